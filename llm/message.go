@@ -1,0 +1,105 @@
+// Package llm talks to an OpenAI-compatible Chat Completions endpoint: a LiteLLM
+// proxy, a provider, or a local server.
+//
+// Callers keep history as plain Messages. The Client turns any such history into a
+// request that the chosen model accepts, whichever models wrote it, and turns the
+// stream that comes back into one Message. It retries what is worth retrying, gives
+// up on a silent endpoint, and remembers what each model refused.
+package llm
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+// The roles of a Message. The system message is part of the Request.
+const (
+	User       = "user"
+	Assistant  = "assistant"
+	ToolResult = "tool"
+)
+
+// A Message is one entry of a conversation. Its JSON form is the one kept in session files.
+type Message struct {
+	Role      string    `json:"role"`
+	Content   string    `json:"content,omitempty"`
+	Calls     []Call    `json:"calls,omitempty"`
+	CallID    string    `json:"callId,omitempty"` // the call that a ToolResult answers
+	Model     string    `json:"model,omitempty"`  // the model that wrote an Assistant message
+	Reasoning Reasoning `json:"-"`
+}
+
+// Text returns what the message says, without the <think> block that a reply may open with.
+func (m Message) Text() string {
+	if m.Role != Assistant {
+		return m.Content
+	}
+	thought, opened := strings.CutPrefix(strings.TrimLeft(m.Content, blanks), thinkOpen)
+	if !opened {
+		return m.Content
+	}
+	_, text, _ := strings.Cut(thought, thinkClose)
+	return strings.TrimLeft(text, blanks)
+}
+
+// Saved returns m without any reasoning: what may be written to disk or sent in a later turn.
+func (m Message) Saved() Message {
+	m.Content, m.Reasoning = m.Text(), Reasoning{}
+	return m
+}
+
+// A Call is a model's request to run a tool.
+type Call struct {
+	ID        string          `json:"id"` // never empty; may hold any character
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments"`        // always valid JSON; {} if Broken
+	Broken    bool            `json:"broken,omitempty"` // the arguments were cut or malformed: do not run it
+
+	// Opaque signatures, which go back with the call to the model that made it.
+	ExtraContent   json.RawMessage `json:"extraContent,omitempty"`
+	ProviderFields json.RawMessage `json:"providerFields,omitempty"`
+}
+
+// A Tool is a function offered to the model. Parameters is a JSON Schema.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Parameters  json.RawMessage `json:"parameters,omitempty"`
+}
+
+// Usage counts tokens. Input includes those read from and written to the cache.
+type Usage struct {
+	Input      int     `json:"input,omitempty"`
+	Output     int     `json:"output,omitempty"`
+	CacheRead  int     `json:"cacheRead,omitempty"`
+	CacheWrite int     `json:"cacheWrite,omitempty"`
+	Cost       float64 `json:"cost,omitempty"` // in USD, if the endpoint reported it
+}
+
+// Plus returns the sum of u and v.
+func (u Usage) Plus(v Usage) Usage {
+	return Usage{u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite, u.Cost + v.Cost}
+}
+
+// A Request is one model call.
+type Request struct {
+	Model, System string
+	Messages      []Message
+	Tools         []Tool
+	NoCalls       bool // the tools are listed, but no call is allowed or returned
+	MaxTokens     int
+	Provider      string // from the catalogue; may be empty
+
+	// These may be nil. They are called on the goroutine that called Chat.
+	OnText   func(string)    // the text to display as it streams; a retry repeats none of it
+	OnNotice func(string)    // retries and adaptations
+	OnOutput func(bytes int) // anything generated, reasoning and arguments included
+}
+
+// A Reply is the outcome of a Request.
+type Reply struct {
+	Message Message
+	Usage   Usage
+	Cut     bool  // the token cap ended it
+	Wasted  Usage // of attempts that failed
+}
