@@ -1,0 +1,51 @@
+// Package perm decides what a model may do.
+//
+// A tool describes a call as a Request, and Gate.Decide answers allow, ask or deny from the user's
+// rules, the mode and the ceiling. Deciding changes nothing: it looks at links on disk and at
+// nothing else. Rules judge what a call says it will do, so they are a guard rail; what a program
+// does once it runs is bounded only by package sandbox.
+package perm
+
+// A Kind is the sort of effect that a tool has.
+type Kind string
+
+// The kinds. All but Free can be named in a rule.
+const (
+	Read  Kind = "read"
+	Write Kind = "write"
+	Bash  Kind = "bash"
+	Fetch Kind = "fetch"
+	MCP   Kind = "mcp"
+	Spawn Kind = "spawn"
+	Free  Kind = "free"
+)
+
+// A Request is one call, as the gate sees it.
+type Request struct {
+	Tool     string
+	Kind     Kind
+	Target   string // a resolved absolute path, a command line, a URL, or server:tool
+	Typed    string // a path as it was typed, made absolute
+	ReadOnly bool   // an MCP tool that claims to change nothing, or a spawn of sub-agents that only read
+}
+
+// A Decision is the gate's answer. The zero value refuses.
+type Decision int
+
+// The decisions.
+const (
+	Deny Decision = iota
+	Ask
+	Allow
+)
+
+func (d Decision) String() string {
+	return [...]string{Deny: "deny", Ask: "ask", Allow: "allow"}[d]
+}
+
+// A Verdict is a decision and its grounds.
+type Verdict struct {
+	Decision Decision
+	By       string // the rule, mode or ceiling that decided
+	Reason   string // a sentence for the user and the model
+}
