@@ -1,0 +1,86 @@
+package jsonc
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Text returns the content of a file that a person saved, as valid UTF-8 without a byte order
+// mark. UTF-16 is converted, and a byte that is not UTF-8 is read as Windows-1252.
+func Text(data []byte) string {
+	text, _ := unwrap(data)
+	return repair(text)
+}
+
+// An encoding is how a file stores its text.
+type encoding struct {
+	mark  int              // bytes of byte order mark
+	order binary.ByteOrder // nil unless UTF-16
+}
+
+func unwrap(data []byte) (string, encoding) {
+	var e encoding
+	switch {
+	case bytes.HasPrefix(data, []byte("\ufeff")):
+		e.mark = 3
+	case len(data) < 2:
+	case data[0] == 0xFF && data[1] == 0xFE:
+		e = encoding{2, binary.LittleEndian}
+	case data[0] == 0xFE && data[1] == 0xFF:
+		e = encoding{2, binary.BigEndian}
+	case data[0] != 0 && data[1] == 0:
+		e.order = binary.LittleEndian
+	case data[0] == 0 && data[1] != 0:
+		e.order = binary.BigEndian
+	}
+	data = data[e.mark:]
+	if e.order == nil {
+		return string(data), e
+	}
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = e.order.Uint16(data[2*i:])
+	}
+	return string(utf16.Decode(units)), e
+}
+
+func (e encoding) encode(text string) []byte {
+	if e.order == nil {
+		return []byte(text)
+	}
+	units := utf16.Encode([]rune(text))
+	data := make([]byte, 2*len(units))
+	for i, unit := range units {
+		e.order.PutUint16(data[2*i:], unit)
+	}
+	return data
+}
+
+// repair reads the bytes of text that are not UTF-8 as Windows-1252, which extends Latin-1.
+func repair(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	extension := []rune("€�‚ƒ„…†‡ˆ‰Š‹Œ�Ž��‘’“”•–—˜™š›œ�žŸ")
+	var b strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if r == utf8.RuneError && size == 1 {
+			if r = rune(text[0]); r < 0xA0 {
+				r = extension[r-0x80]
+			}
+		}
+		b.WriteRune(r)
+		text = text[size:]
+	}
+	return b.String()
+}
+
+// lineAt counts from 1, and takes LF, CRLF and a lone CR as line ends.
+func lineAt(text string, offset int) int {
+	before := text[:offset]
+	return 1 + strings.Count(before, "\n") + strings.Count(before, "\r") - strings.Count(before, "\r\n")
+}
