@@ -1,0 +1,219 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"crucible/mcp/jsonrpc"
+)
+
+const (
+	maxCall     = time.Hour // however much progress is reported
+	maxRounds   = 8         // of a request that a stateless server wants repeated
+	maxReplies  = 16        // to a server's requests, being sent at once
+	noticeLimit = 300 * time.Millisecond
+)
+
+// A transport carries messages to a server, and hands the server's own to the client's Conn.
+type transport interface {
+	fmt.Stringer
+	send(context.Context, jsonrpc.Message) error
+	close()
+}
+
+// A client is one connection to a server.
+type client struct {
+	server    *server
+	life      context.Context // ends when the connection has been closed
+	end       context.CancelFunc
+	conn      jsonrpc.Conn
+	transport transport
+	offers    capabilities
+	replying  chan struct{}
+	closing   sync.Once
+
+	mu        sync.Mutex
+	spoken    string // the revision; empty until the handshake has settled it
+	lastToken int
+	watchdogs map[string]*time.Timer // by progress token
+}
+
+func newClient(s *server) *client {
+	c := &client{server: s, replying: make(chan struct{}, maxReplies), watchdogs: map[string]*time.Timer{}}
+	c.life, c.end = context.WithCancel(context.Background())
+	c.conn.Send = func(ctx context.Context, m jsonrpc.Message) error { return c.transport.send(ctx, m) }
+	c.conn.Handle, c.conn.Abandoned = c.handle, c.cancelled
+	return c
+}
+
+func (c *client) close() {
+	c.closing.Do(func() {
+		c.conn.Close(errClosed)
+		c.transport.close()
+		c.end()
+	})
+}
+
+// params holds the parameters of every request but the handshake.
+type params struct {
+	Meta         meta            `json:"_meta,omitzero"`
+	Name         string          `json:"name,omitempty"`
+	URI          string          `json:"uri,omitempty"`
+	Arguments    json.RawMessage `json:"arguments,omitempty"`
+	Cursor       *string         `json:"cursor,omitempty"` // "" is a cursor like any other
+	RequestState json.RawMessage `json:"requestState,omitempty"`
+
+	mirrored http.Header // arguments that the stateless revision repeats as headers
+}
+
+type meta struct {
+	Revision      string    `json:"io.modelcontextprotocol/protocolVersion,omitempty"`
+	Capabilities  *struct{} `json:"io.modelcontextprotocol/clientCapabilities,omitempty"`
+	Client        identity  `json:"io.modelcontextprotocol/clientInfo,omitzero"`
+	ProgressToken int       `json:"progressToken,omitempty"`
+}
+
+type identity struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+func (c *client) identity() identity { return identity{"crucible", c.server.options.Version} }
+
+func (c *client) meta() meta {
+	if c.revision() != stateless {
+		return meta{}
+	}
+	return meta{Revision: stateless, Capabilities: &struct{}{}, Client: c.identity()}
+}
+
+// request makes a call, and gives it up when the server has been silent about it for too long.
+func (c *client) request(ctx context.Context, method string, p params, result any) error {
+	ctx, stop := context.WithTimeoutCause(ctx, max(maxCall, c.server.options.timeout), errors.New("the call took too long"))
+	defer stop()
+	ctx, cancel := context.WithCancelCause(withParams(ctx, p))
+	defer cancel(nil)
+	token, unwatch := c.watch(func() { cancel(c.server.silence()) })
+	defer unwatch()
+	if p.Meta = c.meta(); method == "tools/call" {
+		p.Meta.ProgressToken = token
+	}
+	for range maxRounds {
+		var raw json.RawMessage
+		if err := c.conn.Call(ctx, method, p, &raw); err != nil {
+			return err
+		}
+		var head struct {
+			ResultType    string
+			InputRequests map[string]json.RawMessage
+			RequestState  json.RawMessage
+		}
+		err := json.Unmarshal(raw, &head)
+		switch {
+		case err != nil:
+		case head.ResultType == "" || head.ResultType == "complete":
+			err = json.Unmarshal(raw, result)
+		case head.ResultType != "input_required":
+			err = fmt.Errorf("its type is %q", head.ResultType)
+		case len(head.InputRequests) > 0:
+			return errors.New("it asks for input from the user or the model, which crucible does not give to servers")
+		default:
+			p.RequestState = head.RequestState
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("the result of %s is malformed: %w", method, err)
+		}
+		return nil
+	}
+	return fmt.Errorf("%s was still unfinished after %d rounds", method, maxRounds)
+}
+
+// watch calls expire after the timeout. Progress that names token starts the wait again.
+func (c *client) watch(expire func()) (token int, stop func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lastToken++
+	key := strconv.Itoa(c.lastToken)
+	c.watchdogs[key] = time.AfterFunc(c.server.options.timeout, expire)
+	return c.lastToken, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.watchdogs[key].Stop()
+		delete(c.watchdogs, key)
+	}
+}
+
+func (c *client) progressed(notice json.RawMessage) {
+	var progress struct{ ProgressToken json.RawMessage }
+	if json.Unmarshal(notice, &progress) != nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if watchdog := c.watchdogs[strings.Trim(string(progress.ProgressToken), `"`)]; watchdog != nil {
+		watchdog.Reset(c.server.options.timeout)
+	}
+}
+
+func (c *client) handle(m jsonrpc.Message) {
+	switch {
+	case m.IsRequest():
+		select {
+		case c.replying <- struct{}{}:
+			go c.reply(m)
+		default: // a flood of requests must not pile up in memory
+		}
+	case m.Method == "notifications/progress":
+		c.progressed(m.Params)
+	case strings.HasSuffix(m.Method, "/list_changed"):
+		c.server.locked(func() { c.server.changed = true })
+	}
+}
+
+func (c *client) reply(request jsonrpc.Message) {
+	defer func() { <-c.replying }()
+	var refusal error
+	if request.Method != "ping" {
+		refusal = jsonrpc.Errorf(jsonrpc.MethodNotFound, "crucible does not offer %s", request.Method)
+	}
+	c.conn.Reply(c.life, request, nil, refusal) // a server that cannot take it shows that on the next call
+}
+
+// cancelled tells the server to stop working on a request.
+func (c *client) cancelled(request jsonrpc.Message) {
+	// On stateless HTTP, the closed response has already said so.
+	if request.Method == "initialize" || request.Method == "server/discover" || c.mirrorsHeaders() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(c.life, noticeLimit)
+	defer cancel()
+	c.conn.Notify(ctx, "notifications/cancelled", struct {
+		RequestID json.RawMessage `json:"requestId"`
+	}{request.ID})
+}
+
+// mirrorsHeaders reports whether this is the stateless revision over HTTP.
+func (c *client) mirrorsHeaders() bool {
+	_, overHTTP := c.transport.(*streamable)
+	return overHTTP && c.revision() == stateless
+}
+
+func (c *client) revision() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.spoken
+}
+
+func (c *client) setRevision(revision string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.spoken = revision
+}

@@ -1,0 +1,68 @@
+package mcp
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// A block is one piece of a tool's result or of a prompt. Only text reaches the model, so anything
+// else is named in brackets.
+type block struct {
+	Type, Text, Data, MimeType, URI, Name string
+	Resource                              contents
+}
+
+func (b block) String() string {
+	switch b.Type {
+	case "text", "":
+		return b.Text
+	case "image", "audio":
+		return notShown(b.Type, b.MimeType, b.Data)
+	case "resource_link":
+		return fmt.Sprintf("[link to the resource %q: %s]", b.Name, b.URI)
+	case "resource":
+		return b.Resource.String()
+	}
+	return fmt.Sprintf("[content of type %q, not shown]", b.Type)
+}
+
+// contents is the body of a resource.
+type contents struct {
+	URI, MimeType, Text, Blob string
+}
+
+func (c contents) String() string { return fmt.Sprintf("[resource %s]\n%s", c.URI, c.body()) }
+
+// body also shows a blob that turns out to be text.
+func (c contents) body() string {
+	if c.Blob == "" {
+		return c.Text
+	}
+	data, err := base64.StdEncoding.DecodeString(c.Blob)
+	binary := func(b byte) bool { return b < ' ' && b != '\n' && b != '\r' && b != '\t' }
+	if err != nil || !utf8.Valid(data) || slices.ContainsFunc(data, binary) {
+		return notShown("binary data", c.MimeType, c.Blob)
+	}
+	return string(data)
+}
+
+func notShown(kind, mimeType, encoded string) string {
+	size := base64.RawStdEncoding.DecodedLen(len(strings.TrimRight(encoded, "=")))
+	return fmt.Sprintf("[%s, %s, %d bytes, not shown]", kind, cmp.Or(mimeType, "unknown type"), size)
+}
+
+func joinContent(parts []string) string { return cmp.Or(strings.Join(parts, "\n"), "(no content)") }
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// clip cuts text to about limit bytes, between characters.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}

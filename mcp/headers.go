@@ -1,0 +1,94 @@
+package mcp
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Over HTTP, the stateless revision repeats parts of each request in headers, so that a proxy can
+// route it unread: the method, the name, and the arguments that a tool's schema marks.
+const headerMark = "x-mcp-header"
+
+type paramsKey struct{}
+
+// withParams lets the transport see a request's parameters without decoding them again.
+func withParams(ctx context.Context, p params) context.Context {
+	return context.WithValue(ctx, paramsKey{}, p)
+}
+
+func mirror(ctx context.Context, header http.Header, method string) {
+	p, _ := ctx.Value(paramsKey{}).(params)
+	maps.Copy(header, p.mirrored)
+	if method != "" {
+		header.Set("Mcp-Method", method)
+	}
+	if name := p.Name + p.URI; name != "" {
+		header.Set("Mcp-Name", headerValue(name))
+	}
+}
+
+// headerValue encodes text that a header could not carry unchanged.
+func headerValue(text string) string {
+	const open, shut = "=?base64?", "?="
+	unprintable := strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+	if unprintable || text != strings.TrimSpace(text) || strings.HasPrefix(text, open) && strings.HasSuffix(text, shut) {
+		return open + base64.StdEncoding.EncodeToString([]byte(text)) + shut
+	}
+	return text
+}
+
+// marks holds the path to each marked argument, by the name of its header.
+type marks map[string][]string
+
+// findMarks fails for a schema whose marks could not be obeyed.
+func findMarks(root schema) (marks, error) {
+	found := marks{}
+	err := root.walk([]string{}, 0, func(s schema, path []string) error {
+		if s[headerMark] == nil {
+			return nil
+		}
+		name := keyword[string](s, headerMark)
+		header := http.CanonicalHeaderKey("Mcp-Param-" + name)
+		kinds := slices.DeleteFunc(s.types(), func(kind string) bool { return kind == "null" })
+		switch {
+		case name == "" || strings.ContainsFunc(name, func(r rune) bool { return !isNameRune(r) && !strings.ContainsRune("!#$%&'*+.^`|~", r) }):
+			return fmt.Errorf("%q is not a header name", name)
+		case found[header] != nil:
+			return fmt.Errorf("two arguments are marked for the header %q", name)
+		case len(path) == 0:
+			return errors.New("something that is not an argument is marked as a header")
+		case len(kinds) != 1 || !slices.Contains([]string{"string", "integer", "boolean"}, kinds[0]):
+			return fmt.Errorf("the header %q is not a string, an integer or a boolean", name)
+		}
+		found[header] = path
+		return nil
+	})
+	return found, err
+}
+
+func (m marks) headers(arguments json.RawMessage) http.Header {
+	header := http.Header{}
+	for name, path := range m {
+		value := arguments
+		for _, step := range path {
+			value = decodeAs[map[string]json.RawMessage](value)[step]
+		}
+		switch decoded := decodeAs[any](value).(type) {
+		case string:
+			header.Set(name, headerValue(decoded))
+		case bool:
+			header.Set(name, strconv.FormatBool(decoded))
+		case float64:
+			header.Set(name, strconv.FormatFloat(decoded, 'f', -1, 64))
+		}
+	}
+	return header
+}

@@ -1,0 +1,154 @@
+package jsonrpc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+)
+
+// A Conn is one side of a connection. It is safe for concurrent use once its fields are set.
+type Conn struct {
+	// Send passes a message to the peer. It may hand the response to Receive before it returns.
+	Send func(context.Context, Message) error
+	// Handle gets the peer's requests and notifications, in order. It must not wait for the peer.
+	Handle func(Message)
+	// Abandoned, if set, gets each request whose context ended before its response came.
+	Abandoned func(request Message)
+
+	mu      sync.Mutex
+	lastID  int64
+	waiting map[string]chan<- outcome
+	closed  error
+}
+
+type outcome struct {
+	result json.RawMessage
+	err    error
+}
+
+// Call sends a request and decodes its result. An error from the peer is an *Error. If ctx ends
+// first, Call returns its cause and the late response is dropped.
+func (c *Conn) Call(ctx context.Context, method string, params, result any) error {
+	data, err := encode(params)
+	if err != nil {
+		return err
+	}
+	request := Message{Version: version, Method: method, Params: data}
+	done := make(chan outcome, 1)
+	if err := c.expect(&request, done); err != nil {
+		return err
+	}
+	defer c.finish(request, outcome{})
+	if err := c.Send(ctx, request); err != nil && ctx.Err() == nil {
+		c.finish(request, outcome{err: err})
+	}
+	select {
+	case <-ctx.Done():
+		if c.Abandoned != nil {
+			c.Abandoned(request)
+		}
+		return context.Cause(ctx)
+	case response := <-done:
+		if response.err != nil {
+			return response.err
+		}
+		if err := json.Unmarshal(response.result, result); err != nil {
+			return fmt.Errorf("the result of %s is malformed: %w", method, err)
+		}
+		return nil
+	}
+}
+
+// expect gives request its id, and has its outcome sent to done.
+func (c *Conn) expect(request *Message, done chan<- outcome) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed != nil {
+		return c.closed
+	}
+	if c.waiting == nil {
+		c.waiting = map[string]chan<- outcome{}
+	}
+	c.lastID++
+	request.ID = strconv.AppendInt(nil, c.lastID, 10)
+	c.waiting[request.key()] = done
+	return nil
+}
+
+// finish ends the call with m's id, if it is still waiting.
+func (c *Conn) finish(m Message, with outcome) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if done, ok := c.waiting[m.key()]; ok {
+		delete(c.waiting, m.key())
+		done <- with
+	}
+}
+
+// Notify sends a notification.
+func (c *Conn) Notify(ctx context.Context, method string, params any) error {
+	data, err := encode(params)
+	if err != nil {
+		return err
+	}
+	return c.Send(ctx, Message{Version: version, Method: method, Params: data})
+}
+
+// Reply answers request with result, or with failure if that is not nil. A failure that holds no
+// *Error goes as an internal error.
+func (c *Conn) Reply(ctx context.Context, request Message, result any, failure error) error {
+	response := Message{Version: version, ID: request.ID}
+	if response.ID == nil {
+		response.ID = json.RawMessage("null")
+	}
+	if failure == nil {
+		response.Result, failure = encode(result)
+	}
+	if failure != nil && !errors.As(failure, &response.Error) {
+		response.Error = Errorf(InternalError, "%v", failure)
+	}
+	return c.Send(ctx, response)
+}
+
+// Receive takes a message from the peer.
+func (c *Conn) Receive(m Message) {
+	switch {
+	case m.Method != "":
+		c.Handle(m)
+	case m.Error != nil:
+		c.finish(m, outcome{err: m.Error})
+	default:
+		c.finish(m, outcome{result: m.Result})
+	}
+}
+
+// Fail ends every waiting call with err. It is for a response that was lost unread, when nobody
+// knows whose it was.
+func (c *Conn) Fail(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, done := range c.waiting {
+		done <- outcome{err: err}
+	}
+	clear(c.waiting)
+}
+
+// Close ends waiting and later calls with the first reason that it was given.
+func (c *Conn) Close(reason error) {
+	c.mu.Lock()
+	if c.closed == nil {
+		c.closed = reason
+	}
+	c.mu.Unlock()
+	c.Fail(c.Err())
+}
+
+// Err returns the reason given to Close, or nil while the connection is open.
+func (c *Conn) Err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.closed
+}

@@ -1,0 +1,148 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// A Prompt is a server's template for a prompt, which the user runs as a command.
+type Prompt struct {
+	Name        string // mcp__server__prompt
+	Server      string
+	Remote      string // the server's own name for it
+	Description string
+
+	arguments []argument
+}
+
+type argument struct {
+	Name     string
+	Required bool
+}
+
+// Hint shows the arguments, as in "<city> [state]".
+func (p Prompt) Hint() string {
+	var words []string
+	for _, a := range p.arguments {
+		if a.Required {
+			words = append(words, "<"+a.Name+">")
+		} else {
+			words = append(words, "["+a.Name+"]")
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// Prompts returns the prompts that are known now, sorted by name.
+func (h *Hub) Prompts() []Prompt {
+	var prompts []Prompt
+	for _, s := range h.servers {
+		prompts = append(prompts, s.offered().prompts...)
+	}
+	names := make([]naming, len(prompts))
+	for i, prompt := range prompts {
+		names[i] = naming{&prompts[i].Name, prompt.Server, prompt.Remote}
+	}
+	assignNames(names)
+	slices.SortFunc(prompts, func(a, b Prompt) int { return strings.Compare(a.Name, b.Name) })
+	return prompts
+}
+
+func (s *server) fetchPrompts() error {
+	entries, err := s.list(s.life, "prompts/list")
+	if err != nil {
+		return err
+	}
+	prompts := parseEntries(s, "prompt", entries, func(entry json.RawMessage) (Prompt, error) {
+		var listed struct {
+			Name, Title, Description string
+			Arguments                []argument
+		}
+		if json.Unmarshal(entry, &listed) != nil {
+			return Prompt{}, errors.New("its entry is malformed")
+		}
+		description := clip(oneLine(cmp.Or(listed.Description, listed.Title)), 300)
+		return Prompt{Server: s.name, Remote: listed.Name, Description: description, arguments: listed.Arguments}, nil
+	})
+	s.locked(func() { s.offer.prompts = prompts })
+	return nil
+}
+
+// GetPrompt fills in a prompt from what the user typed after its name, and returns its text.
+func (h *Hub) GetPrompt(ctx context.Context, prompt Prompt, args string) (string, error) {
+	s, err := h.server(prompt.Server)
+	if err != nil {
+		return "", err
+	}
+	values, rest, err := prompt.bind(args)
+	if err != nil {
+		return "", err
+	}
+	var result struct {
+		Messages []struct {
+			Role    string
+			Content block
+		}
+	}
+	if err := s.request(ctx, "prompts/get", params{Name: prompt.Remote, Arguments: rawJSON(values)}, &result); err != nil {
+		return "", s.errorf("%w", err)
+	}
+	var parts []string
+	for _, message := range result.Messages {
+		text := message.Content.String()
+		if message.Role == "assistant" {
+			text = "[assistant]\n" + text + "\n[end of assistant]"
+		}
+		parts = append(parts, text)
+	}
+	if strings.Join(parts, "") == "" {
+		return "", s.errorf("the prompt %q is empty", prompt.Remote)
+	}
+	return strings.TrimSpace(strings.Join(append(parts, rest), "\n\n")), nil
+}
+
+// bind gives each word to the next free argument, or to the one that it names as name=value.
+// Quotes join words, and the last free argument takes the rest of the line. Text for which there
+// is no argument is returned, so that nothing typed is lost.
+func (p Prompt) bind(line string) (values map[string]string, rest string, err error) {
+	values = map[string]string{}
+	free := slices.Clone(p.arguments)
+	for rest = strings.TrimSpace(line); rest != "" && len(free) > 0; {
+		name, after, isPair := strings.Cut(rest, "=")
+		i := slices.IndexFunc(free, func(a argument) bool { return isPair && a.Name == name })
+		if i >= 0 {
+			rest = after
+		}
+		i = max(i, 0)
+		word, remaining := cutWord(rest)
+		if len(free) == 1 && remaining != "" {
+			word, remaining = rest, ""
+		}
+		values[free[i].Name], rest = word, remaining
+		free = slices.Delete(free, i, i+1)
+	}
+	for _, a := range free {
+		if a.Required {
+			return nil, "", fmt.Errorf("%q is missing: write /%s %s", a.Name, p.Name, p.Hint())
+		}
+	}
+	return values, rest, nil
+}
+
+func cutWord(text string) (word, rest string) {
+	if strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") {
+		if word, rest, closed := strings.Cut(text[1:], text[:1]); closed {
+			return word, strings.TrimSpace(rest)
+		}
+	}
+	if end := strings.IndexFunc(text, unicode.IsSpace); end >= 0 {
+		return text[:end], strings.TrimSpace(text[end:])
+	}
+	return text, ""
+}

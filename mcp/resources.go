@@ -1,0 +1,107 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A resource is an entry in a server's list of resources or of resource templates.
+type resource struct {
+	URI, URITemplate, Name, Description, MimeType string
+}
+
+func (r resource) address() string { return cmp.Or(r.URI, r.URITemplate) }
+
+func (r resource) String() string {
+	line := r.address()
+	if r.URI == "" {
+		line += " (a template: fill in the braces)"
+	}
+	details := slices.DeleteFunc([]string{r.Name, r.MimeType, r.Description}, func(detail string) bool { return detail == "" })
+	return strings.Join(append([]string{line}, details...), " | ")
+}
+
+func (s *server) fetchResources(ctx context.Context) error {
+	entries, err := s.list(ctx, "resources/list")
+	if err != nil {
+		return err
+	}
+	templates, _ := s.list(ctx, "resources/templates/list") // servers without any refuse this in many ways
+	var resources []resource
+	for _, entry := range slices.Concat(entries, templates) {
+		if r := decodeAs[resource](entry); r.address() != "" {
+			r.Description = clip(oneLine(r.Description), 300)
+			resources = append(resources, r)
+		}
+	}
+	s.locked(func() { s.offer.resources = resources })
+	return nil
+}
+
+// HasResources reports whether any server offers resources.
+func (h *Hub) HasResources() bool {
+	return slices.ContainsFunc(h.servers, func(s *server) bool { return s.offered().hasResources })
+}
+
+// ListResources asks the named server, or every server if name is empty, for its resources, and
+// describes them for the model.
+func (h *Hub) ListResources(ctx context.Context, name string) (string, error) {
+	if name != "" {
+		if _, err := h.resourceServer(name); err != nil {
+			return "", err
+		}
+	}
+	var lines []string
+	for _, s := range h.servers {
+		if name != "" && s.name != name || !s.offered().hasResources {
+			continue
+		}
+		if err := s.fetchResources(ctx); err != nil && name != "" {
+			return "", s.errorf("%w", err)
+		} else if err != nil {
+			lines = append(lines, s.errorf("%w", err).Error())
+			continue
+		}
+		resources := s.offered().resources
+		lines = append(lines, fmt.Sprintf("Resources of server %q (%d):", s.name, len(resources)))
+		for _, r := range resources {
+			lines = append(lines, r.String())
+		}
+	}
+	return joinContent(lines), nil
+}
+
+// ReadResource returns a resource as text.
+func (h *Hub) ReadResource(ctx context.Context, name, uri string) (string, error) {
+	s, err := h.resourceServer(name)
+	if err != nil {
+		return "", err
+	}
+	if uri == "" {
+		return "", errors.New("the URI of a resource is required")
+	}
+	var result struct{ Contents []contents }
+	if err := s.request(ctx, "resources/read", params{URI: uri}, &result); err != nil {
+		return "", s.errorf("%w", err)
+	}
+	if len(result.Contents) == 1 {
+		return joinContent([]string{result.Contents[0].body()}), nil
+	}
+	var parts []string
+	for _, part := range result.Contents {
+		parts = append(parts, part.String())
+	}
+	return joinContent(parts), nil
+}
+
+func (h *Hub) resourceServer(name string) (*server, error) {
+	s, err := h.server(name)
+	if err == nil && !s.offered().hasResources {
+		return nil, s.errorf("it offers no resources")
+	}
+	return s, err
+}

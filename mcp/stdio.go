@@ -1,0 +1,149 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"crucible/agent/proc"
+	"crucible/mcp/jsonrpc"
+)
+
+const (
+	exitGrace  = 300 * time.Millisecond // after the end of its input, and again after SIGTERM
+	stderrKept = 600
+)
+
+// stdio is the transport to a child process.
+type stdio struct {
+	input  io.Closer
+	out    *jsonrpc.Writer
+	signal func(syscall.Signal)
+	exited chan struct{} // closed once the process is gone and all that it wrote has been read
+	exit   error
+}
+
+// An exitError says how a server's process ended.
+type exitError struct{ state, stderr string }
+
+func (e *exitError) Error() string {
+	if e.stderr == "" {
+		return fmt.Sprintf("the process ended (%s)", e.state)
+	}
+	return fmt.Sprintf("the process ended (%s); its last output was: %s", e.state, e.stderr)
+}
+
+func startStdio(_ context.Context, c *client) (transport, error) {
+	config := c.server.config
+	env := proc.Environ()
+	for _, name := range slices.Sorted(maps.Keys(config.Env)) {
+		env = append(env, name+"="+config.Env[name])
+	}
+	cmd := proc.Command(c.life, c.server.options.Dir, env, append([]string{config.Command}, config.Args...)...)
+	output, outputEnd := io.Pipe()
+	var stderr tail
+	cmd.Stdout, cmd.Stderr = outputEnd, &stderr
+	input, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, startError(config.Command, err, cmd.Err != nil)
+	}
+	t := &stdio{input: input, out: jsonrpc.NewWriter(input), exited: make(chan struct{})}
+	t.signal = func(signal syscall.Signal) { proc.Signal(cmd, signal) }
+	c.transport = t // before the first message is read, since that may need an answer
+	go func() {
+		cmd.Wait()                // its outcome is in cmd.ProcessState
+		t.signal(syscall.SIGKILL) // what a wrapper such as npx has left behind
+		t.exit = &exitError{cmd.ProcessState.String(), oneLine(string(stderr))}
+		outputEnd.Close()
+	}()
+	go func() {
+		readLines(output, &c.conn)
+		c.conn.Close(t.exit)
+		close(t.exited)
+	}()
+	return t, nil
+}
+
+func startError(command string, err error, notOnPath bool) error {
+	if !notOnPath && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot run %q: %w", command, err)
+	}
+	if strings.Contains(command, " ") {
+		return fmt.Errorf(`the command %q was not found; "command" is the program alone, and the rest goes in "args"`, command)
+	}
+	return fmt.Errorf("the command %q was not found; install it, or give its full path", command)
+}
+
+// readLines passes over whatever is not a message: many servers print banners and logs on stdout.
+func readLines(output io.Reader, conn *jsonrpc.Conn) {
+	lines := jsonrpc.NewReader(output)
+	for {
+		line, err := lines.Next()
+		if errors.Is(err, jsonrpc.ErrTooLarge) {
+			conn.Fail(err)
+		} else if err != nil {
+			return
+		}
+		messages := jsonrpc.ParseAll(line)
+		if start := bytes.IndexByte(line, '{'); messages == nil && start > 0 {
+			messages = jsonrpc.ParseAll(line[start:]) // behind a banner that had no line end
+		}
+		for _, m := range messages {
+			conn.Receive(m)
+		}
+	}
+}
+
+func (t *stdio) String() string { return "stdio" }
+
+func (t *stdio) send(ctx context.Context, m jsonrpc.Message) error {
+	if t.out.Send(ctx, m) == nil {
+		return nil
+	}
+	select { // how the process ended says more than "broken pipe"
+	case <-t.exited:
+		return t.exit
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (t *stdio) close() {
+	t.input.Close()
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		if t.exitsWithin(exitGrace) {
+			return
+		}
+		t.signal(signal)
+	}
+	t.exitsWithin(exitGrace)
+}
+
+func (t *stdio) exitsWithin(limit time.Duration) bool {
+	select {
+	case <-t.exited:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+// A tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(data []byte) (int, error) {
+	*t = append(*t, data...)
+	*t = slices.Delete(*t, 0, max(0, len(*t)-stderrKept))
+	return len(data), nil
+}
