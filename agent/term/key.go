@@ -1,0 +1,198 @@
+package term
+
+import (
+	"bytes"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A Key is one key press, one typed character or one paste.
+type Key struct {
+	// Name is "enter", "esc", "tab", "shift+tab", "backspace", "delete", "up", "down",
+	// "left", "right", "home", "end", "pgup", "pgdn", "ctrl+" or "alt+" before a letter
+	// or one of those, or "paste". It is empty for a typed character.
+	Name string
+	// Text is the character or the pasted text, already cleaned.
+	Text string
+}
+
+const (
+	pasteStart = "\x1b[200~"
+	pasteEnd   = "\x1b[201~"
+
+	escapePatience   = 50 * time.Millisecond // a lone Esc has nothing behind it for this long
+	sequencePatience = time.Second           // a slow link may split a sequence or a paste
+	longestSequence  = 4096
+)
+
+// A decoder turns a terminal's bytes into keys, however the reads split them.
+// Unknown sequences and invalid UTF-8 are dropped.
+type decoder struct {
+	pending  []byte
+	pasting  bool // pending is pasted text that awaits its end mark
+	unmarked bool // pending is pasted text that only silence will end
+}
+
+// feed returns the keys that chunk completes.
+func (d *decoder) feed(chunk []byte) []Key {
+	d.unmarked = d.unmarked || len(d.pending) == 0 && !d.pasting && looksPasted(chunk)
+	searched := max(0, len(d.pending)-len(pasteEnd))
+	d.pending = append(d.pending, chunk...)
+	var keys []Key
+	for len(d.pending) > 0 && !d.unmarked {
+		if d.pasting {
+			end := bytes.Index(d.pending[searched:], []byte(pasteEnd))
+			if end < 0 {
+				break
+			}
+			keys = append(keys, pasted(d.pending[:searched+end]))
+			d.pending, d.pasting = bytes.Clone(d.pending[searched+end+len(pasteEnd):]), false
+			continue
+		}
+		key, size := nextKey(d.pending)
+		if size == 0 {
+			break
+		}
+		d.pasting, searched = string(d.pending[:size]) == pasteStart, 0
+		d.pending = d.pending[size:]
+		if key != (Key{}) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// patience says after how much silence flush is due; zero means never.
+func (d *decoder) patience() time.Duration {
+	switch {
+	case d.pasting:
+		return sequencePatience
+	case len(d.pending) == 0:
+		return 0
+	case d.unmarked, d.pending[0] == esc && !bytes.HasPrefix(d.pending, []byte("\x1b[")):
+		return escapePatience
+	}
+	return sequencePatience
+}
+
+// flush stops waiting for the rest of a sequence.
+func (d *decoder) flush() []Key {
+	was := *d
+	*d = decoder{}
+	switch {
+	case was.pasting || was.unmarked:
+		return []Key{pasted(was.pending)}
+	case len(was.pending) == 0 || was.pending[0] != esc || bytes.HasPrefix(was.pending, []byte("\x1b[")):
+		return nil
+	}
+	return append([]Key{{Name: "esc"}}, d.feed(was.pending[1:])...)
+}
+
+// looksPasted recognises a paste from a terminal that does not mark them: three
+// or more lines of plain text in one read, which nobody types.
+func looksPasted(chunk []byte) bool {
+	text := pasted(chunk).Text
+	isKey := func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
+	return strings.Count(strings.Trim(text, "\n"), "\n") >= 2 && bytes.Count(chunk, []byte("\r")) >= 2 &&
+		!bytes.ContainsFunc(chunk, isKey)
+}
+
+func pasted(text []byte) Key {
+	lines := strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")
+	return Key{Name: "paste", Text: Clean(lines)}
+}
+
+// nextKey decodes the key at the start of b. The size is zero if more bytes are needed.
+func nextKey(b []byte) (key Key, size int) {
+	switch c := b[0]; {
+	case c == esc:
+		return escapedKey(string(b[:min(len(b), longestSequence)]))
+	case c == '\r':
+		return Key{Name: "enter"}, 1
+	case c == '\t':
+		return Key{Name: "tab"}, 1
+	case c == '\b' || c == 0x7f:
+		return Key{Name: "backspace"}, 1
+	case c < ' ':
+		return Key{Name: "ctrl+" + strings.ToLower(string(rune(c+'@')))}, 1
+	case !utf8.FullRune(b):
+		return Key{}, 0
+	}
+	r, size := utf8.DecodeRune(b)
+	if r == utf8.RuneError || unicode.IsControl(r) {
+		return Key{}, size
+	}
+	return Key{Text: string(r)}, size
+}
+
+func escapedKey(s string) (key Key, size int) {
+	if len(s) < 2 || s == "\x1bO" || s == "\x1b[[" {
+		return Key{}, 0
+	}
+	switch s[1] {
+	case 'b', 'f', 'd':
+		return Key{Name: "alt+" + s[1:2]}, 2
+	case 0x7f:
+		return Key{Name: "alt+backspace"}, 2
+	case '\r':
+		return Key{Name: "alt+enter"}, 2
+	case 'O':
+		return Key{Name: sequenceName("", s[2])}, 3
+	case '[', ']', 'P', '_':
+		if strings.HasPrefix(s, "\x1b[[") { // a function key on the Linux console
+			return Key{}, 4
+		}
+		size, whole := sequenceLength(s)
+		if !whole && size < longestSequence {
+			return Key{}, 0
+		}
+		if s[1] != '[' || size < 3 {
+			return Key{}, size
+		}
+		return Key{Name: sequenceName(s[2:size-1], s[size-1])}, size
+	}
+	return Key{Name: "esc"}, 1 // whatever follows is a key of its own
+}
+
+// sequenceName names the key that a CSI or SS3 sequence stands for, or returns "".
+func sequenceName(parameters string, final byte) string {
+	number, modifier, _ := strings.Cut(parameters, ";")
+	code := string(rune(final))
+	if final == '~' || final == 'u' {
+		code = number + code
+	}
+	byWord := modifier == "3" || modifier == "5" // Alt or Ctrl is held
+	switch code {
+	case "A":
+		return "up"
+	case "B":
+		return "down"
+	case "C":
+		if byWord {
+			return "alt+f"
+		}
+		return "right"
+	case "D":
+		if byWord {
+			return "alt+b"
+		}
+		return "left"
+	case "H", "1~", "7~":
+		return "home"
+	case "F", "4~", "8~":
+		return "end"
+	case "3~":
+		return "delete"
+	case "5~":
+		return "pgup"
+	case "6~":
+		return "pgdn"
+	case "Z":
+		return "shift+tab"
+	case "13u": // Enter with a modifier
+		return "alt+enter"
+	}
+	return ""
+}

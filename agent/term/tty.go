@@ -1,0 +1,207 @@
+package term
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+)
+
+const (
+	markPastes   = "\x1b[?2004h"
+	unmarkPastes = "\x1b[?2004l"
+)
+
+// A TTY is the real terminal, in raw mode until Close. Only one goroutine may call its methods.
+type TTY struct {
+	Mode Mode
+	// Keys delivers the keys of each read. It is closed when the terminal goes away.
+	Keys chan []Key
+	// Signals delivers SIGWINCH, SIGTSTP and SIGCONT. Answer the second with Suspend.
+	Signals chan os.Signal
+
+	in, out  *os.File
+	cooked   *term.State
+	stopKeys func() // nil while the terminal is not ours
+	hungUp   sync.Once
+}
+
+// Open takes over the terminal. TERM and NO_COLOR decide its Mode.
+func Open(in, out *os.File) (*TTY, error) {
+	t := &TTY{in: in, out: out, Keys: make(chan []Key), Signals: make(chan os.Signal, 8)}
+	if os.Getenv("TERM") == "dumb" {
+		t.Mode = Dumb
+	} else if os.Getenv("NO_COLOR") != "" {
+		t.Mode = NoColour
+	}
+	var err error
+	if t.cooked, err = term.GetState(int(in.Fd())); err == nil {
+		err = t.take()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot set up the terminal: %w", err)
+	}
+	return t, nil
+}
+
+// Close puts the terminal back as it was found. It may be called twice.
+func (t *TTY) Close() {
+	if t.stopKeys == nil {
+		return
+	}
+	t.stopKeys()
+	t.stopKeys = nil
+	t.send(unmarkPastes)
+	term.Restore(int(t.in.Fd()), t.cooked) // fails only when the terminal is gone
+}
+
+// Size returns the width and height, or 80 by 24 where the terminal reports none.
+func (t *TTY) Size() (width, height int) {
+	width, height, err := term.GetSize(int(t.out.Fd()))
+	if err != nil || width == 0 || height == 0 {
+		return 80, 24
+	}
+	return width, height
+}
+
+// Lend restores the terminal while run uses it, and then takes it back.
+func (t *TTY) Lend(run func()) error {
+	t.Close()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		run()
+	}()
+	for {
+		select {
+		case <-done:
+			t.freshLine()
+			return t.take()
+		case sig := <-t.Signals:
+			if sig == syscall.SIGTSTP { // Ctrl+Z stopped the borrower; the shell waits for us too
+				stopJob()
+			}
+		}
+	}
+}
+
+// Suspend restores the terminal and stops the process, as Ctrl+Z does in a shell.
+// It returns after fg.
+func (t *TTY) Suspend() error {
+	t.Close()
+	stopJob()
+	return t.take()
+}
+
+// stopJob stops the process group until it is continued. It uses SIGSTOP because a
+// Go program cannot give SIGTSTP back to the kernel once it has caught it.
+func stopJob() {
+	continued := make(chan os.Signal, 1)
+	signal.Notify(continued, syscall.SIGCONT)
+	defer signal.Stop(continued)
+	if session, err := unix.Getsid(0); err == nil && session == syscall.Getpgrp() {
+		return // no shell with job control started us, so nobody could type fg
+	}
+	if syscall.Kill(0, syscall.SIGSTOP) == nil {
+		<-continued
+	}
+}
+
+// freshLine goes to a new line unless the cursor is at the left margin: a row of
+// blanks wraps in the first case only.
+func (t *TTY) freshLine() {
+	width, _ := t.Size()
+	t.send(fmt.Sprintf("%*s\r\x1b[K", width, ""))
+}
+
+func (t *TTY) send(codes string) {
+	if t.Mode != Dumb {
+		t.out.WriteString(codes) // a lost terminal shows in Keys
+	}
+}
+
+func (t *TTY) take() error {
+	signal.Notify(t.Signals, syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGCONT)
+	fd := int(t.in.Fd())
+	typedAhead, _ := waitForInput(time.Microsecond, fd, fd)
+	if _, err := term.MakeRaw(fd); err != nil {
+		return err
+	}
+	wake, waker, err := os.Pipe()
+	if err != nil {
+		term.Restore(fd, t.cooked)
+		return err
+	}
+	t.send(markPastes)
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		defer wake.Close()
+		if !t.readKeys(int(wake.Fd()), stop, typedAhead) {
+			t.hungUp.Do(func() { close(t.Keys) })
+		}
+	}()
+	t.stopKeys = func() {
+		close(stop)
+		waker.Close()
+		<-stopped
+	}
+	return nil
+}
+
+// readKeys reports false if the terminal went away. It only reads what is already
+// there, so that once stopped it steals no key from another program.
+func (t *TTY) readKeys(wake int, stop <-chan struct{}, typedAhead bool) bool {
+	var keys decoder
+	fd, buffer := int(t.in.Fd()), make([]byte, 32<<10)
+	for {
+		ready, woken := waitForInput(keys.patience(), fd, wake)
+		if woken {
+			return true
+		}
+		var batch []Key
+		if ready {
+			n, err := unix.Read(fd, buffer)
+			if err == unix.EINTR || err == unix.EAGAIN {
+				continue
+			} else if n <= 0 {
+				return false
+			}
+			chunk := buffer[:n]
+			if typedAhead { // before raw mode, the terminal turned each Enter into Ctrl+J
+				chunk, typedAhead = bytes.ReplaceAll(chunk, []byte("\n"), []byte("\r")), false
+			}
+			batch = keys.feed(chunk)
+		} else {
+			batch = keys.flush()
+		}
+		select {
+		case t.Keys <- batch:
+		case <-stop:
+			return true
+		}
+	}
+}
+
+// waitForInput says which of two descriptors can be read. A zero limit waits for
+// ever. It uses select because poll does not work on a macOS terminal.
+func waitForInput(limit time.Duration, first, second int) (bool, bool) {
+	for {
+		var set unix.FdSet
+		set.Set(first)
+		set.Set(second)
+		var timeout *unix.Timeval
+		if limit > 0 {
+			timeout = new(unix.NsecToTimeval(limit.Nanoseconds()))
+		}
+		if _, err := unix.Select(max(first, second)+1, &set, nil, nil, timeout); err != unix.EINTR {
+			return set.IsSet(first), set.IsSet(second) && err == nil
+		}
+	}
+}
