@@ -127,7 +127,7 @@ func TestUnknownKeysWarnAndRawValuesAreStandard(t *testing.T) {
 
 func TestLine(t *testing.T) {
 	data := []byte("{\n\"a\": {\n\"b\": 1},\n\"Deny\": [\n\"x\",\n\"y\"]}")
-	for path, want := range map[string]int{"a": 2, "a b": 3, "deny": 4, "deny y": 6, "deny z": 4, "a z": 1, "a b c": 1} {
+	for path, want := range map[string]int{"a": 2, "a b": 3, "deny": 4, "deny y": 6, "deny 0": 5, "deny 2": 4, "deny z": 4, "a z": 1, "a b c": 1} {
 		if got := Line(data, strings.Fields(path)...); got != want {
 			t.Errorf("%s: line %d, want %d", path, got, want)
 		}

@@ -5,12 +5,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 )
 
 // Line returns the line of the key at the end of path, else 1. In a list, a step of the path is
-// the text of an item.
+// an item's index or its text.
 func Line(data []byte, path ...string) int {
 	text, _ := unwrap(data)
 	d := document{text: text}
@@ -21,10 +22,15 @@ func Line(data []byte, path ...string) int {
 			break
 		}
 		if d.kind(*n) == '[' {
-			if i := slices.IndexFunc(n.items, func(item node) bool { return d.kind(item) == '"' && d.unquote(item) == step }); i >= 0 {
-				offset = n.items[i].start
+			i, err := strconv.Atoi(step)
+			if err != nil {
+				i = slices.IndexFunc(n.items, func(item node) bool { return d.kind(item) == '"' && d.unquote(item) == step })
 			}
-			break
+			if i < 0 || i >= len(n.items) {
+				break
+			}
+			n, offset = &n.items[i], n.items[i].start
+			continue
 		}
 		if n, err = d.find(*n, step); n == nil {
 			return 1

@@ -1,0 +1,242 @@
+package skill
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"crucible/store/jsonc"
+)
+
+const originFile = ".install.json"
+
+// InstallOptions are the flags of "skill install".
+type InstallOptions struct {
+	Path    string // a folder of the source, or the name of one of its skills
+	Project bool   // install into the project, not the home
+	Force   bool   // replace a skill of the same name
+}
+
+// Install copies one skill from source: owner/repo on GitHub or a git URL, each with an optional
+// @ref, or a local path, which is relative to the working directory. It runs nothing from the
+// source, and on failure leaves what was there.
+func (p Places) Install(ctx context.Context, source string, options InstallOptions) (report string, err error) {
+	from, err := parseSource(source)
+	if err != nil {
+		return "", err
+	}
+	from.Path = cmp.Or(options.Path, from.Path)
+	scope := userScope
+	if options.Project {
+		scope = projectScope
+	}
+	for _, shelf := range p.shelves("skills") {
+		if shelf.scope == scope {
+			if report, err = shelf.install(ctx, from, "", options.Force); err != nil {
+				return "", fmt.Errorf("cannot install from %s: %w", from, err)
+			}
+			return "Installed " + report, nil
+		}
+	}
+	return "", fmt.Errorf("this run has no folder for %s skills", scope)
+}
+
+// Update installs a skill again from its recorded origin, or all that have one if name is empty.
+// One that fails keeps its old copy and spares the others, so a report can come with an error.
+func (p Places) Update(ctx context.Context, name string) (report string, err error) {
+	var reports []string
+	var failures []error
+	for _, shelf := range p.shelves("skills") {
+		entries, err := shelf.entries()
+		failures = append(failures, err)
+		for _, entry := range entries {
+			record := filepath.Join(shelf.dir, entry.Name(), originFile)
+			if name != "" && entry.Name() != name || !exists(record) {
+				continue
+			}
+			if report, err := shelf.update(ctx, entry.Name(), record); err != nil {
+				failures = append(failures, fmt.Errorf("cannot update %s, which stays as it was: %w", entry.Name(), err))
+			} else {
+				reports = append(reports, "Updated "+report)
+			}
+		}
+	}
+	switch err = errors.Join(failures...); {
+	case err != nil || len(reports) > 0:
+		return strings.Join(reports, "\n"), err
+	case name != "":
+		return "", absent(fmt.Sprintf(`no skill named %q has a recorded origin: only "skill install" records one`, name))
+	}
+	return "No skill has a recorded origin, so there is nothing to update.", nil
+}
+
+func (s shelf) update(ctx context.Context, name, record string) (report string, err error) {
+	data, _, err := readResolved(record, s.fence, make([]byte, maxFrontMatter))
+	if err != nil {
+		return "", about(record, err)
+	}
+	var from origin
+	if _, err := jsonc.Decode(record, data, &from); err != nil {
+		return "", err
+	}
+	if from.Source == "" {
+		return "", errors.New(record + ` names no "source"`)
+	}
+	from.Path = cmp.Or(from.Path, ".") // the same folder, never some other skill of the source
+	return s.install(ctx, from, name, true)
+}
+
+// install takes the skill's name from the source, unless it is given.
+func (s shelf) install(ctx context.Context, from origin, name string, force bool) (report string, err error) {
+	scratch, err := os.MkdirTemp("", "crucible-skill-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(scratch)
+	root, err := from.fetch(ctx, scratch)
+	if err != nil {
+		return "", err
+	}
+	if name != "" && !exists(filepath.Join(root, from.Path, skillFile)) && !isMarkdownFile(filepath.Join(root, from.Path)) {
+		return "", fmt.Errorf("%s no longer has a skill at %s", from, from.Path)
+	}
+	chosen, err := choose(root, from.Path)
+	if err != nil {
+		return "", err
+	}
+	if from.Path, _ = filepath.Rel(root, chosen); !filepath.IsLocal(from.Path) { // the source was a SKILL.md
+		from.Source, from.Path = chosen, "."
+	}
+	name = cmp.Or(name, nameFor(chosen, from))
+	if err := checkName(name); err != nil {
+		return "", err
+	}
+	target := filepath.Join(s.dir, name)
+	if !force && (exists(target) || exists(target+".md")) {
+		return "", fmt.Errorf("the %s skill %s exists already; --force replaces it", s.scope, name)
+	}
+	if s.scope == projectScope { // the record may well be committed
+		from.Source = from.public()
+	}
+	leftOut, err := s.put(ctx, chosen, target, from)
+	if err != nil {
+		return "", err
+	}
+	report = fmt.Sprintf("%s in %s, from %s", name, target, from)
+	for _, path := range leftOut {
+		report += fmt.Sprintf("\nLeft out %q: it is neither a file nor a link inside the skill", path)
+	}
+	return report, nil
+}
+
+// nameFor prefers the folder's name, except for a whole repository, whose name is often a project's.
+func nameFor(chosen string, from origin) string {
+	name := filepath.Base(chosen)
+	if isMarkdownFile(chosen) {
+		return strings.TrimSuffix(name, filepath.Ext(name))
+	}
+	if from.Path == "." && exists(filepath.Join(chosen, ".git")) {
+		source := strings.TrimSuffix(strings.TrimRight(from.Source, "/"), "/.git")
+		return cmp.Or(declaredName(chosen), strings.TrimSuffix(source[strings.LastIndexAny(source, "/:")+1:], ".git"))
+	}
+	return name
+}
+
+// put builds the copy in a hidden folder beside the target, and swaps it in only when it is whole.
+func (s shelf) put(ctx context.Context, chosen, target string, from origin) (leftOut []string, err error) {
+	file, fence := filepath.Join(chosen, skillFile), chosen
+	if isMarkdownFile(chosen) {
+		file = chosen
+	}
+	if _, err := readDocument(file, fence, maxFrontMatter); err == errOutside {
+		return nil, errors.New(skillFile + " is a link that leads out of the skill")
+	} else if err != nil {
+		return nil, about(filepath.Base(file), err)
+	}
+	c := copier{mode: 0o700, room: maxInstallBytes}
+	if s.scope == projectScope {
+		c.mode = 0o755
+	}
+	if c.shelf, err = s.create(c.mode); err != nil {
+		return nil, about(s.dir, err)
+	}
+	stage, err := os.MkdirTemp(c.shelf, ".install-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(stage)
+	fresh, old := filepath.Join(stage, "new"), filepath.Join(stage, "old")
+	if err := c.copySkill(ctx, chosen, fresh); err != nil {
+		return nil, err
+	}
+	record, _ := json.MarshalIndent(from, "", "  ") // text always encodes
+	if err := os.WriteFile(filepath.Join(fresh, originFile), append(record, '\n'), c.mode&0o666); err != nil {
+		return nil, err
+	}
+	if err := os.Rename(target, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if err := os.Rename(fresh, target); err != nil {
+		os.Rename(old, target)
+		return nil, err
+	}
+	return c.leftOut, nil
+}
+
+// create makes the shelf's folder, and returns it with links resolved.
+func (s shelf) create(mode fs.FileMode) (string, error) {
+	if _, err := resolve(filepath.Dir(s.dir), s.fence); err == errOutside {
+		return "", err
+	}
+	if err := os.MkdirAll(s.dir, mode); err != nil {
+		return "", err
+	}
+	return resolve(s.dir, s.fence)
+}
+
+// Remove deletes the user's skill of that name, or else the project's; with project, only the
+// project's. Of a skill that is a link, only the link goes.
+func (p Places) Remove(name string, project bool) (report string, err error) {
+	if err := checkName(name); err != nil {
+		return "", err
+	}
+	shelves := p.shelves("skills")
+	for i := len(shelves) - 1; i >= 0; i-- {
+		shelf := shelves[i]
+		if project && shelf.scope != projectScope {
+			continue
+		}
+		entries, err := shelf.entries()
+		if err != nil {
+			return report, err
+		}
+		var removed []string
+		for _, entry := range entries {
+			s, ok := shelf.candidate(entry)
+			if !ok || s.Name != name || entry.IsDir() && !exists(s.path) && !exists(filepath.Join(s.Dir, originFile)) {
+				continue
+			}
+			if report != "" {
+				return report + "\nThe project has its own " + name + ", which --project removes", nil
+			}
+			path := filepath.Join(shelf.dir, entry.Name())
+			if err := os.RemoveAll(path); err != nil {
+				return "", err
+			}
+			removed = append(removed, path)
+		}
+		if len(removed) > 0 {
+			report = "Removed " + strings.Join(removed, " and ")
+		}
+	}
+	if report == "" {
+		return "", absent(fmt.Sprintf(`there is no skill named %q to remove; "skill list" shows them`, name))
+	}
+	return report, nil
+}

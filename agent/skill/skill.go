@@ -1,0 +1,190 @@
+package skill
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const skillFile = "SKILL.md"
+
+// Limits, in bytes.
+const (
+	usualHead      = 2 << 10 // read at start-up, unless the front matter is longer
+	maxFrontMatter = 64 << 10
+	maxBody        = 28_000 // fits a tool result
+	maxPrompt      = 64_000
+	maxList        = 32_000
+	maxDescription = 1024
+	minDescription = 60
+)
+
+// A Skill is a file of instructions.
+type Skill struct {
+	Name        string // of its file or folder
+	Description string // on one line
+	Scope       string // "project" or "user"
+	Dir         string // the folder that its relative paths start from
+
+	path, fence string
+}
+
+// Skills returns the skills in order of name, and for each one left out its path and the reason.
+func (p Places) Skills() (skills []Skill, skipped []string) {
+	buffer := make([]byte, usualHead)
+	taken := map[string]bool{}
+	for _, shelf := range p.shelves("skills") {
+		entries, err := shelf.entries()
+		if err != nil {
+			skipped = append(skipped, err.Error())
+		}
+		// NAME sorts before NAME.md, so the folder wins.
+		for _, entry := range entries {
+			s, ok := shelf.candidate(entry)
+			if !ok || taken[s.Name] {
+				continue
+			}
+			if err := s.describe(buffer, entry.Type()&fs.ModeSymlink != 0); err != nil {
+				skipped = append(skipped, about(s.path, err).Error())
+				continue
+			}
+			skills, taken[s.Name] = append(skills, s), true
+		}
+	}
+	slices.SortFunc(skills, func(a, b Skill) int { return cmp.Compare(a.Name, b.Name) })
+	return skills, skipped
+}
+
+// candidate returns the skill that an entry would be, without reading it.
+func (s shelf) candidate(entry fs.DirEntry) (Skill, bool) {
+	name := entry.Name()
+	path := s.dir + "/" + name
+	if extension := filepath.Ext(name); strings.EqualFold(extension, ".md") && !entry.IsDir() {
+		name = strings.TrimSuffix(name, extension)
+		return Skill{Name: name, Scope: s.scope, Dir: s.dir, path: path, fence: s.fence}, name != "README"
+	}
+	return Skill{Name: name, Scope: s.scope, Dir: path, path: path + "/" + skillFile, fence: s.fence}, !entry.Type().IsRegular()
+}
+
+// describe reads the description. Links are resolved only where there is one.
+func (s *Skill) describe(buffer []byte, linked bool) (err error) {
+	if err := checkName(s.Name); err != nil {
+		return err
+	}
+	if !linked {
+		if head, more, err := readHead(s.path, buffer); err == nil {
+			if d, err := parseDocument(head, more); err == nil {
+				s.Description = d.description
+				return nil
+			}
+		}
+	}
+	d, err := readDocument(s.path, s.fence, maxFrontMatter)
+	s.Description = d.description
+	return err
+}
+
+// Body returns the instructions as they are on disk now, after a line that names the skill and its
+// folder. It fits a tool result: a longer text is cut, and ends by saying where the rest is.
+func (s Skill) Body() (string, error) { return s.instructions(maxBody) }
+
+// Prompt returns the message that "/NAME args" sends. The arguments replace $ARGUMENTS, or else
+// follow the instructions.
+func (s Skill) Prompt(args string) (string, error) {
+	text, err := s.instructions(maxPrompt)
+	if err != nil {
+		return "", err
+	}
+	if args = strings.TrimSpace(args); strings.Contains(text, "$ARGUMENTS") {
+		text = strings.ReplaceAll(text, "$ARGUMENTS", args)
+	} else if args != "" {
+		text += "\n\nArguments: " + args
+	}
+	return "Follow this skill now.\n" + text, nil
+}
+
+func (s Skill) instructions(limit int) (string, error) {
+	d, err := readDocument(s.path, s.fence, maxFrontMatter+2*limit+2) // UTF-16 takes twice the room
+	if err != nil {
+		return "", about(s.path, err)
+	}
+	body := strings.TrimRight(d.body, " \t\n")
+	if len(body) > limit {
+		body = prefix(body, limit)
+		if end := strings.LastIndexByte(body, '\n'); end > limit/2 {
+			body = body[:end+1]
+		}
+		body += fmt.Sprintf("\n[The skill is cut at %d KB. Read the rest with read_file: %s, offset %d.]",
+			limit/1000, s.path, d.bodyLine+strings.Count(body, "\n"))
+	}
+	return fmt.Sprintf("Skill %s, whose folder is %s\n\n%s", s.Name, s.Dir, cmp.Or(strings.TrimLeft(body, "\n"), d.description)), nil
+}
+
+func readDocument(path, fence string, limit int) (document, error) {
+	head, more, err := readResolved(path, fence, make([]byte, limit))
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Lstat(path); err == nil {
+			return document{}, errors.New("the link leads nowhere")
+		}
+	}
+	if err != nil {
+		return document{}, err
+	}
+	return parseDocument(head, more)
+}
+
+// prefix returns at most limit bytes of text, in whole characters.
+func prefix(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	for limit > 0 && !utf8.RuneStart(text[limit]) {
+		limit--
+	}
+	return text[:limit]
+}
+
+// Describe returns the part of the system message that lists the skills, or "" if there are none.
+// To keep to its limit it shortens the longest descriptions first, and only then leaves skills
+// out. If it did either, cut is a notice for the user.
+func Describe(skills []Skill) (text, cut string) {
+	if len(skills) == 0 {
+		return "", ""
+	}
+	size := func(each int) (total int) {
+		for _, s := range skills {
+			total += len("- : …\n") + len(s.Name) + min(len(s.Description), each)
+		}
+		return total
+	}
+	each := maxDescription
+	for each > minDescription && size(each) > maxList {
+		each = max(each*9/10, minDescription)
+	}
+	var list strings.Builder
+	shortened, listed := 0, 0
+	for _, s := range skills {
+		description := prefix(s.Description, each)
+		if list.Len()+len("- : …\n")+len(s.Name)+len(description) > maxList {
+			fmt.Fprintf(&list, "(%d more skills are not listed. They load by name.)\n", len(skills)-listed)
+			break
+		}
+		if listed++; description != s.Description {
+			description, shortened = description+"…", shortened+1
+		}
+		list.WriteString("- " + s.Name + ": " + description + "\n")
+	}
+	if listed < len(skills) {
+		cut = fmt.Sprintf("the list of skills is cut at %d KB: the model sees %d of %d, and /NAME runs any", maxList/1000, listed, len(skills))
+	} else if shortened > 0 {
+		cut = fmt.Sprintf("the model sees %d of %d skill descriptions cut to %d bytes (the limits are %d bytes each and %d KB in all)",
+			shortened, len(skills), each, maxDescription, maxList/1000)
+	}
+	return "Skills are instructions for certain tasks. When a task fits one of these, call load_skill with its name first.\n" + list.String(), cut
+}
