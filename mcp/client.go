@@ -31,7 +31,7 @@ type transport interface {
 // A client is one connection to a server.
 type client struct {
 	server    *server
-	life      context.Context // ends when the connection has been closed
+	life      context.Context // ends with the process, the stream or the session
 	end       context.CancelFunc
 	conn      jsonrpc.Conn
 	transport transport
@@ -59,6 +59,14 @@ func (c *client) close() {
 		c.transport.close()
 		c.end()
 	})
+}
+
+// stopped returns why the connection takes no more calls, or nil if it does.
+func (c *client) stopped() error {
+	if c.conn.Err() == nil && c.life.Err() != nil {
+		return errSessionLost
+	}
+	return c.conn.Err()
 }
 
 // params holds the parameters of every request but the handshake.

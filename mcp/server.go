@@ -19,6 +19,7 @@ type server struct {
 
 	mu      sync.Mutex
 	client  *client
+	started bool  // the first connection has failed, or its lists are in
 	failure error // why the first connection failed
 	offer   offer
 	busy    chan struct{} // closed when the start or refresh under way has ended
@@ -49,7 +50,7 @@ func (s *server) beginRefresh() {
 		} else {
 			s.warn("not available: %v", err)
 		}
-		s.locked(func() { s.busy, s.late, s.failure = nil, false, err })
+		s.locked(func() { s.started, s.failure, s.busy, s.late = true, err, nil, false })
 	}()
 }
 
@@ -96,12 +97,8 @@ func (s *server) connection(ctx context.Context) (*client, error) {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	old := s.current()
-	if old != nil && old.conn.Err() == nil {
-		return old, nil
-	}
-	if old != nil {
-		old.close()
+	if c := s.current(); c != nil && c.stopped() == nil {
+		return c, nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, s.options.timeout, s.silence())
 	defer cancel()
@@ -141,12 +138,12 @@ func (s *server) state() (State, string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.client == nil && s.failure != nil:
-		return Failed, s.failure.Error()
-	case s.client == nil:
+	case !s.started:
 		return Starting, ""
-	case s.client.conn.Err() != nil:
-		return Stopped, s.client.conn.Err().Error()
+	case s.client == nil:
+		return Failed, s.failure.Error()
+	case s.client.stopped() != nil:
+		return Stopped, s.client.stopped().Error()
 	}
 	return Connected, fmt.Sprintf("%v, revision %s", s.client.transport, s.client.revision())
 }

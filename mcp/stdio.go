@@ -71,6 +71,7 @@ func startStdio(_ context.Context, c *client) (transport, error) {
 		readLines(output, &c.conn)
 		c.conn.Close(t.exit)
 		close(t.exited)
+		c.end()
 	}()
 	return t, nil
 }

@@ -58,8 +58,8 @@ func (t *streamable) send(ctx context.Context, m jsonrpc.Message) error {
 	}
 	response, err := t.post(ctx, t.url, header, m)
 	if header.Get(sessionHeader) != "" && forgotSession(err) {
-		t.client.conn.Close(fmt.Errorf("the session ended: %w", err))
-		return errSessionLost
+		t.client.end() // calls under way keep their own outcomes: they may have run
+		return fmt.Errorf("%w: %v", errSessionLost, err)
 	} else if err != nil {
 		return err
 	}
