@@ -1,0 +1,205 @@
+package llm
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"strings"
+	"unicode"
+)
+
+const (
+	maxCatalogue = 64 << 20
+	maxModels    = 50_000
+
+	// A price per token outside this range is a mistake, such as a price per million.
+	minPrice, maxPrice = 1e-12, 0.01
+)
+
+// A Model is what an endpoint says about one of its models. A zero field is unknown.
+type Model struct {
+	ID        string `json:"id"`
+	Provider  string `json:"provider,omitempty"` // the provider and model behind an alias
+	Window    int    `json:"window,omitempty"`
+	MaxOutput int    `json:"maxOutput,omitempty"`
+	Unfit     bool   `json:"unfit,omitempty"` // known not to chat, or not to call tools
+	Price     *Price `json:"price,omitempty"`
+	LongPrice *Price `json:"longPrice,omitempty"` // for a prompt of more than LongAbove tokens
+	LongAbove int    `json:"longAbove,omitempty"`
+}
+
+// A Price is in USD per token.
+type Price struct {
+	Input      float64 `json:"input"`
+	Output     float64 `json:"output"`
+	CacheRead  float64 `json:"cacheRead"`
+	CacheWrite float64 `json:"cacheWrite"`
+}
+
+// Plausible reports whether every part of p is zero or could be a real price.
+func (p Price) Plausible() bool {
+	return plausible(p.Input) && plausible(p.Output) && plausible(p.CacheRead) && plausible(p.CacheWrite)
+}
+
+func plausible(price float64) bool { return price == 0 || price >= minPrice && price <= maxPrice }
+
+// Models returns the models that the key may use, in the endpoint's order, without wildcards.
+func (c *Client) Models(ctx context.Context) ([]Model, error) {
+	dog := c.watch(ctx)
+	defer dog.stop()
+	response, err := c.send(dog.ctx, "/models", nil)
+	if err != nil {
+		return nil, dog.explain(err)
+	}
+	return c.readModels(dog, response.Body)
+}
+
+// ModelInfo returns LiteLLM's prices and limits. Other servers, and some keys, get an error.
+func (c *Client) ModelInfo(ctx context.Context) ([]Model, error) {
+	dog := c.watch(ctx)
+	defer dog.stop()
+	root := strings.TrimSuffix(c.base.Path, "/v1")
+	response, err := c.do(dog.ctx, root+"/model/info", nil)
+	if isNoRoute(err) { // a gateway in front may pass on only /v1
+		response, err = c.do(dog.ctx, root+"/v1/model/info", nil)
+	}
+	if err != nil {
+		return nil, dog.explain(err)
+	}
+	return c.readModels(dog, response.Body)
+}
+
+// readModels reads either list a row at a time, since LiteLLM's runs to megabytes.
+func (c *Client) readModels(dog *watchdog, body io.ReadCloser) ([]Model, error) {
+	defer body.Close()
+	limited := &io.LimitedReader{R: watchedReader{body, dog}, N: maxCatalogue}
+	in := bufio.NewReader(limited)
+	start, _ := in.Peek(512)
+	notAPI := c.notAPI(start)
+	decoder := json.NewDecoder(in)
+	if !enterList(decoder) {
+		return nil, dog.explain(notAPI)
+	}
+	models, position := []Model{}, map[string]int{}
+	var err error
+	for err == nil && decoder.More() && len(models) <= maxModels {
+		var row modelRow
+		err = decoder.Decode(&row)
+		if _, mistyped := err.(*json.UnmarshalTypeError); mistyped {
+			err = nil
+		}
+		m := row.model()
+		if i, seen := position[m.ID]; seen {
+			models[i] = merge(models[i], m)
+		} else if m.ID != "" && len(m.ID) <= 256 && !strings.ContainsFunc(m.ID, func(r rune) bool { return r == '*' || !unicode.IsPrint(r) }) {
+			position[m.ID], models = len(models), append(models, m)
+		}
+	}
+	if limited.N == 0 || len(models) > maxModels {
+		return nil, c.fail(Provider, "the model list of %s is over the limit of 64 MB or %d models", c.where(), maxModels)
+	}
+	if _, endErr := decoder.Token(); err != nil || endErr != nil {
+		return nil, dog.explain(c.temporary("the model list of %s is cut or damaged: try again", c.where()))
+	}
+	io.Copy(io.Discard, in) // so that the connection can be used again
+	return models, nil
+}
+
+// enterList moves to the first row of {"data": [...]} or of a bare list.
+func enterList(decoder *json.Decoder) bool {
+	token, _ := decoder.Token()
+	if token != json.Delim('{') {
+		return token == json.Delim('[')
+	}
+	for decoder.More() {
+		if key, _ := decoder.Token(); key == "data" {
+			token, err := decoder.Token()
+			return err == nil && (token == json.Delim('[') || token == nil) // Ollama with no models says null
+		}
+		if decoder.Decode(new(json.RawMessage)) != nil {
+			break
+		}
+	}
+	return false
+}
+
+// A modelRow is a row of /v1/models or of /model/info.
+type modelRow struct {
+	ID            string
+	MaxInput      loose `json:"max_input_tokens"`
+	MaxModelLen   loose `json:"max_model_len"`
+	ContextLength loose `json:"context_length"`
+	MaxOutput     loose `json:"max_output_tokens"`
+
+	Name string `json:"model_name"`
+	Info struct {
+		Key, Mode      string
+		Provider       string `json:"litellm_provider"`
+		Tools          loose  `json:"supports_function_calling"`
+		MaxInput       loose  `json:"max_input_tokens"`
+		MaxOutput      loose  `json:"max_output_tokens"`
+		Input          loose  `json:"input_cost_per_token"`
+		Output         loose  `json:"output_cost_per_token"`
+		Read           loose  `json:"cache_read_input_token_cost"`
+		Write          loose  `json:"cache_creation_input_token_cost"`
+		InputOver200k  loose  `json:"input_cost_per_token_above_200k_tokens"`
+		OutputOver200k loose  `json:"output_cost_per_token_above_200k_tokens"`
+		ReadOver200k   loose  `json:"cache_read_input_token_cost_above_200k_tokens"`
+		WriteOver200k  loose  `json:"cache_creation_input_token_cost_above_200k_tokens"`
+		InputOver272k  loose  `json:"input_cost_per_token_above_272k_tokens"`
+		OutputOver272k loose  `json:"output_cost_per_token_above_272k_tokens"`
+		ReadOver272k   loose  `json:"cache_read_input_token_cost_above_272k_tokens"`
+	} `json:"model_info"`
+}
+
+func (r modelRow) model() Model {
+	info := r.Info
+	m := Model{
+		ID:        cmp.Or(r.Name, r.ID),
+		Provider:  strings.Trim(info.Provider+"/"+strings.TrimPrefix(info.Key, info.Provider+"/"), "/"),
+		Window:    cmp.Or(info.MaxInput.count(), r.MaxInput.count(), r.MaxModelLen.count(), r.ContextLength.count()),
+		MaxOutput: cmp.Or(info.MaxOutput.count(), r.MaxOutput.count()),
+		// LiteLLM serves "responses" models through Chat Completions too.
+		Unfit: info.Mode != "" && info.Mode != "chat" && info.Mode != "responses" || info.Tools == "false",
+		Price: parsePrice(info.Input, info.Output, info.Read, info.Write),
+	}
+	if long := parsePrice(info.InputOver200k, cmp.Or(info.OutputOver200k, info.Output), cmp.Or(info.ReadOver200k, info.Read), cmp.Or(info.WriteOver200k, info.Write)); long != nil {
+		m.LongPrice, m.LongAbove = long, 200_000
+	} else if long := parsePrice(info.InputOver272k, cmp.Or(info.OutputOver272k, info.Output), cmp.Or(info.ReadOver272k, info.Read), info.Write); long != nil {
+		m.LongPrice, m.LongAbove = long, 272_000
+	}
+	return m
+}
+
+// parsePrice needs an input and an output price. Cached tokens with no price of their own count as input.
+func parsePrice(input, output, read, write loose) *Price {
+	part := func(value loose, otherwise float64) float64 {
+		if price, ok := value.within(maxPrice); ok && plausible(price) {
+			return price
+		}
+		return otherwise
+	}
+	const unknown = -1
+	in, out := part(input, unknown), part(output, unknown)
+	if in == unknown || out == unknown {
+		return nil
+	}
+	return &Price{in, out, part(read, in), part(write, in)}
+}
+
+// merge joins two deployments of one model. Either may answer, so it assumes the worse of each.
+func merge(a, b Model) Model {
+	smaller := func(x, y int) int { return min(cmp.Or(x, y), cmp.Or(y, x)) }
+	dearer := func(p, q *Price) *Price {
+		if p == nil || q == nil {
+			return cmp.Or(p, q)
+		}
+		return &Price{max(p.Input, q.Input), max(p.Output, q.Output), max(p.CacheRead, q.CacheRead), max(p.CacheWrite, q.CacheWrite)}
+	}
+	a.Window, a.MaxOutput, a.LongAbove = smaller(a.Window, b.Window), smaller(a.MaxOutput, b.MaxOutput), smaller(a.LongAbove, b.LongAbove)
+	a.Price, a.LongPrice = dearer(a.Price, b.Price), dearer(a.LongPrice, b.LongPrice)
+	a.Unfit = a.Unfit || b.Unfit
+	return a
+}

@@ -1,0 +1,179 @@
+package llm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unicode"
+)
+
+// Config says how to reach an endpoint. The key, Headers and ExtraBody go to BaseURL's host only.
+type Config struct {
+	BaseURL, APIKey, CAFile, UserAgent string
+	Headers                            map[string]string
+	ExtraBody                          map[string]json.RawMessage // more request fields; null removes one
+	IdleTimeout                        time.Duration              // the longest silence; by default two minutes
+}
+
+// A Client talks to one endpoint. It is safe for concurrent use.
+type Client struct {
+	config  Config
+	base    *url.URL
+	header  http.Header
+	http    http.Client
+	backoff time.Duration // before the first retry
+	bare    atomic.Bool   // the API has turned out to be at base, with no /v1 added
+	seed    maphash.Seed
+
+	mu      sync.Mutex
+	learned map[string]quirks // by model
+}
+
+// New checks config and returns a Client. It does no I/O but reading CAFile.
+func New(config Config) (*Client, error) {
+	config.APIKey = strings.TrimSpace(config.APIKey)
+	config.IdleTimeout = cmp.Or(config.IdleTimeout, 2*time.Minute)
+	c := &Client{config: config, backoff: 500 * time.Millisecond, seed: maphash.MakeSeed(), learned: map[string]quirks{}}
+	var err error
+	if c.base, err = parseBase(config.BaseURL); err != nil {
+		return nil, err
+	}
+	if c.header, err = makeHeader(config); err != nil {
+		return nil, err
+	}
+	for _, name := range []string{"model", "messages", "stream", "tools", "tool_choice"} {
+		if _, set := config.ExtraBody[name]; set {
+			return nil, fmt.Errorf("extraBody cannot set %q, which crucible fills in: remove it", name)
+		}
+	}
+	roots, err := loadRoots(config.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	c.http.CheckRedirect = stayOnHost
+	c.http.Transport = &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		TLSClientConfig:     &tls.Config{RootCAs: roots},
+		MaxIdleConnsPerHost: 8,
+		IdleConnTimeout:     90 * time.Second,
+	}
+	return c, nil
+}
+
+func parseBase(raw string) (*url.URL, error) {
+	base, err := url.Parse(strings.TrimSpace(raw))
+	if err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https" {
+		raw = raw[strings.LastIndex(raw, "@")+1:] // no password in the message
+		return nil, fmt.Errorf("baseUrl %q is not an http:// or https:// URL, such as http://localhost:4000", raw)
+	}
+	base.Path = strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/chat/completions")
+	return base, nil
+}
+
+func makeHeader(config Config) (http.Header, error) {
+	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {cmp.Or(config.UserAgent, "crucible")}}
+	if strings.ContainsFunc(config.APIKey, unicode.IsControl) {
+		return nil, errors.New("the API key holds a line break or a control character: enter it again")
+	}
+	if config.APIKey != "" {
+		header.Set("Authorization", "Bearer "+config.APIKey)
+	}
+	badInName := func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }
+	for name, value := range config.Headers {
+		value = strings.TrimSpace(value)
+		if name == "" || strings.ContainsFunc(name, badInName) || strings.ContainsFunc(value, unicode.IsControl) {
+			return nil, fmt.Errorf("headers: the name or the value of %q holds a character that HTTP does not allow", name)
+		}
+		header.Set(name, value)
+	}
+	return header, nil
+}
+
+// loadRoots returns nil without a file, so that the system's roots are read only if TLS is used.
+func loadRoots(caFile string) (*x509.CertPool, error) {
+	if caFile == "" {
+		return nil, nil
+	}
+	if info, err := os.Stat(caFile); err == nil && (!info.Mode().IsRegular() || info.Size() > 16<<20) {
+		return nil, fmt.Errorf("caFile: %s is not a regular file of at most 16 MB", caFile)
+	}
+	pem, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, fmt.Errorf("caFile: %w", err)
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("caFile: %s holds no certificate in PEM format", caFile)
+	}
+	return roots, nil
+}
+
+// stayOnHost follows a redirect only if the same request goes to the same host and port, no less securely.
+func stayOnHost(next *http.Request, via []*http.Request) error {
+	last := via[len(via)-1]
+	downgrade := last.URL.Scheme == "https" && next.URL.Scheme != "https"
+	if !strings.EqualFold(next.URL.Host, last.URL.Host) || downgrade || next.Method != last.Method || len(via) > 5 {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
+// send requests a route of the API. A base URL that names no version gets /v1, unless the
+// route turns out to exist only without it.
+func (c *Client) send(ctx context.Context, route string, body []byte) (*http.Response, error) {
+	versioned := slices.ContainsFunc(strings.Split(c.base.Path, "/"), func(segment string) bool {
+		return len(segment) > 1 && segment[0] == 'v' && unicode.IsDigit(rune(segment[1]))
+	})
+	if versioned || c.bare.Load() {
+		return c.do(ctx, c.base.Path+route, body)
+	}
+	response, err := c.do(ctx, c.base.Path+"/v1"+route, body)
+	if isNoRoute(err) {
+		if bare, bareErr := c.do(ctx, c.base.Path+route, body); !isNoRoute(bareErr) {
+			c.bare.Store(bareErr == nil)
+			return bare, bareErr
+		}
+	}
+	return response, err
+}
+
+// do posts body to path, or gets path if body is nil. Anything but success is an *Error.
+func (c *Client) do(ctx context.Context, path string, body []byte) (*http.Response, error) {
+	target, method := *c.base, http.MethodPost
+	target.Path = path
+	if body == nil {
+		method = http.MethodGet
+	}
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, c.unreachable(err)
+	}
+	request.Header = c.header.Clone()
+	request.Host = c.header.Get("Host")
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, c.unreachable(err)
+	}
+	if response.StatusCode/100 != 2 {
+		defer response.Body.Close()
+		return nil, c.refused(response)
+	}
+	return response, nil
+}

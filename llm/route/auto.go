@@ -1,0 +1,184 @@
+package route
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+// headroom is the room, in tokens, that a model's window must have beyond the history.
+const headroom = 8000
+
+// overrides returns the configured ids that can be used, and a warning for each of the others.
+func (r *Router) overrides() (usable map[Tier]string, warnings []string) {
+	aliases := map[string]Tier{"fast": Fast, "balanced": Balanced, "deep": Deep}
+	usable = map[Tier]string{}
+	for _, name := range slices.Sorted(maps.Keys(r.options.Overrides)) {
+		id, folded := r.options.Overrides[name], strings.Map(fold, name)
+		tier, isAlias := cmp.Or(aliases[folded], Tier(folded)), aliases[folded] != ""
+		_, listed := r.listed[id]
+		_, described := r.described[id]
+		switch {
+		case !slices.Contains(tiers(), tier):
+			warnings = append(warnings, fmt.Sprintf("auto.%s is not a tier: use rapido, equilibrado or profundo (fast, balanced, deep)", name))
+		case id == "" || isAlias && usable[tier] != "":
+		case !listed && !described && len(r.listed)+len(r.described) > 0:
+			warnings = append(warnings, fmt.Sprintf("auto.%s: the endpoint has no model %q, so that tier is chosen by price", name, id))
+		default:
+			usable[tier] = id
+		}
+	}
+	return usable, warnings
+}
+
+// candidates returns the models that tiers are derived from, cheapest first.
+func (r *Router) candidates() []Info {
+	models := slices.DeleteFunc(r.catalogue(), func(m Info) bool { return m.Unfit || inputPrice(m) == 0 })
+	slices.SortStableFunc(models, byPrice)
+	return models
+}
+
+func inputPrice(m Info) float64 {
+	if m.Price == nil {
+		return 0
+	}
+	return m.Price.Input
+}
+
+// byPrice orders by input price and then by output price, with the unpriced last.
+func byPrice(a, b Info) int {
+	if inputPrice(a) == 0 || inputPrice(b) == 0 {
+		return cmp.Compare(inputPrice(b), inputPrice(a))
+	}
+	return cmp.Or(cmp.Compare(a.Price.Input, b.Price.Input), cmp.Compare(a.Price.Output, b.Price.Output))
+}
+
+// derive picks a tier's model from candidates, which are sorted and not empty.
+func derive(tier Tier, candidates []Info) Info {
+	cheapest, dearest := candidates[0], candidates[len(candidates)-1]
+	switch tier {
+	case Fast:
+		return cheapest
+	case Deep:
+		return dearest
+	}
+	middle := math.Sqrt(cheapest.Price.Input * dearest.Price.Input)
+	// Rounded, so that a tie goes to the cheaper model and not to an error of arithmetic.
+	distance := func(m Info) float64 { return math.Round(1e9 * math.Abs(math.Log(m.Price.Input/middle))) }
+	return slices.MinFunc(candidates, func(a, b Info) int { return cmp.Compare(distance(a), distance(b)) })
+}
+
+// obstacle returns the reason why AUTO cannot work with what is known now, or nil.
+func (r *Router) obstacle() error {
+	if overrides, _ := r.overrides(); len(overrides) == len(tiers()) || len(r.candidates()) > 0 {
+		return nil
+	}
+	const wayOut = `name a model for each of rapido, equilibrado and profundo under "auto" in config.json`
+	if cause := cmp.Or(r.fetchErr, r.probeErr); cause != nil {
+		return fmt.Errorf("no model has a known price (%w): try again, or %s", cause, wayOut)
+	}
+	return errors.New("the endpoint gives no price for any chat model: " + wayOut)
+}
+
+// Unavailable returns the reason why AUTO cannot work, or nil if it can or a probe may yet
+// make it so. It sends nothing: call it after Models.
+func (r *Router) Unavailable() error {
+	defer r.lock()()
+	if r.fetchErr == nil && len(r.unprobed()) > 0 {
+		return nil
+	}
+	return r.obstacle()
+}
+
+// Ready waits for the catalogue, probes if AUTO needs that, and returns the reason why AUTO cannot work, or nil.
+func (r *Router) Ready(ctx context.Context) error {
+	// If AUTO can work as things stand, an outage does not hold up every turn.
+	unlock := r.lock()
+	settled := !r.fetchEnd.IsZero() && r.obstacle() == nil
+	unlock()
+	if settled {
+		r.Start(ctx)
+	} else if r.await(ctx, 0); ctx.Err() != nil {
+		return ctx.Err()
+	}
+
+	unlock = r.lock()
+	overrides, warnings := r.overrides()
+	unlock()
+	for _, warning := range warnings {
+		r.warnOnce(warning)
+	}
+	if len(overrides) < len(tiers()) {
+		r.round(ctx, func() []Info {
+			if r.fetchErr != nil || r.probeErr != nil && (r.obstacle() == nil || time.Since(r.probeEnd) < outagePause) {
+				return nil
+			}
+			return r.unprobed()
+		})
+	}
+	defer r.lock()()
+	return cmp.Or(ctx.Err(), r.obstacle())
+}
+
+// Pick returns the model for a tier and a history of that many tokens. It fails as Ready does.
+func (r *Router) Pick(ctx context.Context, tier Tier, historyTokens int) (id string, err error) {
+	if err := r.Ready(ctx); err != nil {
+		return "", err
+	}
+	defer r.lock()()
+	overrides, _ := r.overrides()
+	priced := r.candidates()
+	pool := slices.Clone(priced)
+	for _, tier := range tiers() {
+		if id := overrides[tier]; id != "" {
+			pool = append(pool, r.info(id))
+		}
+	}
+	if len(pool) == 0 { // the catalogue has changed since Ready
+		return "", r.obstacle()
+	}
+	slices.SortStableFunc(pool, byPrice)
+	if isSuspect := func(m Info) bool { return r.suspect[m.ID] }; slices.ContainsFunc(pool, func(m Info) bool { return !isSuspect(m) }) {
+		pool, priced = slices.DeleteFunc(pool, isSuspect), slices.DeleteFunc(priced, isSuspect)
+	}
+
+	choice := pool[0]
+	if i := slices.IndexFunc(pool, func(m Info) bool { return m.ID == overrides[tier] }); i >= 0 {
+		choice = pool[i]
+	} else if len(priced) > 0 {
+		choice = derive(tier, priced)
+	} else if i := slices.IndexFunc(pool, func(m Info) bool { return m.ID == overrides[Balanced] }); i >= 0 {
+		choice = pool[i]
+	}
+
+	window := func(m Info) int { return cmp.Or(m.Window, r.options.Window) }
+	fits := func(m Info) bool { return window(m) >= historyTokens+headroom }
+	if fits(choice) {
+		return choice.ID, nil
+	}
+	if i := slices.IndexFunc(pool, fits); i >= 0 {
+		return pool[i].ID, nil
+	}
+	// Among equal windows the tier's own model stays.
+	return slices.MaxFunc(slices.Insert(pool, 0, choice), func(a, b Info) int { return cmp.Compare(window(a), window(b)) }).ID, nil
+}
+
+// Failed marks a model that failed or stalled, so that the next turn skips it.
+func (r *Router) Failed(id string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.failing[id] = true
+}
+
+// NextTurn begins a turn, in which the models that failed during the last one are skipped.
+func (r *Router) NextTurn() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.suspect, r.failing = r.failing, map[string]bool{}
+}

@@ -1,0 +1,139 @@
+package llm
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"io"
+	"strings"
+
+	"crucible/llm/sse"
+)
+
+// The limits on one reply, far above what any output cap allows.
+const (
+	maxReply = 16 << 20
+	maxParts = 1024 // calls, and blocks of reasoning
+)
+
+// attempt sends the request once and reads the reply into a.
+func (x *exchange) attempt(ctx context.Context, a *assembly) error {
+	body, err := x.body()
+	if err != nil {
+		return x.client.fail(Provider, "cannot encode the request: %v", err)
+	}
+	dog := x.client.watch(ctx)
+	response, err := x.client.send(dog.ctx, "/chat/completions", body)
+	if err != nil {
+		defer dog.stop()
+		return dog.explain(err)
+	}
+	x.header = response.Header
+	x.display.restart()
+	if err := x.read(dog, response.Body, a); err != nil {
+		defer dog.stop()
+		defer response.Body.Close()
+		return dog.explain(err)
+	}
+	x.display.write(x.display.filter.flush())
+	dog.finish(response.Body)
+	return nil
+}
+
+// read tells a stream from a whole reply by its first bytes, as content types are unreliable.
+func (x *exchange) read(dog *watchdog, body io.Reader, a *assembly) error {
+	in := bufio.NewReader(watchedReader{body, dog})
+	if _, err := in.Peek(1); err != nil {
+		return x.cutShort()
+	}
+	start, _ := in.Peek(in.Buffered())
+	start = bytes.Clone(bytes.TrimLeft(start, "\ufeff"+blanks))
+	isStream := strings.Contains(x.header.Get("Content-Type"), "event-stream")
+	if isWebPage(start) {
+		return x.client.notAPI(start)
+	}
+	if bytes.IndexAny(start, "{[") == 0 || len(start) == 0 && !isStream {
+		return x.readWhole(in, a)
+	}
+
+	events := sse.NewReader(in)
+	for {
+		event, err := events.Next()
+		data := strings.TrimSpace(event.Data)
+		if data == "[DONE]" {
+			return nil
+		}
+		if event.Name == "error" {
+			return x.client.classify(0, []byte(data))
+		}
+		var c chunk
+		if strings.IndexAny(data, "{[") == 0 { // anything else is a keep-alive
+			isStream = true
+			if decode([]byte(data), &c) != nil && err == nil {
+				return x.client.temporary("%s sent a stream event that is not JSON", x.client.where())
+			}
+		}
+		before := a.size
+		if failure := x.take(c, data, a); failure != nil {
+			return failure
+		}
+		if a.size > before {
+			dog.progress()
+		}
+		switch {
+		case err == nil:
+		case err == sse.ErrTooLarge:
+			return x.tooLarge()
+		case a.finish != "" && (dog.ctx.Err() == nil || dog.barked()): // only the usage or [DONE] is missing
+			return nil
+		case !isStream:
+			return x.client.notAPI(start)
+		default:
+			return x.cutShort()
+		}
+	}
+}
+
+// readWhole reads an unstreamed reply, which some servers send whatever was asked.
+func (x *exchange) readWhole(in io.Reader, a *assembly) error {
+	data, err := io.ReadAll(io.LimitReader(in, maxReply+1))
+	if err != nil {
+		return x.cutShort()
+	}
+	if len(data) > maxReply {
+		return x.tooLarge()
+	}
+	var c chunk
+	if decode(bytes.TrimPrefix(data, []byte("\ufeff")), &c) != nil || c.Choices == nil && !c.failed() {
+		return x.client.notAPI(data)
+	}
+	return x.take(c, string(data), a)
+}
+
+func (c chunk) failed() bool { return c.Error != "" || c.Object == "error" }
+
+func (x *exchange) take(c chunk, data string, a *assembly) error {
+	if c.failed() {
+		return x.client.classify(0, []byte(data))
+	}
+	text, generated := a.add(c)
+	if a.size > maxReply || len(a.calls)+len(a.reasoning.blocks)+len(a.reasoning.details) > maxParts {
+		return x.tooLarge()
+	}
+	if a.finish == "error" {
+		return x.client.temporary("%s failed in the middle of its reply", x.Model)
+	}
+	x.display.write(x.display.filter.write(text))
+	if generated > 0 && x.OnOutput != nil {
+		x.OnOutput(generated)
+	}
+	return nil
+}
+
+func (x *exchange) cutShort() error {
+	return x.client.temporary("the stream from %s was cut before the reply ended", x.client.where())
+}
+
+func (x *exchange) tooLarge() error {
+	return x.client.fail(Provider, "the reply is over the limit of 16 MB or %d calls: choose another model", maxParts)
+}
