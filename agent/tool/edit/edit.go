@@ -1,0 +1,159 @@
+// Package edit replaces a piece of a file's text and keeps every other byte.
+//
+// The piece is sought exactly, then ignoring line ends and trailing blanks, then with all its
+// lines shifted by the same indentation. The first way that finds it decides. New text takes on
+// the encoding, the line ends and the shift of the place where it goes.
+package edit
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"crucible/agent/tool/charset"
+)
+
+const (
+	maxListed  = 20   // line numbers in a message
+	maxCounted = 1000 // matches of a piece that should have one
+)
+
+var errNotLatin1 = errors.New("the file is in Latin-1, which lacks a character of the new text. Write that character as an escape, or convert the file with iconv")
+
+// An Edit replaces Old, which is not empty, with New.
+type Edit struct {
+	Old, New string
+	All      bool // else Old must occur once
+	Limit    int  // the size that the text may grow to
+}
+
+// Apply returns the edited text and a phrase that says what was done. Its errors tell a model
+// how to do better.
+func (e Edit) Apply(file string) (text, report string, err error) {
+	body, marked := strings.CutPrefix(file, charset.BOM)
+	if marked {
+		e.Old, e.New = strings.TrimPrefix(e.Old, charset.BOM), strings.TrimPrefix(e.New, charset.BOM)
+	}
+	if e.Old == "" {
+		return "", "", errors.New("old_string holds only the byte order mark, which edits keep")
+	}
+	// A file may mix the two encodings, so the less likely one is tried too.
+	encodings := []bool{false, true}
+	if charset.Legacy(body) {
+		encodings = []bool{true, false}
+	}
+	for way := exactly; way <= shifted; way++ {
+		for i, legacy := range encodings {
+			old, new, fits := e.Old, e.New, true
+			if legacy {
+				old, _ = charset.Encode(e.Old, body)
+				new, fits = charset.Encode(e.New, body)
+			}
+			if old == "" || i > 0 && utf8.RuneCountInString(e.Old) == len(e.Old) {
+				continue
+			}
+			f := newFinder(body, old, way)
+			first, found := f.find(0)
+			if !found {
+				continue
+			}
+			if !fits {
+				return "", "", errNotLatin1
+			}
+			if text, report, err = e.replace(f, first, new); err != nil {
+				return "", "", err
+			}
+			return file[:len(file)-len(body)] + text, report, nil
+		}
+	}
+	return "", "", notFound(body, e.Old)
+}
+
+func (e Edit) replace(f *finder, first match, new string) (text, report string, err error) {
+	rewrite := f.rewriter(new)
+	var out strings.Builder
+	var places []string
+	count, done, line, counted := 0, 0, 1, 0
+	for m, found := first, true; found && (e.All || count < maxCounted); count++ {
+		if count < maxListed {
+			line, counted = line+strings.Count(f.text[counted:m.start], "\n"), m.start
+			places = append(places, fmt.Sprint(line))
+		} else if count == maxListed {
+			places = append(places, "…")
+		}
+		next := m.start + 1 // matches that overlap are an ambiguity too
+		if e.All || count == 0 {
+			out.WriteString(f.text[done:m.start])
+			out.WriteString(rewrite(m))
+			done = m.end
+		}
+		if e.All {
+			next = max(next, m.end)
+		}
+		if out.Len()+len(f.text)-done > e.Limit {
+			return "", "", fmt.Errorf("it would grow beyond %d MB", e.Limit>>20)
+		}
+		m, found = f.find(next)
+	}
+	out.WriteString(f.text[done:])
+
+	lines := strings.Join(places, ", ")
+	switch {
+	case f.patience < 0:
+		return "", "", errors.New("the file repeats itself too much for a loose match; give old_string exactly")
+	case count > 1 && !e.All:
+		times := fmt.Sprint(count)
+		if count == maxCounted {
+			times += " or more"
+		}
+		return "", "", fmt.Errorf("old_string matches %s times, at lines %s. Add lines around it to single one out, or set replace_all", times, lines)
+	case out.String() == f.text:
+		return "", "", errors.New("the file already has new_string there, but for blanks or line ends")
+	case count > 1:
+		report = fmt.Sprintf("%d replacements, at lines %s", count, lines)
+	default:
+		report = "1 replacement, at line " + lines
+	}
+	if f.way == shifted {
+		report += "; the text was shifted to the file's indentation"
+	}
+	return out.String(), report, nil
+}
+
+// Continuation returns text in the encoding and with the line ends of a file that starts with head.
+func Continuation(head, text string) (string, error) {
+	if usesCRLF(head) && !strings.Contains(text, "\r") {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	if !charset.Legacy(head) {
+		return text, nil
+	}
+	if encoded, fits := charset.Encode(text, head); fits {
+		return encoded, nil
+	}
+	return "", errNotLatin1
+}
+
+// Dropped returns a sentence on the conventions of old that new does not follow, if there are any.
+func Dropped(old, new string) string {
+	var lost []string
+	if strings.HasPrefix(old, charset.BOM) && !strings.HasPrefix(new, charset.BOM) {
+		lost = append(lost, "a byte order mark")
+	}
+	if usesCRLF(old) && strings.Contains(new, "\n") && !usesCRLF(new) {
+		lost = append(lost, "CRLF line ends")
+	}
+	if charset.Legacy(old) {
+		lost = append(lost, "Latin-1 text")
+	}
+	if lost == nil {
+		return ""
+	}
+	return " The old file had " + strings.Join(lost, " and ") + ", which the new one does not; edit_file keeps such things."
+}
+
+func usesCRLF(text string) bool {
+	lines := strings.Count(text, "\n")
+	return lines > 0 && strings.Count(text, "\r\n") == lines
+}

@@ -1,0 +1,237 @@
+package tool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"crucible/agent/tool/search"
+	"crucible/perm"
+)
+
+const (
+	searchPatience = 30 * time.Second
+	maxContext     = 100  // lines
+	maxPattern     = 8192 // bytes
+)
+
+func (f *fileSet) ls() Tool {
+	type args struct {
+		Path string `json:"path"`
+	}
+	return define("ls", perm.Read, "List a folder, by default the project root. Folders end in /.",
+		`{"type":"object","properties":{"path":{"type":"string"}}}`,
+		func(a args) (Action, error) {
+			request, err := f.Roots.Request("ls", perm.Read, a.Path)
+			return Action{Request: request, Run: func(context.Context) (Result, error) { return f.list(request.Target) }}, err
+		})
+}
+
+func (f *fileSet) list(dir string) (Result, error) {
+	info, err := f.stat(dir)
+	if err != nil {
+		return Result{}, f.cannot("list", dir, err)
+	}
+	if !info.IsDir() {
+		return Result{Text: fmt.Sprintf("%s is not a folder: %s, %s", f.show(dir), info.Mode(), countOf(info.Size(), "byte"))}, nil
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return Result{}, f.cannot("list", dir, err)
+	}
+	var out listing
+	var skipped search.Skipped
+	for i, entry := range entries {
+		path, name := filepath.Join(dir, entry.Name()), entry.Name()
+		if entry.IsDir() {
+			name += "/"
+		} else if f.Hides != nil && f.Hides(path) {
+			skipped.Hidden++
+			continue
+		} else if entry.Type()&os.ModeSymlink != 0 {
+			target, _ := os.Readlink(path)
+			name += " -> " + target
+		}
+		if !out.add(oneLine(name)) {
+			out.note("cut: %d more entries. glob with a pattern such as %.1s* lists a part of them", len(entries)-i, name)
+			break
+		}
+	}
+	if len(entries) == 0 {
+		out.note("the folder is empty")
+	}
+	out.noteSkipped(skipped)
+	return out.result(), nil
+}
+
+func (f *fileSet) glob() Tool {
+	type args struct {
+		Pattern string `json:"pattern"`
+		Path    string `json:"path"`
+	}
+	return define("glob", perm.Read,
+		"Find files by path, as in **/*_test.go or src/*.{ts,tsx}. * stays in one folder and ** crosses folders. Skips what git ignores.",
+		`{"type":"object","properties":{"pattern":{"type":"string"},`+
+			`"path":{"type":"string","description":"folder to search; default: the project"}},"required":["pattern"]}`,
+		func(a args) (Action, error) {
+			if err := checkPattern(a.Pattern, ""); err != nil {
+				return Action{}, err
+			}
+			root, pattern := splitGlob(a.Path, a.Pattern)
+			glob, err := search.ParseGlob(pattern)
+			if err != nil {
+				return Action{}, err
+			}
+			return f.searching("glob", root, glob, func(ctx context.Context, tree search.Tree, out *listing) (search.Skipped, bool) {
+				cut := false
+				skipped := tree.Walk(ctx, func(path string) bool {
+					cut = !out.add(f.show(path))
+					return !cut
+				})
+				if out.lines == 0 && !strings.Contains(a.Pattern, "**") {
+					out.note("without **/ in front, the pattern is matched from the top folder only")
+				}
+				return skipped, cut
+			})
+		})
+}
+
+// splitGlob moves the folders that start a pattern such as /etc/*.conf or ../lib/*.c into the
+// root, so that the gate judges the folder that is really searched.
+func splitGlob(root, pattern string) (string, string) {
+	fixed := pattern
+	if i := strings.IndexAny(pattern, `*?[{\`); i >= 0 {
+		fixed = pattern[:i]
+	}
+	folder := fixed[:strings.LastIndexByte(fixed, '/')+1]
+	if rest := strings.TrimPrefix(pattern, folder); rest == "" {
+		pattern += "**"
+	}
+	switch {
+	case strings.HasPrefix(folder, "/"), strings.HasPrefix(folder, "~/"), strings.Contains(folder, "../") && root == "":
+		return folder, pattern[len(folder):]
+	case strings.Contains(folder, "../"):
+		return root + "/" + folder, pattern[len(folder):]
+	}
+	return root, pattern
+}
+
+func (f *fileSet) grep() Tool {
+	type args struct {
+		Pattern    string `json:"pattern"`
+		Path       string `json:"path"`
+		Glob       string `json:"glob"`
+		IgnoreCase bool   `json:"ignore_case"`
+		Context    int    `json:"context"`
+	}
+	return define("grep", perm.Read,
+		"Search inside files for an RE2 regular expression, line by line. Gives path:line:text. Skips binary files and what git ignores. Prefer it to grep in the shell.",
+		`{"type":"object","properties":{"pattern":{"type":"string"},`+
+			`"path":{"type":"string","description":"file or folder; default: the project"},`+
+			`"glob":{"type":"string","description":"only these files, as in *.go or src/**/*.{ts,tsx}"},"ignore_case":{"type":"boolean"},`+
+			`"context":{"type":"integer","description":"lines around each match"}},"required":["pattern"]}`,
+		func(a args) (Action, error) {
+			if err := checkPattern(a.Pattern, a.Glob); err != nil {
+				return Action{}, err
+			}
+			query, err := search.Compile(a.Pattern, a.IgnoreCase, min(max(a.Context, 0), maxContext))
+			if err != nil {
+				return Action{}, fmt.Errorf(`%w. The syntax is RE2: put \ before a literal ( [ { . * + or ?; there is no lookaround or backreference`, err)
+			}
+			filter, err := search.ParseFilter(a.Glob)
+			if err != nil {
+				return Action{}, err
+			}
+			return f.searching("grep", a.Path, filter, func(ctx context.Context, tree search.Tree, out *listing) (search.Skipped, bool) {
+				var last search.Line
+				return tree.Grep(ctx, query, func(line search.Line) bool {
+					row, mark := "", '-'
+					if a.Context > 0 && out.lines > 0 && (line.Path != last.Path || line.Number != last.Number+1) {
+						row = "--\n"
+					}
+					if last = line; line.Match {
+						mark = ':'
+					}
+					return out.add(fmt.Sprintf("%s%s%c%d%c%s", row, f.show(line.Path), mark, line.Number, mark, line.Text))
+				})
+			})
+		})
+}
+
+func checkPattern(pattern, glob string) error {
+	if pattern == "" {
+		return missing("pattern")
+	}
+	if max(len(pattern), len(glob)) > maxPattern {
+		return fmt.Errorf("bad arguments: a pattern may have at most %d bytes", maxPattern)
+	}
+	return nil
+}
+
+// A finder fills out, and reports what it skipped and whether there was more than fits.
+type finder func(ctx context.Context, tree search.Tree, out *listing) (skipped search.Skipped, cut bool)
+
+// searching is what glob and grep share: the root, the time limit and the notes.
+func (f *fileSet) searching(tool, root string, glob search.Glob, find finder) (Action, error) {
+	request, err := f.Roots.Request(tool, perm.Read, root)
+	tree := search.Tree{Root: request.Target, Project: f.Roots.Project, Glob: glob, Hides: f.Hides, NoIgnore: f.NoIgnore}
+	return Action{Request: request, Run: func(ctx context.Context) (Result, error) {
+		if err := f.checkRoot(tool, tree.Root); err != nil {
+			return Result{}, f.cannot("search", tree.Root, err)
+		}
+		ctx, cancel := context.WithTimeout(ctx, searchPatience)
+		defer cancel()
+		var out listing
+		skipped, cut := find(ctx, tree, &out)
+		switch {
+		case errors.Is(ctx.Err(), context.Canceled):
+			return Result{}, ctx.Err()
+		case cut:
+			out.note("cut: there are more matches. Narrow the pattern, or search one path at a time")
+		case ctx.Err() != nil:
+			out.note("stopped at the time limit, so there may be more matches. Search a narrower path")
+		}
+		out.noteSkipped(skipped)
+		result := out.result()
+		if out.lines == 0 {
+			result.Text = strings.TrimSpace("No matches.\n" + result.Text)
+		}
+		return result, nil
+	}}, err
+}
+
+// checkRoot lets a folder through, and for grep a text file.
+func (f *fileSet) checkRoot(tool, root string) error {
+	info, err := f.stat(root)
+	if err != nil || info.IsDir() {
+		return err
+	}
+	if tool == "glob" {
+		return errors.New("it is not a folder")
+	}
+	file, _, err := f.open(root)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	file.SetReadDeadline(time.Now().Add(kernelPatience))
+	head, _ := io.ReadAll(io.LimitReader(file, 8000))
+	return checkText(head, info.Size())
+}
+
+func (l *listing) noteSkipped(skipped search.Skipped) {
+	if skipped.Hidden > 0 {
+		l.note("%s hidden by a permission rule", countOf(skipped.Hidden, "file"))
+	}
+	if skipped.Ignored > 0 {
+		l.note(".gitignore excluded %s; to search one, give it as path", countOf(skipped.Ignored, "path"))
+	}
+	if skipped.Unreadable > 0 {
+		l.note("%s could not be read", countOf(skipped.Unreadable, "path"))
+	}
+}

@@ -1,0 +1,236 @@
+package webtext
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	maxIndent = 8 // levels of lists and quotes
+	maxLink   = 2000
+)
+
+// gap returns the number of line ends that set an element apart.
+func gap(name string) int {
+	switch name {
+	case "p", "pre", "table", "blockquote", "hr", "title", "dl", "figure", "h1", "h2", "h3", "h4", "h5", "h6":
+		return 2
+	case "div", "ul", "ol", "menu", "li", "dt", "dd", "tr", "caption", "figcaption", "section", "article", "main",
+		"header", "footer", "nav", "aside", "form", "fieldset", "details", "summary", "address", "center":
+		return 1
+	}
+	return 0
+}
+
+func (c *converter) begin(e *element) {
+	if c.verbatim > 0 && e.name != "pre" {
+		if e.name == "br" || gap(e.name) > 0 && len(c.code) > 0 && !bytes.HasSuffix(c.code, []byte("\n")) {
+			c.code = append(c.code, '\n')
+		}
+		return
+	}
+	c.separate(gap(e.name))
+	switch e.name {
+	case "base":
+		if base, err := c.base.Parse(e.href); err == nil && len(e.href) <= maxLink {
+			c.base = base
+		}
+	case "h1", "h2", "h3", "h4", "h5", "h6":
+		c.marker = strings.Repeat("#", int(e.name[1]-'0')) + " "
+	case "br":
+		c.separate(min(c.lineEnds+1, 2))
+	case "pre":
+		c.verbatim++
+	case "blockquote":
+		c.indent = append(c.indent, "> ")
+	case "dd":
+		c.indent = append(c.indent, "  ")
+	case "li":
+		c.bullet = "- "
+		if list := c.nearest("ol", "ul"); list != nil && list.name == "ol" {
+			list.count++
+			c.bullet = strconv.Itoa(list.count) + ". "
+		}
+		c.indent, c.bulletAt = append(c.indent, strings.Repeat(" ", len(c.bullet))), len(c.indent)
+	case "td", "th":
+		if row := c.nearest("tr"); row != nil {
+			if row.count++; row.count == 1 {
+				c.word("|")
+			}
+		}
+		c.space = true
+		c.cells++
+	case "code", "tt", "kbd", "samp":
+		if !slices.ContainsFunc(c.open, func(outer element) bool { return outer.closing == "`" }) {
+			c.opening, e.closing = c.opening+"`", "`"
+		}
+	case "sup":
+		c.opening += "^"
+	case "a":
+		if target := c.resolve(e.href); target != "" {
+			c.opening, e.closing = c.opening+"[", "]("+target+")"
+		}
+	case "img":
+		if target := c.resolve(e.src); target != "" && strings.TrimSpace(e.alt) != "" {
+			c.text([]byte("![" + e.alt + "](" + target + ")"))
+		} else {
+			c.text([]byte(e.alt))
+		}
+	}
+}
+
+func (c *converter) end(e *element) {
+	if e.name == "pre" {
+		if c.verbatim--; c.verbatim == 0 {
+			c.fence()
+		}
+	}
+	if c.verbatim > 0 {
+		return
+	}
+	switch e.name {
+	case "title":
+		c.titleEnd = len(c.out)
+	case "h1", "h2", "h3", "h4", "h5", "h6":
+		c.marker = ""
+	case "blockquote", "dd", "li":
+		if c.indent = c.indent[:len(c.indent)-1]; c.bulletAt >= len(c.indent) {
+			c.bullet = ""
+		}
+	case "td", "th":
+		c.cells--
+		c.space = true
+		c.word("|")
+	case "tr":
+		if table := c.nearest("table"); table != nil && e.count > 0 {
+			if table.count++; table.count == 1 && c.cells == 0 {
+				c.separate(1)
+				c.word("|" + strings.Repeat(" --- |", e.count))
+			}
+		}
+	}
+	// A mark that is still waiting had no text.
+	if e.closing != "" || e.name == "sup" {
+		if c.opening != "" {
+			c.opening = c.opening[:len(c.opening)-1]
+		} else {
+			c.out = append(c.out, e.closing...)
+		}
+	}
+	if e.name != "p" || !c.inListItem() {
+		c.separate(gap(e.name))
+	} else {
+		c.separate(1)
+	}
+}
+
+func (c *converter) inListItem() bool { return len(c.open) > 1 && c.open[len(c.open)-2].name == "li" }
+
+func (c *converter) nearest(names ...string) *element {
+	for i := len(c.open) - 1; i >= 0; i-- {
+		if slices.Contains(names, c.open[i].name) {
+			return &c.open[i]
+		}
+	}
+	return nil
+}
+
+// resolve returns the whole URL of a link, or nothing if it leads to no other page.
+func (c *converter) resolve(reference string) string {
+	if reference == "" || reference[0] == '#' || len(reference) > maxLink {
+		return ""
+	}
+	target, err := c.base.Parse(reference)
+	if err != nil || target.Scheme == "javascript" || target.Scheme == "data" {
+		return ""
+	}
+	return target.String()
+}
+
+// A writer lays out words. Line ends and marks wait for the next word, so that an element without
+// text leaves no trace.
+type writer struct {
+	out      []byte
+	titleEnd int
+	indent   []string // one piece for each open list item, definition or quote
+	cells    int      // open table cells, in which blocks run on in one line
+	verbatim int      // open pre elements
+	code     []byte   // their text
+
+	lineEnds int
+	space    bool
+	bullet   string // stands in for indent[bulletAt] on a list item's first line
+	bulletAt int
+	marker   string // of a heading
+	opening  string // one byte for each inline element
+}
+
+func (w *writer) separate(lineEnds int) {
+	if w.cells > 0 {
+		w.space = w.space || lineEnds > 0
+	} else if w.bullet == "" {
+		w.lineEnds = max(w.lineEnds, lineEnds)
+	}
+}
+
+func (w *writer) text(text []byte) {
+	if w.verbatim > 0 {
+		w.code = append(w.code, text...)
+		return
+	}
+	for len(text) > 0 {
+		end := bytes.IndexAny(text, " \t\n\r\f")
+		if end < 0 {
+			end = len(text)
+		}
+		if end == 0 {
+			w.space, text = true, text[1:]
+			continue
+		}
+		word := strings.ReplaceAll(string(text[:end]), "\u00A0", " ")
+		if w.cells > 0 {
+			word = strings.ReplaceAll(word, "|", `\|`)
+		}
+		w.word(w.marker + w.opening + word)
+		w.marker, w.opening, text = "", "", text[end:]
+	}
+}
+
+func (w *writer) word(word string) {
+	if len(w.out) > 0 {
+		w.out = append(w.out, "\n\n"[:w.lineEnds]...)
+	}
+	if w.lineEnds > 0 || len(w.out) == 0 {
+		for i, piece := range w.indent[:min(len(w.indent), maxIndent)] {
+			if w.bullet != "" && i == min(w.bulletAt, maxIndent-1) {
+				piece = w.bullet
+			}
+			w.out = append(w.out, piece...)
+		}
+	} else if w.space {
+		w.out = append(w.out, ' ')
+	}
+	w.out = append(w.out, word...)
+	w.lineEnds, w.space, w.bullet = 0, false, ""
+}
+
+// fence writes the collected code between fences that it does not hold itself. Its lines get no
+// indentation, so that they can be copied.
+func (w *writer) fence() {
+	code := bytes.TrimRight(bytes.TrimLeft(w.code, "\n"), " \t\n")
+	w.code = w.code[:0]
+	if len(code) == 0 {
+		return
+	}
+	fence := "```"
+	for len(fence) < 10 && bytes.Contains(code, []byte(fence)) {
+		fence += "`"
+	}
+	if len(w.out) > 0 {
+		w.out = append(w.out, "\n\n"...)
+	}
+	w.out = append(append(append(w.out, fence+"\n"...), code...), "\n"+fence...)
+	w.lineEnds, w.bullet = 2, ""
+}
