@@ -20,9 +20,10 @@ type document struct {
 // a description, the first line of the instructions stands in.
 func parseDocument(data []byte, more bool) (d document, err error) {
 	text := strings.ReplaceAll(strings.ReplaceAll(jsonc.Text(data), "\r\n", "\n"), "\r", "\n")
-	if strings.Contains(text, "\x00") {
+	if strings.Contains(prefix(text, 512), "\x00") {
 		return d, errors.New("it is not a text file")
 	}
+	text = strings.ReplaceAll(text, "\x00", "")
 	d.body = text
 	if first, rest, _ := strings.Cut(strings.TrimLeft(text, " \t\n\ufeff"), "\n"); isFence(first, "-") {
 		front, body, closed := cutAtFence(rest, more)

@@ -44,7 +44,7 @@ func (p *parser) plain(parent int, inFlow bool) (string, error) {
 	for p.peek() == '\n' {
 		end := p.cursor
 		joint, ok := p.fold(parent)
-		if !ok || p.peek() == '#' || inFlow && (endsPlain(p.peek(), true) || p.peek() == ':') {
+		if !ok || p.peek() == '#' || inFlow && (endsPlain(p.peek(), true) || p.peek() == ':' && endsPlain(p.text[p.at+1], true)) {
 			p.cursor = end
 			break
 		}

@@ -154,8 +154,11 @@ func (p *parser) document() (root Node, err error) {
 	if root, err = p.value(-1, false); err != nil {
 		return root, err
 	}
-	if root.Kind == Text {
+	switch root.Kind {
+	case Text:
 		return root, &Error{root.Line, `expected "key: value", with a space after the colon`}
+	case Null:
+		root.Line = 1
 	}
 	if p.peek() != 0 {
 		return root, p.errorf("this line does not line up with those above it")
