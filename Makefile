@@ -6,10 +6,48 @@ STATICCHECK_VERSION := v0.8.2
 STATICCHECK := $(CRUCIBLE_PEERS)/staticcheck-$(STATICCHECK_VERSION)/staticcheck
 ALL_TAGS := interop,bench,soak
 
-.PHONY: build test lint peers interop race bench
+PREFIX ?= /usr/local
+
+# Stamped into the binary when given on the command line. See docs/install.md.
+VERSION :=
+DEFAULT_URL :=
+UPDATE_URL :=
+stamp = $(if $(2),-X main.$(1)=$(subst ','\'',$(2)))
+STAMPS = $(strip $(call stamp,version,$(VERSION:v%=%)) $(call stamp,defaultURL,$(DEFAULT_URL)) $(call stamp,updateURL,$(UPDATE_URL)))
+
+# No path, time or repository state goes in, so that the same sources give the same bytes.
+BUILD = go build -trimpath -buildvcs=false -ldflags '-s -w $(STAMPS)'
+
+TARGETS := linux-amd64 linux-arm64 linux-armv7 linux-386 linux-riscv64 darwin-amd64 darwin-arm64 freebsd-amd64
+
+.PHONY: build install dist demo test lint peers interop race bench soak
 
 build:
-	go build -trimpath -ldflags '-s -w' -o crucible .
+	$(BUILD) -o crucible .
+
+crucible: go.mod $(shell find . -name '*.go' ! -name '*_test.go')
+	$(BUILD) -o crucible .
+
+# A binary that is up to date is taken as it is, so that "sudo make install" needs no Go.
+install: $(if $(STAMPS),build,crucible)
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 crucible "$(DESTDIR)$(PREFIX)/bin/crucible"
+
+dist: export GOAMD64 := v1
+dist: export GOARM64 := v8.0
+dist: export GOARM := 7
+dist: export GO386 := sse2
+dist: export GORISCV64 := rva20u64
+dist:
+	rm -rf .dist
+	for target in $(TARGETS); do \
+		arch=$${target#*-}; \
+		GOOS=$${target%-*} GOARCH=$${arch%v7} $(BUILD) -o .dist/crucible-$$target . || exit 1; \
+	done
+	cd .dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) crucible-* >SHA256SUMS
+
+demo: build
+	@go run ./agent/e2e/demo ./crucible
 
 test:
 	go test ./...
@@ -35,3 +73,6 @@ race:
 
 bench:
 	go test -p 1 -tags bench -run '^$$' -bench . -benchtime 1x -timeout 30m ./agent/e2e
+
+soak:
+	go test -count=1 -v -timeout 60m -tags soak -run '^TestSoak' ./agent/e2e
