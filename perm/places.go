@@ -1,6 +1,7 @@
 package perm
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,9 +44,11 @@ func (r Roots) places() *places {
 	}
 	ssh := locate(r.UserHome, ".ssh")
 	p.keyPrefixes = []string{ssh + "/id_", filepath.Join(r.UserHome, ".ssh/id_")}
-	keys, _ := filepath.Glob(escape(ssh) + "/id_*") // an escaped pattern is never malformed
-	for _, key := range keys {
-		p.secrets = append(p.secrets, locate(key, ""))
+	entries, _ := os.ReadDir(ssh) // without the folder there is no key to find
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "id_") {
+			p.secrets = append(p.secrets, locate(ssh, entry.Name()))
+		}
 	}
 	return p
 }
@@ -69,16 +72,4 @@ func withinFold(dir, path string) bool {
 
 func hasPrefixFold(s, prefix string) bool {
 	return len(s) >= len(prefix) && strings.EqualFold(s[:len(prefix)], prefix)
-}
-
-// escape makes a pattern that matches only s.
-func escape(s string) string {
-	var pattern strings.Builder
-	for _, c := range []byte(s) {
-		if strings.IndexByte(`\*?[{`, c) >= 0 {
-			pattern.WriteByte('\\')
-		}
-		pattern.WriteByte(c)
-	}
-	return pattern.String()
 }

@@ -1,0 +1,158 @@
+package perm
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"crucible/perm/shell"
+)
+
+// A commandPattern is the argument of a bash rule. With no words it is every command.
+type commandPattern struct {
+	words []shell.Word
+	exact bool
+}
+
+func parseCommand(argument string) (commandPattern, error) {
+	command, prefix := strings.CutSuffix(argument, ":*")
+	if !prefix {
+		command, prefix = strings.CutSuffix(argument, " *")
+	}
+	words, err := shell.Split(command)
+	if err == nil && words[0].Form == shell.Pattern {
+		err = errors.New("a command's name takes no wildcard: write it like " + Bash.example())
+	}
+	return commandPattern{words: words, exact: !prefix}, err
+}
+
+// allows reports whether the command starts with, or is, the pattern's words.
+func (p commandPattern) allows(command shell.Command) bool {
+	if len(command.Words) < len(p.words) || p.exact && len(command.Words) > len(p.words) {
+		return false
+	}
+	return slices.EqualFunc(p.words, command.Words[:len(p.words)], func(a, b shell.Word) bool {
+		return a.Form == b.Form && a.Text == b.Text && (a.Form <= shell.Home || a.Source == b.Source)
+	})
+}
+
+// A likeness is how surely a deny rule covers a command.
+type likeness int
+
+const (
+	unlike  likeness = iota
+	perhaps          // it depends on a value
+	alike
+)
+
+// denies looks past the program's folder, and past options that the pattern does not have.
+func (p commandPattern) denies(command shell.Command) likeness {
+	if len(p.words) == 0 {
+		return alike
+	}
+	name := command.Name()
+	if !strings.EqualFold(name, path.Base(p.words[0].Text)) {
+		return unlike
+	}
+	want, args := p.words[1:], command.Words[1:]
+	found := leads(name, want, args, p.exact)
+	if found == alike || p.exact {
+		return found
+	}
+	// The pattern's options count wherever they stand: git push --force is also git push origin --force.
+	var operands []shell.Word
+	for _, word := range want {
+		if !isOption(word) {
+			operands = append(operands, word)
+		} else if !hasOption(args, word.Text) {
+			return found
+		}
+	}
+	return max(found, leads(name, operands, args, false))
+}
+
+// leads reports whether args start with want, once options and their values are skipped.
+func leads(program string, want, args []shell.Word, exact bool) likeness {
+	// ways[i][j]: args[:i] can be read as want[:j]. Only three rows are in use at a time.
+	var ways [3][]bool
+	for i := range ways {
+		ways[i] = make([]bool, len(want)+1)
+	}
+	ways[0][0] = true
+	found := unlike
+	for i, arg := range args {
+		now, next, afterNext := ways[i%3], ways[(i+1)%3], ways[(i+2)%3]
+		if now[len(want)] && !exact {
+			return alike
+		}
+		for j, reached := range now {
+			switch {
+			case !reached:
+			case j == len(want):
+				if arg.Form == shell.Fields { // it may be no word at all
+					found, next[j] = perhaps, false
+				}
+			case arg.Text == want[j].Text:
+				next[j+1] = true
+			case isOption(arg):
+				alone, valued := takesValue(program, arg.Text)
+				next[j], afterNext[j] = next[j] || alone, afterNext[j] || valued
+			case couldBe(arg, want[j].Text):
+				found = perhaps
+			}
+		}
+		clear(now)
+	}
+	if ways[len(args)%3][len(want)] {
+		return alike
+	}
+	return found
+}
+
+func isOption(word shell.Word) bool {
+	return len(word.Text) > 1 && (word.Text[0] == '-' || word.Text[0] == '+')
+}
+
+// takesValue reports whether an option may stand alone, and whether it may take the next word.
+// Only git's leading options are known; any other may do either.
+func takesValue(program, option string) (alone, valued bool) {
+	if strings.Contains(option, "=") || option == "--" {
+		return true, false
+	}
+	if program == "git" {
+		switch option {
+		case "-C", "-c", "--git-dir", "--work-tree", "--namespace":
+			return option == "-C" || option == "-c", true // these two are also flags of subcommands
+		case "-p", "-P", "--paginate", "--no-pager", "--bare", "--no-optional-locks":
+			return true, false
+		}
+	}
+	return true, true
+}
+
+func couldBe(word shell.Word, text string) bool {
+	if word.Form == shell.Pattern && !strings.ContainsAny(word.Text, `[\`) {
+		return match(word.Text, text)
+	}
+	return word.Form >= shell.Pattern
+}
+
+// hasOption reports whether option is among args. A few letters, as in -rf, may be apart or in any order.
+func hasOption(args []shell.Word, option string) bool {
+	isLetters := func(s string) bool { return len(s) <= len("-abcd") && s[0] == '-' && s[1] != '-' }
+	missing := option[1:]
+	for _, arg := range args {
+		switch {
+		case arg.Text == option, strings.HasPrefix(arg.Text, option+"="):
+			return true
+		case arg.Text == "--":
+			return missing == ""
+		case isLetters(option) && isOption(arg) && isLetters(arg.Text):
+			for _, letter := range arg.Text[1:] {
+				missing = strings.ReplaceAll(missing, string(letter), "")
+			}
+		}
+	}
+	return missing == ""
+}

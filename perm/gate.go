@@ -1,0 +1,172 @@
+package perm
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Gate holds all that a decision depends on. It is a value, and safe for concurrent use.
+type Gate struct {
+	Roots       Roots
+	Allow, Deny []Rule
+	ApproveAll  bool
+	AskReads    bool // local reads need a rule or a question too
+	Ceiling     Ceiling
+}
+
+// Decide judges a request. The first step that applies decides.
+func (g Gate) Decide(request Request) Verdict {
+	g.Roots.located = g.Roots.places()
+	var line commandLine
+	if request.Kind == Bash {
+		line = g.read(request.Target)
+	}
+	if verdict, ok := g.denial(request, line); ok {
+		return verdict
+	}
+	if verdict, ok := g.aboveCeiling(request); ok {
+		return verdict
+	}
+	if request.Kind == Free {
+		return Verdict{Allow, "free", "this tool needs no permission"}
+	}
+	if request.Kind == Write && g.Ceiling.Plan {
+		return Verdict{Allow, "plan mode", "the plan file needs no approval"}
+	}
+	if verdict, ok := g.doubt(line); ok {
+		return verdict
+	}
+	if g.ApproveAll {
+		return Verdict{Allow, "approve-all", "everything that is not denied is approved"}
+	}
+	switch request.Kind {
+	case Read:
+		return g.readVerdict(request)
+	case Write:
+		return g.writeVerdict(request)
+	case Bash:
+		return g.lineVerdict(line)
+	}
+	if i := slices.IndexFunc(g.Allow, func(rule Rule) bool { return rule.names(request) }); i >= 0 {
+		return allowedBy(g.Allow[i].String())
+	}
+	return ask("no rule allows it")
+}
+
+// Hides reports whether a search or a mention must skip the file at a resolved path.
+func (g Gate) Hides(path string) bool {
+	g.Roots.located = g.Roots.places()
+	_, denied := g.pathDenial(Request{Kind: Read, Target: path})
+	return denied || g.Roots.located.secret(path) || g.Ceiling.Inspect && !Within(g.Roots.Project, path)
+}
+
+func allowedBy(rule string) Verdict { return Verdict{Allow, rule, "allowed by " + rule} }
+func ask(reason string) Verdict     { return Verdict{Ask, "no rule", reason} }
+
+func deniedBy(rule Rule, what string) (Verdict, bool) {
+	return Verdict{Deny, rule.String(), fmt.Sprintf("the deny rule %s covers %s", rule, what)}, true
+}
+
+func (g Gate) denial(request Request, line commandLine) (Verdict, bool) {
+	switch request.Kind {
+	case Read, Write:
+		return g.pathDenial(request)
+	case Bash:
+		return g.lineDenial(line)
+	}
+	for _, rule := range g.Deny {
+		if rule.names(request) {
+			return deniedBy(rule, "this call")
+		}
+	}
+	return Verdict{}, false
+}
+
+func (g Gate) pathDenial(request Request) (Verdict, bool) {
+	places := g.Roots.places()
+	for _, path := range slices.Compact([]string{request.Target, request.Typed}) {
+		if path == "" {
+			continue
+		}
+		if withinFold(places.config, path) {
+			return Verdict{Deny, "built-in", "crucible's config.json is closed to tools: it holds the key and the rules"}, true
+		}
+		if request.Kind == Write && (withinFold(places.home, path) || withinFold(g.Roots.Home, path)) {
+			return Verdict{Deny, "built-in", "no tool writes into crucible's home, " + g.Roots.Home}, true
+		}
+		for _, rule := range g.Deny {
+			if rule.kind == request.Kind && rule.path.denies(g.Roots, path) {
+				return deniedBy(rule, g.Roots.Show(path))
+			}
+		}
+	}
+	return Verdict{}, false
+}
+
+func (g Gate) readVerdict(request Request) Verdict {
+	secret := g.isSecret(request)
+	if !secret && (!g.AskReads || Within(g.Ceiling.Spill, request.Target)) {
+		return Verdict{Allow, "local read", "local reads need no approval"}
+	}
+	if rule, ok := g.pathRule(request); ok {
+		return allowedBy(rule.String())
+	}
+	if secret {
+		return ask(g.Roots.Show(request.Target) + " is a well-known secret")
+	}
+	return ask("autoApprove is off, and no rule allows this read")
+}
+
+func (g Gate) isSecret(request Request) bool {
+	places := g.Roots.places()
+	return places.secret(request.Target) || places.secret(request.Typed)
+}
+
+func (g Gate) writeVerdict(request Request) Verdict {
+	shown := g.Roots.Show(request.Target)
+	if g.isProtected(request) {
+		return ask(shown + " can make git or crucible run commands, so no rule covers it")
+	}
+	inProject := Within(g.Roots.Project, request.Target)
+	if rule, ok := g.pathRule(request); ok && inProject {
+		return allowedBy(rule.String())
+	}
+	for _, dir := range g.Roots.Added {
+		if Within(dir, request.Target) {
+			return Verdict{Allow, "added directory", "it is in the added directory " + dir}
+		}
+	}
+	if !inProject {
+		return ask(shown + " is outside the project")
+	}
+	return ask("no rule allows writing " + shown)
+}
+
+func (g Gate) pathRule(request Request) (Rule, bool) {
+	for _, rule := range g.Allow {
+		if rule.kind == request.Kind && rule.path.allows(g.Roots, request.Target) {
+			return rule, true
+		}
+	}
+	return Rule{}, false
+}
+
+// isProtected reports whether a write is to a .git or to a project's settings, under any name.
+func (g Gate) isProtected(request Request) bool {
+	const settings = ".crucible/settings.json"
+	for _, path := range []string{request.Target, request.Typed} {
+		if rel, ok := relative(g.Roots.Project, path); ok {
+			path = rel
+		}
+		path = "/" + strings.ToLower(path) + "/"
+		if strings.Contains(path, "/.git/") || strings.Contains(path, "/"+settings+"/") {
+			return true
+		}
+	}
+	return slices.ContainsFunc([]string{".git", ".git/hooks", settings}, func(name string) bool {
+		resolved, err := follow(filepath.Join(g.Roots.Project, name))
+		return err == nil && Within(resolved, request.Target)
+	})
+}

@@ -1,0 +1,184 @@
+package perm
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"crucible/perm/shell"
+)
+
+// A commandLine is a line as read, with the files of its redirections resolved.
+type commandLine struct {
+	shell.Line
+	opens []opening
+}
+
+type opening struct {
+	Request
+	guessed, wrapped bool
+}
+
+func (g Gate) read(text string) commandLine {
+	line := commandLine{Line: shell.Read(text, shell.Start{Dir: g.Roots.Project, UserHome: g.Roots.UserHome, IsDir: isDir})}
+	seen := make(map[shell.File]bool)
+	for _, file := range line.Files {
+		if seen[file] {
+			continue
+		}
+		seen[file] = true
+		kind := Read
+		if file.Write {
+			kind = Write
+		}
+		request, err := g.Roots.Request("", kind, file.Path)
+		if err != nil {
+			request = Request{Kind: kind, Target: filepath.Clean(file.Path)}
+		}
+		// Links under /proc and /dev lead elsewhere for the shell than they do for this process.
+		own := Within("/proc", request.Typed) || Within("/dev/fd", request.Typed) || request.Typed == "/dev/stdin"
+		line.opens = append(line.opens, opening{request, file.Guessed || err != nil || own, file.Wrapped})
+	}
+	return line
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path + "/.") // which also needs the right to enter it
+	return err == nil && info.IsDir()
+}
+
+func (g Gate) lineDenial(line commandLine) (Verdict, bool) {
+	for _, rule := range g.Deny {
+		if rule.kind != Bash {
+			continue
+		}
+		if rule.argument == "*" {
+			return deniedBy(rule, "every command")
+		}
+		for _, command := range line.Commands {
+			if rule.command.denies(command) == alike {
+				return deniedBy(rule, describe(command))
+			}
+		}
+	}
+	for _, file := range line.opens {
+		if verdict, ok := g.pathDenial(file.Request); ok {
+			return verdict, true
+		}
+	}
+	return Verdict{}, false
+}
+
+// doubt asks about a line that may run a denied command.
+func (g Gate) doubt(line commandLine) (Verdict, bool) {
+	for _, rule := range g.Deny {
+		if rule.kind != Bash {
+			continue
+		}
+		why := line.Unknown
+		if why == "" && slices.ContainsFunc(line.Commands, func(c shell.Command) bool { return rule.command.denies(c) == perhaps }) {
+			why = "an argument is known only at run time"
+		}
+		if why != "" {
+			return Verdict{Ask, rule.String(), fmt.Sprintf("the deny rule %s cannot be checked on this line, as %s", rule, why)}, true
+		}
+	}
+	return Verdict{}, false
+}
+
+// needs is what stands between a line and its being allowed by rules.
+type needs struct {
+	obstacle string // why only bash(*) can cover the line
+	commands []shell.Command
+	writes   []Request
+	met      []string // the rules that cover the rest
+}
+
+func (g Gate) needs(line commandLine) (n needs) {
+	meet := func(by string) {
+		if !slices.Contains(n.met, by) {
+			n.met = append(n.met, by)
+		}
+	}
+	for _, command := range line.Commands {
+		if command.Wrapped || g.staysInside(command) {
+			continue
+		}
+		if rule, ok := g.commandRule(command); ok {
+			meet(rule.String())
+		} else {
+			n.commands = append(n.commands, command)
+		}
+	}
+	for _, file := range line.opens {
+		if file.Kind != Write || file.wrapped {
+			continue
+		}
+		if file.guessed {
+			n.obstacle = "it writes to a file that is known only at run time"
+		} else if verdict := g.writeVerdict(file.Request); verdict.Decision == Allow {
+			meet(verdict.By)
+		} else {
+			n.writes = append(n.writes, file.Request)
+		}
+	}
+	if line.Indirect != "" {
+		n.obstacle = "it has " + line.Indirect
+	}
+	if line.Unknown != "" && !line.OnlyWrapped {
+		n.obstacle = line.Unknown
+	}
+	return n
+}
+
+// staysInside reports whether the command is a cd that can only lead to folders of the project.
+func (g Gate) staysInside(command shell.Command) bool {
+	return len(command.Enters) > 0 && !slices.ContainsFunc(command.Enters, func(dir string) bool {
+		resolved, err := follow(dir)
+		return err != nil || !Within(g.Roots.Project, resolved) || Within("/proc", dir)
+	})
+}
+
+// commandRule finds the allow rule for a command. A rule for a wrapper covers what that runs, but
+// one for find was meant for searching: unless it spells the action out, that needs its own.
+func (g Gate) commandRule(command shell.Command) (Rule, bool) {
+	for _, rule := range g.Allow {
+		if rule.kind != Bash || !rule.command.allows(command) {
+			continue
+		}
+		if rule.command.exact || !slices.ContainsFunc(command.Actions, func(action shell.Command) bool {
+			_, covered := g.commandRule(action)
+			return !covered && !slices.ContainsFunc(rule.command.words, func(word shell.Word) bool { return word == action.Words[0] })
+		}) {
+			return rule, true
+		}
+	}
+	return Rule{}, false
+}
+
+func (g Gate) lineVerdict(line commandLine) Verdict {
+	if slices.ContainsFunc(g.Allow, func(rule Rule) bool { return rule.kind == Bash && rule.argument == "*" }) {
+		return allowedBy("bash(*)")
+	}
+	switch n := g.needs(line); {
+	case n.obstacle != "":
+		return ask("no rule but bash(*) covers this line, as " + n.obstacle)
+	case len(n.commands) > 0:
+		return ask("no rule allows " + describe(n.commands[0]))
+	case len(n.writes) > 0:
+		return ask("the line redirects output, and " + g.writeVerdict(n.writes[0]).Reason)
+	case len(n.met) > 0:
+		return allowedBy(strings.Join(n.met, ", "))
+	}
+	return Verdict{Allow, "free", "it runs no command that needs a rule"}
+}
+
+func describe(command shell.Command) string {
+	var words []string
+	for _, word := range command.Words[:min(len(command.Words), 20)] {
+		words = append(words, word.Source)
+	}
+	return fmt.Sprintf("%.120q", strings.Join(words, " "))
+}

@@ -1,0 +1,177 @@
+package perm
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// A pathPattern is the argument of a read or write rule.
+type pathPattern struct {
+	inHome bool   // it starts with ~/
+	base   string // the leading names that have no wildcard, unescaped
+	rest   string // the others, as a pattern
+}
+
+func parsePath(argument string) (p pathPattern, err error) {
+	if argument == "~" || strings.HasPrefix(argument, "~/") {
+		p.inHome, argument = true, "."+argument[1:]
+	}
+	if strings.HasSuffix(argument, "/") {
+		argument += "**"
+	}
+	var base, syntax []byte // syntax: the characters that are not escaped
+	folder, folderEnd := 0, 0
+	for i := 0; i < len(argument); i++ {
+		c := argument[i]
+		switch {
+		case c == '\\' && (i+1 == len(argument) || argument[i+1] == '/'):
+			return p, errors.New(`a \ must stand before a character of a name`)
+		case c == '\\':
+			i++
+			base = append(base, argument[i])
+			continue
+		case p.rest != "":
+		case c == '*' || c == '?':
+			p.base, p.rest = string(base[:folder]), argument[folderEnd:]
+		case c == '/':
+			folder, folderEnd = len(base)+1, i+1
+		}
+		base, syntax = append(base, c), append(syntax, c)
+	}
+	if p.rest == "" {
+		p.base = string(base)
+	} else if slices.Contains(strings.Split(p.rest, "/"), "..") {
+		return p, errors.New(".. cannot follow a wildcard")
+	} else {
+		p.rest = filepath.Clean(p.rest)
+	}
+	if _, list, ok := strings.Cut(string(syntax), "{"); ok && strings.Contains(list, ",") {
+		return p, errors.New(`{a,b} is not supported: write one rule for each, or \{ for a brace`)
+	}
+	return p, nil
+}
+
+// escapePath returns the pattern that matches only path.
+func escapePath(path string) string {
+	var pattern strings.Builder
+	for i, c := range []byte(path) {
+		if strings.IndexByte(`\*?{`, c) >= 0 || i == 0 && c == ' ' {
+			pattern.WriteByte('\\')
+		}
+		pattern.WriteByte(c)
+	}
+	return pattern.String()
+}
+
+// starts returns the folders, or files, that the pattern's base can stand for.
+func (p pathPattern) starts(r Roots, roots ...string) []string {
+	switch {
+	case p.inHome && r.UserHome == "":
+		return nil
+	case p.inHome:
+		return []string{filepath.Join(r.UserHome, p.base), filepath.Join(r.places().userHome, p.base)}
+	case filepath.IsAbs(p.base):
+		return []string{filepath.Clean(p.base)}
+	}
+	starts := make([]string, len(roots))
+	for i, root := range roots {
+		starts[i] = filepath.Join(root, p.base)
+	}
+	return starts
+}
+
+// allows reports whether the pattern, in an allow rule, covers a resolved path.
+func (p pathPattern) allows(r Roots, path string) bool {
+	return slices.ContainsFunc(p.starts(r, r.Project), func(start string) bool {
+		return start == path && p.rest == "" || p.rest != "" && matchUnder(start, p.rest, path)
+	})
+}
+
+// denies reports whether the pattern, in a deny rule, covers path. It ignores case, and a name
+// without wildcards at its end stands for a folder's content too.
+func (p pathPattern) denies(r Roots, path string) bool {
+	starts := p.starts(r, append([]string{r.Project}, r.Added...)...)
+	switch {
+	case len(starts) > 0 && (p.inHome || filepath.IsAbs(p.base)):
+		if resolved, err := follow(starts[0]); err == nil {
+			starts = append(starts, resolved)
+		}
+	case p.base == "" && strings.HasPrefix(p.rest, "**/"):
+		starts = []string{"/"}
+	}
+	pattern := strings.ToLower(p.rest)
+	if !strings.ContainsAny(filepath.Base(pattern), "*?") {
+		pattern = strings.TrimPrefix(pattern+"/**", "/")
+	}
+	path = strings.ToLower(path)
+	return slices.ContainsFunc(starts, func(start string) bool { return matchUnder(strings.ToLower(start), pattern, path) })
+}
+
+func matchUnder(dir, pattern, path string) bool {
+	if path == dir {
+		return pattern == "**"
+	}
+	rel, ok := relative(dir, path)
+	return ok && match(pattern, rel)
+}
+
+// match reports whether name fits pattern. It keeps every length of name that the pattern so far
+// can match, so no pattern takes more than len(pattern) * len(name) steps.
+func match(pattern, name string) bool {
+	reached := append(make([]bool, 0, 256), make([]bool, len(name)+1)...)
+	reached[0] = true
+	for pattern != "" {
+		width := 1
+		switch {
+		case pattern == "/**": // the folder itself, or anything in it
+			for i, ok := range reached {
+				if ok && (i == len(name) || name[i] == '/') {
+					return true
+				}
+			}
+			return false
+		case strings.HasPrefix(pattern, "**"):
+			folders := strings.HasPrefix(pattern, "**/")
+			if width = 2; folders {
+				width = 3
+			}
+			for i := slices.Index(reached, true) + 1; i <= len(name); i++ {
+				reached[i] = reached[i] || !folders || name[i-1] == '/'
+			}
+		case pattern[0] == '*':
+			for i := range len(name) {
+				reached[i+1] = reached[i+1] || reached[i] && name[i] != '/'
+			}
+		default:
+			if pattern[0] == '\\' && len(pattern) > 1 {
+				width = 2
+			}
+			if !advance(reached, name, pattern[width-1], pattern[0] == '?') {
+				return false
+			}
+		}
+		pattern = pattern[width:]
+	}
+	return reached[len(name)]
+}
+
+// advance moves every match past the byte c, or past any one character, and reports whether one is left.
+func advance(reached []bool, name string, c byte, anyCharacter bool) (alive bool) {
+	reached[len(name)] = false
+	for i := len(name) - 1; i >= 0; i-- {
+		if !reached[i] {
+			continue
+		}
+		reached[i] = false
+		if anyCharacter && name[i] != '/' {
+			_, size := utf8.DecodeRuneInString(name[i:])
+			reached[i+size], alive = true, true
+		} else if name[i] == c {
+			reached[i+1], alive = true, true
+		}
+	}
+	return alive
+}

@@ -1,0 +1,240 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+)
+
+// redirections is what a command's redirections mean for the rest of the reading.
+type redirections struct {
+	any      bool
+	document *hereDocument // its input
+	text     *Word         // its input, from a here-string
+}
+
+type hereDocument struct {
+	delimiter string
+	expands   bool
+	tabs      bool  // <<- drops leading tabs
+	script    bool  // a shell runs the body
+	at        place // of its command
+}
+
+// simple reads a command that is made of assignments, words and redirections.
+func (r *reader) simple() outcome {
+	var words []Word
+	var opened redirections
+	start := r.pos
+	for r.blanks(); ; r.blanks() {
+		if r.redirection(&opened) {
+			continue
+		}
+		if !r.atWord() {
+			break
+		}
+		word := r.word()
+		source := strings.ReplaceAll(word.Source, "\\\n", "")
+		switch {
+		case len(words) > 0:
+			words = append(words, word)
+		case isAssignment(source):
+			r.indirect("an assignment")
+		case source != word.Source && reserved(source):
+			r.fail("a keyword is split over two lines")
+		default:
+			words = append(words, word)
+		}
+	}
+	switch {
+	case r.pos == start:
+		r.unexpected()
+	case len(words) == 1 && r.sees("("):
+		r.nest(r.function)
+	case len(words) > 0:
+		return r.run(words, opened)
+	}
+	return outcome{r.at, r.at}
+}
+
+func isAssignment(source string) bool {
+	n := span(source, isNameByte)
+	if n == 0 || isDigit(source[0]) {
+		return false
+	}
+	rest := source[n:]
+	if index, after, ok := strings.Cut(rest, "]"); ok && rest[0] == '[' && !strings.ContainsAny(index[1:], "[\\'\"`(") {
+		rest = after
+	}
+	return strings.HasPrefix(rest, "=") || strings.HasPrefix(rest, "+=")
+}
+
+// run records a command, and those that it would run.
+func (r *reader) run(words []Word, opened redirections) outcome {
+	command := Command{Words: words, Wrapped: r.wrapped, Fed: opened.document != nil || opened.text != nil}
+	name := words[0]
+	if name.Form > Home || name.Text != "[" && strings.Contains(name.Source, "[") { // a[1 + 1]=x is one word
+		r.unknown("the name of a command is known only at run time")
+	}
+	var end outcome
+	switch {
+	case name.Text == "cd" || name.Text == "pushd" || name.Text == "popd":
+		end = r.changeDir(words, opened.any)
+		if name.Text == "cd" && !end.ok.lost {
+			command.Enters = end.ok.dirs
+		}
+	case command.Name() == "find":
+		command.Actions = findActions(words[1:])
+		fallthrough
+	default:
+		end = outcome{r.at, r.at}
+	}
+	r.line.Commands = append(r.line.Commands, command)
+	if at := r.unwrap(command, opened); at.moves != r.at.moves {
+		at.lost = true
+		end = outcome{at.or(r.at), at.or(r.at)}
+	}
+	return end
+}
+
+// redirection reads one, if one is next.
+func (r *reader) redirection(opened *redirections) bool {
+	start := r.pos
+	descriptor := r.takeWhile(isDigit)
+	if descriptor == "" && r.take("{") {
+		if descriptor = r.takeWhile(isNameByte); descriptor == "" || !r.take("}") {
+			r.pos = start
+			return false
+		}
+	}
+	if !r.seesAny("<>") && (descriptor != "" || !r.sees("&>")) || r.sees("<(") || r.sees(">(") {
+		r.pos = start
+		return false
+	}
+	operator := r.takeAny("&>>", "&>", ">>", ">|", ">&", ">", "<<<", "<<-", "<<", "<&", "<>", "<")
+	input := descriptor == "" || descriptor == "0"
+	opened.any = true
+	if operator[0] == '<' && input {
+		*opened = redirections{any: true}
+	}
+	// A file that is open for reading can be opened again for writing, as /dev/stdout for one.
+	if r.src[start] == '{' || operator == "<&" || operator == "<" && !input {
+		r.indirect("a redirection of another descriptor")
+	}
+	if r.blanks(); strings.HasSuffix(operator, "&") && r.take("-") {
+		return true // it closes the descriptor, and what follows the dash is another word
+	}
+	target := r.expectWord()
+	switch operator {
+	case "<<", "<<-":
+		document := r.hereDocument(target, operator == "<<-")
+		if input {
+			opened.document = document
+		}
+	case "<<<":
+		if input {
+			opened.text = &target
+		}
+	case "<&":
+	case "<":
+		r.open(target, false)
+	case "<>":
+		r.open(target, false)
+		r.open(target, true)
+	default:
+		number := strings.TrimSuffix(target.Text, "-")
+		switch {
+		case operator != ">&":
+			r.open(target, true)
+		case number == "" || span(number, isDigit) < len(number):
+			if strings.ContainsAny(target.Text, "$`<>") { // bash expands this name twice
+				r.unknown("the target of >& is known only at run time")
+			}
+			if strings.ContainsAny(target.Text, `\'"~*?[{`) {
+				target.Form = Fields
+			}
+			r.open(target, true)
+		case strings.Trim(number, "0") == "":
+			r.indirect("a redirection of another descriptor")
+		}
+	}
+	return true
+}
+
+func (r *reader) open(target Word, write bool) {
+	harmless := []string{"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"}
+	if target.Source == "" || slices.Contains(harmless, target.Text) {
+		return
+	}
+	if !write && (strings.HasPrefix(target.Text, "/dev/tcp/") || strings.HasPrefix(target.Text, "/dev/udp/")) {
+		r.indirect("a network connection")
+	}
+	paths, known := r.paths(target)
+	for _, path := range paths {
+		r.line.Files = append(r.line.Files, File{Path: path, Write: write, Guessed: !known, Wrapped: r.wrapped})
+	}
+}
+
+func (r *reader) hereDocument(delimiter Word, tabs bool) *hereDocument {
+	if delimiter.Form > Pattern || strings.Contains(delimiter.Source, "\n") {
+		r.fail("the delimiter of a here-document is not a plain word")
+	}
+	document := &hereDocument{
+		delimiter: delimiter.Text, tabs: tabs, at: r.at,
+		expands: !strings.ContainsAny(delimiter.Source, `\'"`),
+	}
+	r.pending = append(r.pending, document)
+	return document
+}
+
+// hereDocuments reads the bodies that start on this line.
+func (r *reader) hereDocuments() {
+	for _, document := range r.pending {
+		body := Word{Text: r.body(document)}
+		inner := r.inner(body.Text)
+		inner.at = document.at
+		if document.expands {
+			body = inner.expandedText()
+		}
+		if document.script {
+			inner.wrappedScript(body)
+		}
+	}
+	r.pending = nil
+}
+
+func (r *reader) body(document *hereDocument) string {
+	var body strings.Builder
+	for r.more() {
+		line := r.bodyLine(document.expands)
+		if line == document.delimiter {
+			return body.String()
+		}
+		if document.tabs {
+			line = strings.TrimLeft(line, "\t")
+		}
+		rest, starts := strings.CutPrefix(line, document.delimiter)
+		if starts && rest == "" {
+			return body.String()
+		}
+		if starts && r.substituted && strings.Contains(rest, ")") { // bash would end both here
+			break
+		}
+		body.WriteString(line)
+		body.WriteByte('\n')
+	}
+	r.fail("a here-document has no clear end")
+	return body.String()
+}
+
+// bodyLine reads a line. If joins is set, one that ends in a backslash goes on in the next.
+func (r *reader) bodyLine(joins bool) string {
+	var line strings.Builder
+	for {
+		part := r.takeWhile(func(c byte) bool { return c != '\n' })
+		backslashes := len(part) - len(strings.TrimRight(part, `\`))
+		if !r.take("\n") || !joins || backslashes%2 == 0 {
+			return line.String() + part
+		}
+		line.WriteString(part[:len(part)-1])
+	}
+}

@@ -1,0 +1,306 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+)
+
+// script reads the whole source as commands.
+func (r *reader) script() {
+	r.list()
+	if r.more() {
+		r.unexpected()
+	}
+	if len(r.pending) > 0 {
+		r.fail("a here-document has no body")
+	}
+}
+
+// blanks skips what may stand between two words of a line, and a comment.
+func (r *reader) blanks() {
+	for r.takeAny(" ", "\t", "\\\n") != "" {
+	}
+	if r.sees("#") {
+		r.takeWhile(func(c byte) bool { return c != '\n' })
+	}
+}
+
+// lines skips blanks, newlines, and the here-documents that follow them.
+func (r *reader) lines() {
+	for r.blanks(); r.take("\n"); r.blanks() {
+		r.hereDocuments()
+	}
+}
+
+// keyword returns the reserved word that is next, if any.
+func (r *reader) keyword() string {
+	r.blanks()
+	next := r.rest()[:min(len(r.rest()), len("function")+1)]
+	if word := next[:span(next, func(c byte) bool { return !endsWord(c) })]; reserved(word) {
+		return word
+	}
+	return ""
+}
+
+func reserved(word string) bool {
+	switch word {
+	case "!", "{", "[[", "]]", "case", "coproc", "for", "function", "if", "in", "select", "time", "until", "while":
+		return true
+	}
+	return closes(word)
+}
+
+func closes(keyword string) bool {
+	return slices.Contains([]string{"}", "do", "done", "elif", "else", "esac", "fi", "then"}, keyword)
+}
+
+func (r *reader) takeKeyword(word string) bool { return r.keyword() == word && r.take(word) }
+
+func (r *reader) expectKeyword(word string) {
+	if !r.takeKeyword(word) {
+		r.unexpected()
+	}
+}
+
+func (r *reader) expect(operator string) {
+	if r.blanks(); !r.take(operator) {
+		r.unexpected()
+	}
+}
+
+// list reads commands up to whatever closes the construct that holds them.
+func (r *reader) list() {
+	for r.lines(); r.more() && !r.seesAny(");") && !closes(r.keyword()); r.lines() {
+		before := r.at
+		r.andOr()
+		switch {
+		case r.sees(";;"), r.sees(";&"):
+			return
+		case r.take("&"):
+			r.at = before
+		case !r.take(";") && !r.sees("\n"):
+			return
+		}
+	}
+}
+
+func (r *reader) andOr() {
+	end := r.pipeline()
+	for {
+		r.blanks()
+		switch r.takeAny("&&", "||") {
+		case "&&":
+			r.lines()
+			r.at = end.ok
+			next := r.pipeline()
+			end = outcome{next.ok, end.failed.or(next.failed)}
+		case "||":
+			r.lines()
+			r.at = end.failed
+			next := r.pipeline()
+			end = outcome{end.ok.or(next.ok), next.failed}
+		default:
+			r.at = end.ok.or(end.failed)
+			return
+		}
+	}
+}
+
+func (r *reader) pipeline() outcome {
+	negated := false
+	for r.takeTime() || r.keyword() == "!" {
+		if r.takeKeyword("!") {
+			negated = !negated
+		}
+	}
+	before := r.at
+	end := r.command()
+	for r.blanks(); !r.sees("||") && r.takeAny("|&", "|") != ""; r.blanks() {
+		r.lines()
+		r.at = before // each part of a pipeline is a subshell
+		r.command()
+		end = outcome{before, before}
+	}
+	if negated {
+		return outcome{end.failed, end.ok}
+	}
+	return end
+}
+
+// takeTime takes the keyword time. With the options of the program of that name, it is left to be
+// read as a wrapper.
+func (r *reader) takeTime() bool {
+	start := r.pos
+	if !r.takeKeyword("time") {
+		return false
+	}
+	for _, option := range []string{"-p ", "-- "} {
+		r.blanks()
+		r.take(option)
+	}
+	if r.blanks(); r.sees("-") {
+		r.pos = start
+	}
+	return r.pos != start
+}
+
+func (r *reader) command() outcome {
+	if keyword := r.keyword(); (keyword == "" || keyword == "time") && !r.sees("(") {
+		return r.simple()
+	}
+	before := r.at
+	r.nest(r.compound)
+	after := r.at
+	r.at = before // the files are opened first
+	var opened redirections
+	for r.blanks(); r.redirection(&opened); r.blanks() {
+	}
+	if opened.any { // if one fails, nothing in the command runs
+		after = after.or(before)
+	}
+	return outcome{after, after}
+}
+
+func (r *reader) compound() {
+	switch {
+	case r.arithmetic():
+	case r.take("("):
+		r.subshell()
+	case r.takeKeyword("{"):
+		r.list()
+		r.expectKeyword("}")
+	case r.takeKeyword("if"):
+		r.conditional()
+	case r.takeKeyword("case"):
+		r.cases()
+	case r.takeKeyword("while"), r.takeKeyword("until"):
+		r.repeated(func() {
+			r.list()
+			r.loopBody()
+		})
+	case r.takeKeyword("for"), r.takeKeyword("select"):
+		r.loopHead()
+		r.repeated(r.loopBody)
+	case r.takeKeyword("[["):
+		r.test()
+	case r.takeKeyword("function"):
+		r.expectWord()
+		r.function()
+	case r.takeKeyword("coproc"):
+		r.unknown("it is not understood: a coprocess")
+		r.command()
+	default:
+		r.unexpected()
+	}
+}
+
+// subshell reads from after an opening parenthesis.
+func (r *reader) subshell() {
+	before := r.at
+	r.list()
+	r.expect(")")
+	r.at = before
+}
+
+// branch reads commands that may be skipped.
+func (r *reader) branch() {
+	before := r.at
+	r.list()
+	r.at = r.at.or(before)
+}
+
+func (r *reader) conditional() {
+	for more := true; more; more = r.takeKeyword("elif") {
+		r.branch()
+		r.expectKeyword("then")
+		r.branch()
+	}
+	if r.takeKeyword("else") {
+		r.branch()
+	}
+	r.expectKeyword("fi")
+}
+
+func (r *reader) cases() {
+	r.expectWord()
+	r.lines()
+	r.expectKeyword("in")
+	for r.lines(); r.more() && r.keyword() != "esac"; r.lines() {
+		r.take("(")
+		for more := true; more; more = r.take("|") {
+			r.expectWord()
+			r.blanks()
+		}
+		r.expect(")")
+		r.branch()
+		if r.takeAny(";;&", ";;", ";&") == "" {
+			break
+		}
+	}
+	r.expectKeyword("esac")
+}
+
+func (r *reader) loopHead() {
+	if r.blanks(); !r.arithmetic() {
+		// Names in capitals, and the proxy settings, are those that shells and programs act on.
+		name := r.expectWord().Text
+		if len(name) > 1 && name == strings.ToUpper(name) || strings.HasSuffix(name, "_proxy") {
+			r.indirect("an assignment")
+		}
+		if r.lines(); r.takeKeyword("in") {
+			for r.blanks(); r.atWord(); r.blanks() {
+				r.word()
+			}
+		}
+	}
+	r.blanks()
+	r.take(";")
+	r.lines()
+}
+
+func (r *reader) loopBody() {
+	end := "}"
+	if !r.takeKeyword("{") {
+		r.expectKeyword("do")
+		end = "done"
+	}
+	r.list()
+	r.expectKeyword(end)
+}
+
+// function reads a definition from after its name. The body counts as run.
+func (r *reader) function() {
+	r.indirect("a function definition")
+	r.blanks()
+	if start := r.pos; r.take("(") {
+		if r.blanks(); !r.take(")") {
+			r.pos = start
+		}
+	}
+	if r.lines(); r.keyword() == "" && !r.sees("(") {
+		r.unexpected()
+	}
+	r.repeated(func() { r.at = r.command().ok })
+}
+
+// test reads from after [[. Inside it, operators are only words.
+func (r *reader) test() {
+	words := []Word{{Source: "[[", Text: "[["}}
+	for r.more() {
+		switch {
+		case r.takeAny(" ", "\t", "\\\n") != "":
+		case r.seesAny("#;"): // in a regular expression, # starts no comment
+			r.unexpected()
+		case r.takeKeyword("]]"):
+			r.line.Commands = append(r.line.Commands, Command{Words: words, Wrapped: r.wrapped})
+			return
+		case r.atWord():
+			words = append(words, r.word())
+		case r.sees("\n"):
+			r.lines()
+		default:
+			r.pos++
+		}
+	}
+	r.unexpected()
+}
