@@ -1,0 +1,111 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"crucible/perm"
+	"crucible/store/jsonc"
+)
+
+// A Config is the home's config.json.
+type Config struct {
+	BaseURL         string                     `json:"baseUrl" want:"a URL, such as \"http://localhost:4000\""`
+	APIKey          string                     `json:"apiKey"`
+	Model           string                     `json:"model" want:"a model id, or \"auto\""`
+	MaxSteps        int                        `json:"maxSteps"`
+	MaxOutputTokens int                        `json:"maxOutputTokens"`
+	IdleTimeoutSec  float64                    `json:"idleTimeoutSec"`
+	ContextWindow   int                        `json:"contextWindow"`
+	Auto            map[string]string          `json:"auto" want:"tiers and their model ids, such as {\"fast\": \"gpt-5-mini\"}"`
+	AutoApprove     bool                       `json:"autoApprove"`
+	Allow           []string                   `json:"allow" want:"a list of rules, such as [\"bash(npm test:*)\"]"`
+	Deny            []string                   `json:"deny" want:"a list of rules, such as [\"bash(rm:*)\"]"`
+	MCPServers      map[string]Server          `json:"mcpServers"`
+	Hooks           map[string][]Hook          `json:"hooks" want:"events and their hooks, such as {\"pre-bash\": [{\"command\": \"./check\"}]}"`
+	Headers         map[string]string          `json:"headers"`
+	ExtraBody       map[string]json.RawMessage `json:"extraBody"`
+	CAFile          string                     `json:"caFile"`
+	Sandbox         string                     `json:"sandbox" want:"\"workspace\", \"read-only\" or \"off\""`
+	RecapDir        string                     `json:"recapDir"`
+	UpdateURL       string                     `json:"updateUrl"`
+}
+
+// A Server says how to reach an MCP server: by a command or by a URL.
+type Server struct {
+	Type    string            `json:"type,omitempty"`
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+}
+
+// A Hook is a shell command that runs at an event.
+type Hook struct {
+	Command string `json:"command"`
+}
+
+// ConfigPath returns the path of config.json.
+func (h Home) ConfigPath() string { return h.Path("config.json") }
+
+// LoadConfig returns the file's values over the defaults. The URL and the model have none here.
+func (h Home) LoadConfig() (config Config, warnings []string, err error) {
+	config = Config{MaxSteps: 50, MaxOutputTokens: 32768, IdleTimeoutSec: 120, AutoApprove: true}
+	path := h.ConfigPath()
+	data, err := readOptional(path)
+	if err != nil {
+		return config, nil, err
+	}
+	if warnings, err = jsonc.Decode(path, data, &config); err != nil {
+		return config, warnings, err
+	}
+	for _, check := range []struct {
+		key, want string
+		ok        bool
+	}{
+		{"maxSteps", "above zero", config.MaxSteps > 0},
+		{"maxOutputTokens", "above zero", config.MaxOutputTokens > 0},
+		{"idleTimeoutSec", "above zero and below a billion", config.IdleTimeoutSec > 0 && config.IdleTimeoutSec < 1e9},
+		{"contextWindow", "above zero", config.ContextWindow >= 0},
+		{"sandbox", `"workspace", "read-only" or "off"`, config.Sandbox == "" || IsSandboxMode(config.Sandbox)},
+	} {
+		if !check.ok {
+			return config, warnings, fmt.Errorf("%s:%d: %q must be %s", path, jsonc.Line(data, check.key), check.key, check.want)
+		}
+	}
+	return config, warnings, checkDeny(path, data, config.Deny)
+}
+
+// IsSandboxMode reports whether mode is a value of the sandbox setting.
+func IsSandboxMode(mode string) bool {
+	return mode == "workspace" || mode == "read-only" || mode == "off"
+}
+
+// checkDeny refuses a file whose deny rule is malformed, since the user counts on that rule.
+func checkDeny(name string, data []byte, rules []string) error {
+	for _, rule := range rules {
+		if _, err := perm.ParseRule(rule); err != nil {
+			return fmt.Errorf("%s:%d: in \"deny\": %w", name, jsonc.Line(data, "deny", rule), err)
+		}
+	}
+	return nil
+}
+
+// A Setting is a key of config.json and a value for it.
+type Setting struct {
+	Key   string
+	Value any
+}
+
+// SaveConfig sets keys in config.json as it is on disk now. Every other byte stays.
+func (h Home) SaveConfig(settings ...Setting) error {
+	return update(h.ConfigPath(), func(data []byte) (_ []byte, err error) {
+		for _, setting := range settings {
+			if data, err = jsonc.Set(data, setting.Value, setting.Key); err != nil {
+				return nil, fmt.Errorf("%s was left as it is: %w", h.ConfigPath(), err)
+			}
+		}
+		return data, nil
+	})
+}

@@ -1,0 +1,125 @@
+package store
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"crucible/llm"
+)
+
+const (
+	formatVersion = 1
+	// maxRecord is far above the largest prompt or window. A longer line counts as damage.
+	maxRecord = 64 << 20
+)
+
+// ErrNewerFormat means that a later release wrote the session.
+var ErrNewerFormat = errors.New("a newer crucible wrote this session; upgrade to open it")
+
+// A record is one line of a session file. Type says which of the other fields it has.
+type record struct {
+	Type string    `json:"type"`
+	Time time.Time `json:"time,omitzero"`
+
+	Version int    `json:"version,omitempty"` // session
+	Project string `json:"project,omitempty"` // session
+
+	Turn   int    `json:"turn,omitempty"`   // turn, rewind
+	Prompt string `json:"prompt,omitempty"` // turn
+
+	Message  *llm.Message  `json:"message,omitempty"`  // message
+	Messages []llm.Message `json:"messages,omitempty"` // compaction: the whole new history
+
+	Model string    `json:"model,omitempty"` // usage
+	Usage llm.Usage `json:"usage,omitzero"`  // usage
+	Main  bool      `json:"main,omitempty"`  // usage: the prompt was this conversation, as it stands
+
+	Decision *Decision `json:"call,omitempty"`    // verdict
+	ID       string    `json:"id,omitempty"`      // verdict, outcome
+	Outcome  string    `json:"outcome,omitempty"` // outcome
+	Partial  bool      `json:"partial,omitempty"` // outcome
+
+	File *fileState `json:"file,omitempty"` // snapshot, written
+
+	Files        bool `json:"files,omitempty"`        // rewind
+	Conversation bool `json:"conversation,omitempty"` // rewind
+}
+
+// marshal returns one line of JSON. It is for types that cannot fail to encode.
+func marshal(value any) []byte {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(err)
+	}
+	return line.Bytes()
+}
+
+// A span is the place of a record in its file.
+type span struct {
+	offset int64
+	length int
+}
+
+// scan visits every whole record and counts the damaged ones. Messages, which are most of a file,
+// are visited by their place alone and not decoded.
+func scan(file io.ReaderAt, visit func(record, span)) (damaged int, err error) {
+	reader := bufio.NewReaderSize(io.NewSectionReader(file, 0, 1<<62), 64<<10)
+	var line []byte
+	for end := int64(0); err == nil; {
+		first := end == 0
+		var length int64
+		line, length, err = readLine(reader, line[:0])
+		end += length
+		if int64(len(line)) < length { // too long, or behind a run of NULs
+			damaged++
+		}
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		place := span{end - int64(len(line)), len(line)}
+		if bytes.HasPrefix(line, []byte(`{"type":"message",`)) {
+			visit(record{Type: "message"}, place)
+			continue
+		}
+		var r record
+		failure := json.Unmarshal(line, &r)
+		switch {
+		case r.Version > formatVersion && (first || r.Type == "session"):
+			return damaged, fmt.Errorf("%w (its format is %d, and this one reads %d)", ErrNewerFormat, r.Version, formatVersion)
+		case failure != nil || r.Type == "":
+			damaged++
+		default:
+			visit(r, place)
+		}
+	}
+	if err == io.EOF {
+		err = nil
+	}
+	return damaged, err
+}
+
+// readLine returns what follows the last NUL of the next line, and the length of the whole line.
+// A crash can leave NULs in place of data that never reached the disk.
+func readLine(reader *bufio.Reader, line []byte) (_ []byte, length int64, err error) {
+	for {
+		part, err := reader.ReadSlice('\n')
+		length += int64(len(part))
+		if len(line) > maxRecord {
+			line = line[:0]
+		}
+		if bytes.IndexByte(part, 0) >= 0 {
+			line, part = line[:0], part[bytes.LastIndexByte(part, 0)+1:]
+		}
+		line = append(line, part...)
+		if err != bufio.ErrBufferFull {
+			return line, length, err
+		}
+	}
+}

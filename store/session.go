@@ -1,0 +1,244 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"crucible/llm"
+)
+
+// The ways in which a session fails to open, besides ErrNewerFormat.
+var (
+	ErrUnknownSession = errors.New("no such session in this project")
+	ErrSessionLocked  = errors.New("another crucible has it open")
+)
+
+// A Session is one conversation's file, which this process alone holds until Close. Each record
+// is written as it happens. A Session from Unsaved takes every record and keeps none.
+type Session struct {
+	ID      string
+	project Project
+	backup  string // the latest copy of the state
+
+	mu     sync.Mutex
+	file   *os.File // nil if unsaved
+	torn   bool     // the file does not end with a whole line
+	synced bool     // its name is on disk
+	turns  int
+	used   bool // it is worth keeping
+}
+
+// Unsaved returns a session that needs no home.
+func Unsaved() *Session {
+	return &Session{ID: time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:8])}
+}
+
+// NewSession creates a session file.
+func (p Project) NewSession() (*Session, error) {
+	if p.dir == "" {
+		return nil, errNoHome
+	}
+	if err := os.MkdirAll(p.dir, 0o700); err != nil {
+		return nil, err
+	}
+	s := Unsaved()
+	s.project = p
+	if err := s.lock(os.O_CREATE | os.O_EXCL); err != nil {
+		return nil, err
+	}
+	if err := s.begin(); err != nil {
+		s.Discard()
+		return nil, err
+	}
+	return s, nil
+}
+
+// OpenSession returns a session with the history that its model is to get, and the number of
+// damaged records that were skipped.
+func (p Project) OpenSession(id string) (_ *Session, history Conversation, damaged int, err error) {
+	s := &Session{ID: id, project: p, used: true}
+	if err := s.lock(0); err != nil {
+		return nil, history, 0, err
+	}
+	defer func() {
+		if err != nil {
+			s.Close()
+			err = fmt.Errorf("session %s: %w", id, err)
+		}
+	}()
+	t, err := readTimeline(s.file)
+	if err != nil {
+		return nil, history, 0, err
+	}
+	if history, err = t.conversation(s.file); err != nil {
+		return nil, history, 0, err
+	}
+	s.turns, s.torn = len(t.turns), endsInsideLine(s.file)
+	if !t.begun {
+		err = s.begin()
+	}
+	return s, history, t.damaged, err
+}
+
+func endsInsideLine(file *os.File) bool {
+	last := []byte{'\n'}
+	if info, err := file.Stat(); err == nil {
+		file.ReadAt(last, info.Size()-1)
+	}
+	return last[0] != '\n'
+}
+
+// openSessionFile takes an id only if it is a plain name, so that it cannot lead out of the folder.
+func (p Project) openSessionFile(id string, flag int) (*os.File, error) {
+	unknown := fmt.Errorf("session %q: %w; `crucible --resume` lists them", id, ErrUnknownSession)
+	if id == "" || len(id) > 128 || strings.ContainsFunc(id, func(r rune) bool { return !isNameRune(r) }) {
+		return nil, unknown
+	}
+	file, err := OpenRegular(p.path(id+".jsonl"), flag, 0o600)
+	if isAbsent(err) {
+		return nil, unknown
+	}
+	return file, err
+}
+
+// lock opens the file and holds it. The kernel lets go when the process ends, however it ends.
+func (s *Session) lock(flag int) error {
+	file, err := s.project.openSessionFile(s.ID, flag|os.O_RDWR|os.O_APPEND)
+	if err != nil {
+		return err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == syscall.EWOULDBLOCK {
+		file.Close()
+		return fmt.Errorf("session %s is in use: %w; end that one, or start a new session", s.ID, ErrSessionLocked)
+	}
+	s.file = file
+	return nil
+}
+
+func (s *Session) begin() error {
+	return s.write(record{Type: "session", Version: formatVersion, Project: s.project.Root})
+}
+
+// Saved reports whether the session has a file.
+func (s *Session) Saved() bool { return s.file != nil }
+
+func (s *Session) write(r record) error {
+	if s.file == nil {
+		return nil
+	}
+	r.Time = time.Now().UTC().Truncate(time.Millisecond)
+	line := marshal(r)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.torn {
+		line = append([]byte{'\n'}, line...)
+	}
+	if _, err := s.file.Write(line); err != nil {
+		s.torn = endsInsideLine(s.file)
+		return err
+	}
+	s.torn = false
+	return nil
+}
+
+// Sync puts what was recorded on disk, so that it outlasts a crash of the machine too.
+func (s *Session) Sync() error {
+	if s.file == nil {
+		return nil
+	}
+	s.mu.Lock()
+	first := !s.synced
+	s.synced = true
+	s.mu.Unlock()
+	if first {
+		defer syncFolder(s.project.dir)
+	}
+	return s.file.Sync()
+}
+
+// BeginTurn marks a point that a rewind can return to.
+func (s *Session) BeginTurn(prompt string) error {
+	if err := s.write(record{Type: "turn", Turn: s.Turns() + 1, Prompt: Abridge(prompt, 200)}); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.turns, s.used = s.turns+1, true
+	return nil
+}
+
+// Turns returns the number of turns in the conversation.
+func (s *Session) Turns() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.turns
+}
+
+// AddMessage records a message, without its reasoning.
+func (s *Session) AddMessage(message llm.Message) error {
+	return s.write(record{Type: "message", Message: new(message.Saved())})
+}
+
+// AddCompaction records the history that replaces all earlier messages.
+func (s *Session) AddCompaction(history []llm.Message) error {
+	saved := make([]llm.Message, len(history))
+	for i, message := range history {
+		saved[i] = message.Saved()
+	}
+	return s.write(record{Type: "compaction", Messages: saved})
+}
+
+// AddUsage records what a model call used. main says that its prompt was this conversation.
+func (s *Session) AddUsage(model string, usage llm.Usage, main bool) error {
+	return s.write(record{Type: "usage", Model: model, Usage: usage, Main: main})
+}
+
+// Transcript returns every message of the conversation, those that were compacted away too.
+func (s *Session) Transcript() ([]llm.Message, error) {
+	t, err := s.timeline()
+	if err != nil {
+		return nil, err
+	}
+	return t.messages(s.file, t.spoken)
+}
+
+// Prompts returns the start of each turn's prompt.
+func (s *Session) Prompts() ([]string, error) {
+	t, err := s.timeline()
+	var prompts []string
+	for _, turn := range t.turns {
+		prompts = append(prompts, turn.prompt)
+	}
+	return prompts, err
+}
+
+func (s *Session) timeline() (timeline, error) {
+	if s.file == nil {
+		return timeline{}, errors.New("this session is not saved, because of --no-session")
+	}
+	return readTimeline(s.file)
+}
+
+// Close lets another process open the session.
+func (s *Session) Close() {
+	if s.file != nil {
+		s.file.Close()
+	}
+}
+
+// Discard closes the session, and deletes it if it is new and never had a turn.
+func (s *Session) Discard() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.file != nil && !s.used {
+		os.Remove(s.file.Name())
+		os.Remove(s.statePath())
+	}
+	s.Close()
+}

@@ -1,0 +1,127 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"crucible/perm"
+	"crucible/store/jsonc"
+)
+
+// SettingsFile is where a project keeps its settings.
+const SettingsFile = ".crucible/settings.json"
+
+// Settings are a project's own. They can never name the endpoint or the key.
+type Settings struct {
+	Allow                 []string          `json:"allow,omitempty" want:"a list of rules, such as [\"bash(npm test:*)\"]"`
+	Deny                  []string          `json:"deny,omitempty" want:"a list of rules, such as [\"bash(rm:*)\"]"`
+	AdditionalDirectories []string          `json:"additionalDirectories,omitempty" want:"a list of folders"`
+	MCPServers            map[string]Server `json:"mcpServers,omitempty"`
+	Hooks                 map[string][]Hook `json:"hooks,omitempty" want:"events and their hooks, such as {\"pre-bash\": [{\"command\": \"./check\"}]}"`
+}
+
+// Grants returns all that needs trust, as JSON in one fixed layout, or "" if nothing does.
+// Trust is a hash of this text, so the layout can never change.
+func (s Settings) Grants() string {
+	s.Deny = nil
+	if grants := string(marshal(s)); grants != "{}\n" {
+		return grants
+	}
+	return ""
+}
+
+// LoadSettings reads the project's settings, trusted or not.
+func (p Project) LoadSettings() (Settings, []string, error) {
+	data, err := readOptional(filepath.Join(p.Root, SettingsFile))
+	if err != nil {
+		return Settings{}, nil, err
+	}
+	var settings Settings
+	warnings, err := jsonc.Decode(SettingsFile, data, &settings)
+	if err != nil {
+		return Settings{}, warnings, err
+	}
+	return settings, warnings, checkDeny(SettingsFile, data, settings.Deny)
+}
+
+// ChangeSettings lets change edit the lists of the settings file as it is on disk now. Trust moves
+// on to the new grants only if the old ones had it, which trusted reports.
+func (p Project) ChangeSettings(change func(*Settings)) (trusted bool, err error) {
+	path, err := perm.Roots{Project: p.Root}.Own(SettingsFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	path, unlock, err := lockFolder(path, 0o755)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	data, err := readOptional(path)
+	if err != nil {
+		return false, err
+	}
+	var old Settings
+	if _, err := jsonc.Decode(SettingsFile, data, &old); err != nil {
+		return false, err
+	}
+	changed := old
+	changed.Allow, changed.Deny = slices.Clone(old.Allow), slices.Clone(old.Deny)
+	changed.AdditionalDirectories = slices.Clone(old.AdditionalDirectories)
+	change(&changed)
+	for _, list := range []struct {
+		key      string
+		old, new []string
+	}{
+		{"allow", old.Allow, changed.Allow},
+		{"deny", old.Deny, changed.Deny},
+		{"additionalDirectories", old.AdditionalDirectories, changed.AdditionalDirectories},
+	} {
+		if slices.Equal(list.old, list.new) {
+			continue
+		}
+		if data, err = jsonc.Set(data, list.new, list.key); err != nil {
+			return false, err
+		}
+	}
+	mode := fs.FileMode(0o644)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	if err := replace(path, data, mode); err != nil || !p.Trusts(old) {
+		return false, err
+	}
+	return true, p.Trust(changed)
+}
+
+type trustFile struct {
+	Version int    `json:"version"`
+	Project string `json:"project"`
+	Hash    string `json:"hash"`
+}
+
+// Trusts reports whether the user has agreed to exactly these grants, or there are none.
+func (p Project) Trusts(settings Settings) bool {
+	grants := settings.Grants()
+	if grants == "" {
+		return true
+	}
+	var saved trustFile
+	data, _ := readOptional(p.path("trust.json"))
+	return json.Unmarshal(data, &saved) == nil && saved.Hash == digest([]byte(grants))
+}
+
+// Trust records that the user agrees to these grants, and to no earlier ones.
+func (p Project) Trust(settings Settings) error {
+	err := update(p.path("trust.json"), func([]byte) ([]byte, error) {
+		return marshal(trustFile{Version: 1, Project: p.Root, Hash: digest([]byte(settings.Grants()))}), nil
+	})
+	if err != nil {
+		return fmt.Errorf("cannot save the trust: %w", err)
+	}
+	return nil
+}
