@@ -1,0 +1,67 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"crucible/agent/tool"
+	"crucible/llm"
+	"crucible/perm"
+)
+
+// resultSlack leaves room for a tool's own note on a cut, and for what a hook adds.
+const resultSlack = 1500
+
+// describe returns a call's ToolStarted event. The request is empty if the call could not be prepared.
+func (a *Agent) describe(call llm.Call, request perm.Request) Event {
+	var args struct{ Pattern, Path, Command, URL, URI string }
+	json.Unmarshal(call.Arguments, &args)
+	event := Event{
+		Kind: ToolStarted, Tool: call.Name, ToolKind: request.Kind, Input: call.Arguments,
+		ID:     fmt.Sprintf("call_%x_%d", time.Now().UnixMilli(), a.calls.Add(1)), // models reuse their own ids
+		Target: cmp.Or(request.Target, args.Command, args.URL, args.Path),
+	}
+	if request.Kind == perm.Read || request.Kind == perm.Write {
+		event.Path, event.Target = request.Target, a.Roots().Show(request.Target)
+		if args.Pattern != "" && args.Path == "" {
+			event.Target = args.Pattern
+		} else if args.Pattern != "" {
+			event.Target = args.Pattern + " in " + event.Target
+		}
+	}
+	return event
+}
+
+// Describe returns the ToolStarted event of a stored call. It runs nothing.
+func (a *Agent) Describe(call llm.Call) Event {
+	action, _ := a.mainWorker(nil, false).prepare(call)
+	return a.describe(call, action.Request)
+}
+
+// bound makes a result valid, not empty, and no larger than a result may be.
+func bound(text string) string {
+	text = strings.ToValidUTF8(cmp.Or(text, "(no output)"), "\uFFFD")
+	if len(text) <= tool.MaxResult+resultSlack {
+		return text
+	}
+	return shorten(text, tool.MaxResult)
+}
+
+// shorten keeps about limit bytes from the two ends of text, and says what it left out.
+func shorten(text string, limit int) string {
+	head, tail := limit*2/3, len(text)-limit/3
+	if tail-head < 100 {
+		return text
+	}
+	for head > 0 && !utf8.RuneStart(text[head]) {
+		head--
+	}
+	for tail < len(text) && !utf8.RuneStart(text[tail]) {
+		tail++
+	}
+	return fmt.Sprintf("%s\n[cut: %d bytes left out here; ask for a smaller part to see them]\n%s", text[:head], tail-head, text[tail:])
+}

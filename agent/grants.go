@@ -1,0 +1,193 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"crucible/perm"
+	"crucible/store"
+)
+
+// The sources of a rule or a hook.
+const (
+	fromFlag    = "flag"
+	fromUser    = "user"
+	fromProject = "project"
+	fromSession = "session"
+)
+
+// grants are what the gate is built from.
+type grants struct {
+	roots            perm.Roots
+	rules            []sourcedRule
+	plan, approveAll bool
+	project          store.Settings // as read at start
+	trusted          bool
+}
+
+type sourcedRule struct {
+	perm.Rule
+	deny   bool
+	source string
+}
+
+// loadGrants takes the project's denies at once, and its grants only if they are trusted.
+func (a *Agent) loadGrants() error {
+	a.grants.plan, a.grants.approveAll = a.options.Plan, a.options.ApproveAll
+	if !a.options.Inspect {
+		settings, warnings, err := a.project.LoadSettings()
+		a.warn(warnings)
+		if err != nil {
+			return &Error{CodeConfig, err}
+		}
+		a.grants.project = settings
+	}
+	if err := a.addRules(a.options.Deny, true, fromFlag); err != nil {
+		return fail(CodeUsage, "--deny: %w", err)
+	}
+	err := errors.Join(a.addRules(a.config.Deny, true, fromUser), a.addRules(a.grants.project.Deny, true, fromProject))
+	if err != nil {
+		return &Error{CodeConfig, err}
+	}
+	a.addAllows(a.options.Allow, fromFlag)
+	a.addAllows(a.config.Allow, fromUser)
+	for _, dir := range a.options.AddDirs {
+		if _, err := a.addRoot(dir); err != nil {
+			return fail(CodeUsage, "--add-dir: %w", err)
+		}
+	}
+	if a.project.Trusts(a.grants.project) {
+		a.applyProjectGrants()
+	}
+	return nil
+}
+
+func (a *Agent) applyProjectGrants() {
+	a.mu.Lock()
+	a.grants.trusted = true
+	a.mu.Unlock()
+	settings := a.trusted()
+	a.addAllows(settings.Allow, fromProject)
+	for _, dir := range settings.AdditionalDirectories {
+		if _, err := a.addRoot(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			a.noticef("%s: skipped an additional directory: %v", store.SettingsFile, err)
+		}
+	}
+}
+
+func (a *Agent) addAllows(texts []string, source string) {
+	for _, text := range texts {
+		if err := a.addRules([]string{text}, false, source); err != nil {
+			a.noticef("skipped an allow rule (%s): %v", source, err)
+		}
+	}
+}
+
+func (a *Agent) addRules(texts []string, deny bool, source string) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, text := range texts {
+		rule, err := perm.ParseRule(text)
+		if err != nil {
+			return err
+		}
+		a.grants.rules = append(a.grants.rules, sourcedRule{rule, deny, source})
+	}
+	return nil
+}
+
+func (a *Agent) addRoot(dir string) (string, error) {
+	resolved, err := a.Roots().CheckAdd(dir)
+	if err != nil {
+		return "", err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.grants.roots.Added = withNew(slices.Clip(a.grants.roots.Added), resolved)
+	return resolved, nil
+}
+
+func withNew(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// trusted returns the project's settings if their grants hold, and empty ones if not.
+func (a *Agent) trusted() store.Settings {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.grants.trusted {
+		return store.Settings{}
+	}
+	return a.grants.project
+}
+
+// Untrusted returns the project's grants, laid out for reading, while they await trust.
+func (a *Agent) Untrusted() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var text bytes.Buffer
+	if !a.grants.trusted {
+		json.Indent(&text, bytes.TrimSpace([]byte(a.grants.project.Grants())), "", "  ")
+	}
+	return text.String()
+}
+
+// Trust agrees to the grants that Untrusted showed, not to what the file may say by now.
+// They hold for this run even if the trust cannot be saved.
+func (a *Agent) Trust() error {
+	a.applyProjectGrants()
+	return a.project.Trust(a.trusted())
+}
+
+// Gate returns the gate as it stands. It is a value: a change of rules or mode shows in the next one.
+func (a *Agent) Gate() perm.Gate {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	gate := perm.Gate{
+		Roots: a.grants.roots, ApproveAll: a.grants.approveAll, AskReads: !a.config.AutoApprove,
+		Ceiling: perm.Ceiling{
+			Plan: a.grants.plan, Inspect: a.options.Inspect, Tools: a.options.Tools, Without: a.options.Without,
+			TempDir: a.jail.temp, Spill: a.scratch.Dir(),
+		},
+	}
+	if a.config.Sandbox != "off" {
+		gate.Ceiling.Sandbox, gate.Ceiling.Offline = a.config.Sandbox, !a.options.SandboxNet
+	}
+	for _, rule := range a.grants.rules {
+		if rule.deny {
+			gate.Deny = append(gate.Deny, rule.Rule)
+		} else {
+			gate.Allow = append(gate.Allow, rule.Rule)
+		}
+	}
+	return gate
+}
+
+// Roots returns the project and the added directories.
+func (a *Agent) Roots() perm.Roots {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.grants.roots
+}
+
+// SetPlan turns plan mode on or off. The gate follows at once, and the tool list at the next turn.
+func (a *Agent) SetPlan(on bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.grants.plan = on
+}
+
+// SetApproveAll counts from the next decision.
+func (a *Agent) SetApproveAll(on bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.grants.approveAll = on
+}

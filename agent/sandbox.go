@@ -1,0 +1,82 @@
+package agent
+
+import (
+	"os"
+	"path/filepath"
+
+	"crucible/agent/proc"
+	"crucible/perm"
+	"crucible/perm/sandbox"
+)
+
+// A jail is the sandbox of this run. The zero value confines nothing.
+type jail struct {
+	temp string // the private TMPDIR
+}
+
+func (j jail) on() bool { return j.temp != "" }
+
+func (j jail) env() []string {
+	return []string{"TMPDIR=" + j.temp, "XDG_CACHE_HOME=" + filepath.Join(j.temp, "cache")}
+}
+
+func (j jail) remove() {
+	if j.on() {
+		os.RemoveAll(j.temp)
+	}
+}
+
+// startSandbox fails where the sandbox would not hold. It never falls back to running without one.
+func (a *Agent) startSandbox() error {
+	mode := a.settings().Sandbox
+	if mode == "off" {
+		return nil
+	}
+	enforced, err := sandbox.Check(a.options.SandboxNet)
+	if err != nil {
+		return fail(CodeConfig, "cannot start with --sandbox %s: %w", mode, err)
+	}
+	for _, root := range a.writableRoots() {
+		if err := a.checkWritable(root); err != nil {
+			return &Error{CodeConfig, err}
+		}
+	}
+	if a.jail.temp, err = proc.TempDir(); err != nil {
+		return fail(CodeStorage, "cannot make the sandbox's temporary folder; set TMPDIR: %w", err)
+	}
+	a.noticef("sandbox %s: %s", mode, enforced)
+	return nil
+}
+
+// checkWritable refuses a root from which a confined command could rewrite the rules and the trust.
+func (a *Agent) checkWritable(root string) error {
+	if a.home == "" || a.settings().Sandbox != "workspace" {
+		return nil
+	}
+	home, _ := a.Roots().Resolve(string(a.home))
+	if perm.Within(root, home) || perm.Within(root, string(a.home)) || perm.Within(home, root) {
+		return fail(CodeConfig, "the sandbox would let commands write in %s, which overlaps crucible's own home %s; "+
+			"work in another folder, or move CRUCIBLE_HOME", root, a.home)
+	}
+	return nil
+}
+
+func (a *Agent) writableRoots() []string {
+	if a.settings().Sandbox != "workspace" {
+		return nil
+	}
+	roots := a.Roots()
+	return append([]string{roots.Project}, roots.Added...)
+}
+
+func (a *Agent) confine(argv []string) []string {
+	return sandbox.Policy{Writable: append(a.writableRoots(), a.jail.temp), Network: a.options.SandboxNet}.Wrap(argv)
+}
+
+// confinedShell runs what the model or the project wrote.
+func (a *Agent) confinedShell() proc.Shell {
+	if !a.jail.on() {
+		return proc.Shell{Dir: a.project.Root}
+	}
+	return proc.Shell{Dir: a.project.Root, Env: a.jail.env(), Wrap: a.confine}
+}

@@ -1,0 +1,101 @@
+package agent
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"crucible/mcp"
+	"crucible/store"
+)
+
+// startServers connects to the MCP servers in the background. On a clash of names the user's own
+// win over an editor's, and those over the project's.
+func (a *Agent) startServers() {
+	if a.options.Inspect {
+		return
+	}
+	servers := map[string]mcp.Server{}
+	maps.Copy(servers, a.options.Servers)
+	for name, server := range a.settings().MCPServers {
+		servers[name] = expandServer(server, a.getenv)
+	}
+	for name, written := range a.trusted().MCPServers {
+		server := expandServer(written, os.Getenv) // by now this environment lacks the key
+		if _, taken := servers[name]; taken {
+			a.noticef("the project's MCP server %q is ignored: you have one of that name", name)
+			continue
+		}
+		if server.URL != "" && a.jail.on() && !a.options.SandboxNet {
+			a.noticef("the project's MCP server %q is left out: the sandbox has no network without --sandbox-net", name)
+			continue
+		}
+		servers[name] = a.confineServer(server)
+	}
+	if len(servers) == 0 {
+		return
+	}
+	hub := mcp.Start(servers, mcp.Options{Dir: a.project.Root, Version: a.options.Version, Warn: a.notice})
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.hub = hub
+}
+
+func (a *Agent) confineServer(server mcp.Server) mcp.Server {
+	if a.jail.on() && server.Command != "" {
+		// The server's variables are set inside the sandbox: LD_PRELOAD must not reach what builds it.
+		argv := append([]string{"env"}, a.jail.env()...)
+		for _, name := range slices.Sorted(maps.Keys(server.Env)) {
+			argv = append(argv, name+"="+server.Env[name])
+		}
+		argv = a.confine(append(append(argv, server.Command), server.Args...))
+		server.Command, server.Args, server.Env = argv[0], argv[1:], nil
+	}
+	return server
+}
+
+// servers is nil if there are none.
+func (a *Agent) servers() *mcp.Hub {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.hub
+}
+
+// MCP describes each server.
+func (a *Agent) MCP() []mcp.Status {
+	if hub := a.servers(); hub != nil {
+		return hub.Status()
+	}
+	return nil
+}
+
+func expandServer(server store.Server, getenv func(string) string) mcp.Server {
+	server.Command, server.URL = expand(server.Command, getenv), expand(server.URL, getenv)
+	server.Env, server.Headers = expandAll(server.Env, getenv), expandAll(server.Headers, getenv)
+	server.Args = slices.Clone(server.Args)
+	for i, arg := range server.Args {
+		server.Args[i] = expand(arg, getenv)
+	}
+	return mcp.Server(server)
+}
+
+func expandAll(values map[string]string, getenv func(string) string) map[string]string {
+	expanded := make(map[string]string, len(values))
+	for name, value := range values {
+		expanded[name] = expand(value, getenv)
+	}
+	return expanded
+}
+
+// expand replaces ${NAME} and ${NAME:-default}. A bare $ stays, as it may be part of a password.
+func expand(text string, getenv func(string) string) string {
+	before, rest, opened := strings.Cut(text, "${")
+	inside, after, closed := strings.Cut(rest, "}")
+	if !opened || !closed {
+		return text
+	}
+	name, fallback, _ := strings.Cut(inside, ":-")
+	return before + cmp.Or(getenv(name), fallback) + expand(after, getenv)
+}

@@ -1,0 +1,95 @@
+// Package update finds out whether a newer release exists. It downloads nothing else.
+package update
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"crucible/store"
+)
+
+const (
+	interval  = 24 * time.Hour
+	timeout   = 5 * time.Second
+	maxAnswer = 1 << 20
+)
+
+type entry struct {
+	Checked time.Time `json:"checked"`
+	Latest  string    `json:"latest,omitempty"`
+}
+
+// Check returns the version that url names if it is above current, and otherwise "". It asks at
+// most once a day, whether or not that works.
+func Check(ctx context.Context, url, current string, cache store.Cache, now time.Time) string {
+	var last entry
+	json.Unmarshal(cache.Load(url), &last)
+	if now.Sub(last.Checked).Abs() >= interval {
+		// Saved first: without a cache, or with a quick exit, it would ask at every start.
+		last.Checked = now
+		if save(cache, url, last) != nil {
+			return ""
+		}
+		last.Latest = cmp.Or(fetch(ctx, url), last.Latest)
+		save(cache, url, last)
+	}
+	running, _, prerelease := strings.Cut(current, "-")
+	order := slices.Compare(numbers(last.Latest), numbers(running))
+	if numbers(last.Latest) == nil || order < 0 || order == 0 && !prerelease {
+		return ""
+	}
+	return last.Latest
+}
+
+func save(cache store.Cache, url string, e entry) error {
+	data, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	return cache.Save(url, data)
+}
+
+func fetch(ctx context.Context, url string) string {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return ""
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return ""
+	}
+	defer response.Body.Close()
+	var release struct {
+		Version string `json:"version"`
+		Tag     string `json:"tag_name"`
+	}
+	if response.StatusCode != http.StatusOK || json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&release) != nil {
+		return ""
+	}
+	return strings.TrimPrefix(cmp.Or(release.Version, release.Tag), "v")
+}
+
+// numbers returns nil for anything but a plain 1.2.3, so a pre-release is never announced.
+func numbers(version string) []uint64 {
+	var parts []uint64
+	for part := range strings.SplitSeq(version, ".") {
+		n, err := strconv.ParseUint(part, 10, 32)
+		if err != nil {
+			return nil
+		}
+		parts = append(parts, n)
+	}
+	if len(parts) != 3 {
+		return nil
+	}
+	return parts
+}
