@@ -1,0 +1,111 @@
+// Package cli reads the command line, and hands over to a front end or a subcommand.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	xterm "golang.org/x/term"
+
+	"crucible/agent"
+	"crucible/agent/headless"
+	"crucible/agent/proc"
+	"crucible/agent/repl"
+	"crucible/perm/sandbox"
+)
+
+// exitDeadline is how long a headless run that was told to stop may take, even if it is stuck
+// writing to a pipe that nobody reads.
+const exitDeadline = 1900 * time.Millisecond
+
+// Build is what was stamped into the binary.
+type Build struct{ Version, DefaultURL, UpdateURL string }
+
+// Main runs crucible with os.Args, and returns its exit status: 0 or 1.
+func Main(args []string, build Build) int {
+	sandbox.Enter(args)
+	line, err := parse(args[1:])
+	switch {
+	case err != nil:
+		headless.Fail(err, line.streamJSON)
+		return 1
+	case line.help:
+		fmt.Print(help)
+		return 0
+	case line.version:
+		fmt.Println(build.Version)
+		return 0
+	}
+	line.Version, line.DefaultURL, line.UpdateURL, line.Environ = build.Version, build.DefaultURL, build.UpdateURL, os.Environ()
+
+	ctx := proc.UntilSignal(context.Background())
+	if line.timeout > 0 {
+		expired := &agent.Error{Code: agent.CodeTimeout, Err: fmt.Errorf("the run reached --timeout %v; raise it and use --continue to go on", line.timeout)}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, line.timeout, expired)
+		defer cancel()
+	}
+	if err := line.run(ctx); err != nil {
+		if err != errReported {
+			headless.Fail(err, line.streamJSON)
+		}
+		return 1
+	}
+	return 0
+}
+
+// errReported is a failure that a front end has already told the user about.
+var errReported = usage("failed")
+
+func (l *commandLine) run(ctx context.Context) error {
+	if len(l.words) > 0 {
+		return l.runSubcommand(ctx)
+	}
+	var notices []string
+	if l.yolo && l.auto {
+		l.auto, notices = false, []string{"--yolo wins over --auto, which is ignored"}
+	}
+	if !l.auto && !l.hasPrompt && !l.stdin && !l.streamJSON && isTerminal(os.Stdin) && isTerminal(os.Stdout) {
+		return repl.Run(ctx, l.Options, repl.Start{
+			Continue: l.resumeLatest, Pick: l.pick, Session: l.session, Workflow: l.workflow, Yolo: l.yolo, Notices: notices,
+		})
+	}
+	for _, notice := range notices {
+		headless.Notice(notice)
+	}
+	l.ApproveAll = l.ApproveAll || l.yolo
+	return l.runHeadless(ctx)
+}
+
+func (l *commandLine) runHeadless(ctx context.Context) error {
+	if l.pick {
+		return usage("--resume needs a terminal to pick from; give it an id, or use --continue")
+	}
+	job := headless.Job{
+		Session: l.session, Continue: l.resumeLatest, JSON: l.streamJSON, Strict: l.strict || l.auto,
+		Prompts: func(a *agent.Agent) ([]agent.Prompt, error) {
+			if l.auto || l.workflow != "" {
+				return l.workflowSteps(a)
+			}
+			text, err := l.readPrompt(ctx)
+			if err == errNoPrompt && l.yolo && !l.hasPrompt {
+				return l.workflowSteps(a)
+			}
+			return []agent.Prompt{{Text: text}}, cmp.Or(agent.Stopped(ctx), err)
+		},
+	}
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(exitDeadline, func() { os.Exit(1) }) })()
+	if !headless.Run(ctx, l.Options, job) {
+		return errReported
+	}
+	return nil
+}
+
+func isTerminal(file *os.File) bool { return xterm.IsTerminal(int(file.Fd())) }
+
+func usage(format string, args ...any) error {
+	return &agent.Error{Code: agent.CodeUsage, Err: fmt.Errorf(format, args...)}
+}

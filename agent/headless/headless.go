@@ -1,0 +1,124 @@
+// Package headless runs turns for a script. It never asks, and its stdout carries only the final
+// answer or the JSON events; everything else goes to stderr.
+package headless
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"crucible/agent"
+)
+
+// A Job is one run. Its prompts are turns of one session, and the first to fail ends it.
+type Job struct {
+	// Prompts is called once the agent has loaded its configuration.
+	Prompts  func(*agent.Agent) ([]agent.Prompt, error)
+	Session  string // to resume
+	Continue bool
+	JSON     bool
+	Strict   bool // a refusal, or running out of steps, fails the run
+}
+
+// Run carries out a job and reports its end, good or bad. It returns whether it succeeded.
+func Run(ctx context.Context, options agent.Options, job Job) bool {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	out := &printer{json: job.JSON, closed: func() { stop(errors.New("stdout was closed")) }}
+	go whenReaderLeaves(os.Stdout, out.closed)
+
+	a, err := agent.New(options, agent.Front{Show: out.show})
+	if err != nil {
+		return out.finish(result{}, err)
+	}
+	defer context.AfterFunc(ctx, a.Abort)()
+	defer a.Close()
+	out.agent = a
+	prompts, err := start(a, job)
+	if err != nil {
+		return out.finish(result{}, err)
+	}
+	stopProgress := out.reportProgress()
+	summary, err := runTurns(ctx, a, prompts, job.Strict)
+	stopProgress()
+
+	if status := a.Status(); job.JSON && !status.Priced && status.Usage.Input > 0 {
+		a.AwaitCatalogue(ctx)
+	}
+	return out.finish(summary, err)
+}
+
+// Fail reports a run that could not start.
+func Fail(err error, json bool) {
+	(&printer{json: json, closed: func() {}}).finish(result{}, err)
+}
+
+func start(a *agent.Agent, job Job) ([]agent.Prompt, error) {
+	prompts, err := job.Prompts(a)
+	if err = cmp.Or(err, a.RequireLogin()); err != nil {
+		return nil, err
+	}
+	if a.Untrusted() != "" {
+		Notice(UntrustedNotice)
+	}
+	if job.Continue {
+		if job.Session, err = a.Latest(); err != nil {
+			return nil, err
+		} else if job.Session == "" {
+			Notice("there is no earlier session in this folder, so a new one starts")
+		}
+	}
+	return prompts, a.Start(job.Session)
+}
+
+// UntrustedNotice says why a project's grants do nothing.
+const UntrustedNotice = "the grants in .crucible/settings.json are not trusted, and are ignored; review them with `crucible trust`"
+
+func runTurns(ctx context.Context, a *agent.Agent, prompts []agent.Prompt, strict bool) (summary result, err error) {
+	for i, prompt := range prompts {
+		if len(prompts) > 1 {
+			Notice(fmt.Sprintf("step %d of %d", i+1, len(prompts)))
+		}
+		outcome, err := runTurn(ctx, a, prompt, strict)
+		summary.Turns, summary.Text, summary.StopReason = i+1, outcome.Text, outcome.StopReason
+		summary.Denied = append(summary.Denied, outcome.Denied...)
+		if err != nil && len(prompts) > 1 {
+			err = fmt.Errorf("step %d of %d: %w", i+1, len(prompts), err)
+		}
+		if err != nil {
+			return summary, err
+		}
+		if i+1 < len(prompts) {
+			Notice(outcome.Text)
+		}
+	}
+	return summary, nil
+}
+
+func runTurn(ctx context.Context, a *agent.Agent, prompt agent.Prompt, strict bool) (agent.Outcome, error) {
+	if text, ok, err := a.Expand(ctx, prompt.Text); err != nil {
+		return agent.Outcome{}, cmp.Or(agent.Stopped(ctx), error(&agent.Error{Code: agent.CodeUsage, Err: err}))
+	} else if ok {
+		prompt.Text = text
+	}
+	outcome, err := a.Turn(ctx, prompt)
+	var shortfall string
+	switch {
+	case err != nil:
+		return outcome, err
+	case outcome.StopReason == agent.MaxSteps:
+		shortfall = "the turn ran out of steps, or went round in circles (see --max-turns)"
+	case strict && len(outcome.Denied) > 0:
+		shortfall = fmt.Sprintf("%d call(s) were refused", len(outcome.Denied))
+	case outcome.StopReason == agent.MaxTokens:
+		Notice("the answer was cut at the output limit (see maxOutputTokens)")
+	}
+	if shortfall != "" && strict {
+		return outcome, &agent.Error{Code: agent.CodeIncomplete, Err: errors.New("incomplete: " + shortfall)}
+	} else if shortfall != "" {
+		Notice(shortfall)
+	}
+	return outcome, nil
+}
