@@ -16,13 +16,13 @@ type search struct {
 // AddHistory adds entries, oldest first, for Up and Ctrl+R to find.
 func (e *Editor) AddHistory(entries ...string) {
 	for _, entry := range entries {
-		if entry = Clean(entry); len(e.history) == 0 || e.history[len(e.history)-1] != entry {
+		if entry = Clean(entry); entry != "" && (len(e.history) == 0 || e.history[len(e.history)-1] != entry) {
 			e.history = append(e.history, entry)
 		}
 	}
 }
 
-// Searching reports whether Ctrl+R is under way. Esc, Ctrl+C and Ctrl+G then leave the search.
+// Searching reports whether Ctrl+R is under way. Esc then keeps the match; Ctrl+C and Ctrl+G drop it.
 func (e *Editor) Searching() bool { return e.search != nil }
 
 // browsing reports whether the text is an untouched history entry, which Up

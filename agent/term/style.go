@@ -22,9 +22,10 @@ const (
 const reset = "\x1b[m"
 
 // Paint returns text in this style. The text may itself hold painted parts.
+// The empty style changes nothing.
 func (s Style) Paint(text string) string {
-	if text == "" {
-		return ""
+	if text == "" || s == "" {
+		return text
 	}
 	return string(s) + strings.ReplaceAll(text, reset, reset+string(s)) + reset
 }

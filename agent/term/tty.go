@@ -2,6 +2,7 @@ package term
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"os/signal"
@@ -70,8 +71,9 @@ func (t *TTY) Size() (width, height int) {
 	return width, height
 }
 
-// Lend restores the terminal while run uses it, and then takes it back.
-func (t *TTY) Lend(run func()) error {
+// Lend restores the terminal while run uses it, and then takes it back. If ctx ends
+// first, it leaves the terminal to run and returns the context's error.
+func (t *TTY) Lend(ctx context.Context, run func()) error {
 	t.Close()
 	done := make(chan struct{})
 	go func() {
@@ -80,6 +82,8 @@ func (t *TTY) Lend(run func()) error {
 	}()
 	for {
 		select {
+		case <-ctx.Done():
+			return ctx.Err()
 		case <-done:
 			t.freshLine()
 			return t.take()

@@ -154,14 +154,14 @@ func (e *Emulator) Resize(width, height int) {
 func (e *Emulator) Text() string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return join(e.rows)
+	return strings.TrimRight(join(e.rows), "\n")
 }
 
-// FromCursor returns the text from the cursor's row down.
-func (e *Emulator) FromCursor() string {
+// AroundCursor returns the text above the cursor's row, and that from its row down.
+func (e *Emulator) AroundCursor() (above, below string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return join(e.rows[e.y:])
+	return join(e.rows[:e.y]), join(e.rows[e.y:])
 }
 
 func join(rows []row) string {
@@ -172,7 +172,7 @@ func join(rows []row) string {
 			text.WriteByte('\n')
 		}
 	}
-	return strings.TrimRight(text.String(), "\n")
+	return text.String()
 }
 
 // Column returns the cursor's column, from 0.

@@ -1,0 +1,168 @@
+package repl
+
+import (
+	"context"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"crucible/agent/term"
+)
+
+// frameInterval joins the pieces of a streamed reply into few writes. Keys are echoed at once.
+const frameInterval = 50 * time.Millisecond
+
+// A console is the terminal and the loop that serves it.
+type console struct {
+	transcript
+	ctx         context.Context
+	stop        context.CancelCauseFunc
+	tty         *term.TTY
+	keys        []term.Key // read, but not yet handed out
+	lastKey     time.Time  // when keys last arrived
+	ticker      *time.Ticker
+	everySecond func()
+
+	mu     sync.Mutex
+	posted []func()
+	wake   chan struct{}
+}
+
+func newConsole(ctx context.Context) *console {
+	c := &console{wake: make(chan struct{}, 1)}
+	c.ctx, c.stop = context.WithCancelCause(ctx)
+	return c
+}
+
+func (c *console) open(in, out *os.File) (err error) {
+	if c.tty, err = term.Open(in, out); err != nil {
+		return err
+	}
+	width, height := c.tty.Size()
+	c.transcript = transcript{screen: term.NewScreen(out, c.tty.Mode, width, height)}
+	c.ticker = time.NewTicker(time.Second)
+	return nil
+}
+
+func (c *console) close() {
+	defer c.tty.Close()
+	c.ticker.Stop()
+	c.screen.Release()
+}
+
+// post has the terminal's goroutine run f, in order. It never blocks, so that
+// goroutine may call it too.
+func (c *console) post(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.posted = append(c.posted, f)
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+// runPosted takes one function at a time, since a question among them runs a loop of its own.
+func (c *console) runPosted() {
+	for {
+		c.mu.Lock()
+		if len(c.posted) == 0 {
+			c.mu.Unlock()
+			return
+		}
+		f := c.posted[0]
+		c.posted = c.posted[1:]
+		c.mu.Unlock()
+		f()
+	}
+}
+
+// nextKey keeps view on the screen until a key comes. It reports false instead
+// when done is closed or the REPL stops. Keys that mean the same everywhere are handled here.
+func (c *console) nextKey(view func() term.Block, done <-chan struct{}) (term.Key, bool) {
+	for c.ctx.Err() == nil {
+		if len(c.keys) == 0 && !c.waitForKeys(view, done) {
+			break
+		}
+		key := c.keys[0]
+		switch c.keys = c.keys[1:]; key.Name {
+		case "ctrl+z":
+			c.suspend()
+		case "ctrl+l":
+			c.screen.Clear()
+		default:
+			return key, true
+		}
+	}
+	return term.Key{}, false
+}
+
+func (c *console) waitForKeys(view func() term.Block, done <-chan struct{}) bool {
+	var frameDue <-chan time.Time
+	for len(c.keys) == 0 {
+		if frameDue == nil {
+			c.draw(view)
+		}
+		select {
+		case <-c.ctx.Done():
+			return false
+		case <-done:
+			return false
+		case keys, alive := <-c.tty.Keys:
+			if !alive {
+				c.stop(errHangUp)
+				return false
+			}
+			c.keys, c.lastKey = keys, time.Now()
+		case <-c.wake:
+			if c.runPosted(); frameDue == nil {
+				frameDue = time.After(frameInterval)
+			}
+		case <-frameDue:
+			frameDue = nil
+		case <-c.ticker.C:
+			c.everySecond()
+		case sig := <-c.tty.Signals:
+			if frameDue = nil; sig == syscall.SIGTSTP {
+				c.suspend()
+			}
+		}
+	}
+	return true
+}
+
+func (c *console) draw(view func() term.Block) {
+	c.screen.Resize(c.tty.Size())
+	block := view()
+	if c.spacing != afterBlank { // the block stands apart from the scrollback
+		block.Rows, block.Row = append([]string{""}, block.Rows...), block.Row+1
+	}
+	if c.screen.Draw(block) != nil {
+		c.stop(errHangUp)
+	}
+}
+
+// room returns the size that a view may have.
+func (c *console) room() (width, height int) {
+	width, height = c.screen.Room()
+	return width, height - 1
+}
+
+func (c *console) suspend() {
+	c.screen.Release()
+	if c.tty.Suspend() != nil {
+		c.stop(errHangUp)
+	}
+}
+
+// lend gives the terminal to another program for as long as run takes.
+func (c *console) lend(run func() error) error {
+	result := make(chan error, 1)
+	c.screen.Release()
+	if c.tty.Lend(c.ctx, func() { result <- run() }) != nil {
+		c.stop(errHangUp)
+		return context.Cause(c.ctx)
+	}
+	return <-result
+}

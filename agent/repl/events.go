@@ -1,0 +1,179 @@
+package repl
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"crucible/agent"
+	"crucible/agent/diff"
+	"crucible/agent/term"
+	"crucible/agent/tool"
+	"crucible/perm"
+)
+
+const (
+	longestCallLine = 200 // cells; a question shows the whole target
+	outcomeLines    = 4
+	diffLines       = 40
+)
+
+func (r *repl) show(event agent.Event) {
+	switch event.Kind {
+	case agent.TurnStarted:
+		r.remark(event.Text)
+	case agent.TextDelta:
+		r.began, r.action = true, "writing"
+		r.showReply(r.reply.write, event.Text)
+	case agent.TextDone:
+		r.endReply()
+	case agent.ToolStarted:
+		r.began, r.action = true, oneLine(callText(event))
+		r.showCall(event)
+	case agent.ToolEnded:
+		r.action = "thinking"
+		r.showOutcome(event)
+	case agent.Progress:
+		if r.action = oneLine(event.Text); event.Ended {
+			r.sayEach("  ", term.Dim, r.action)
+		}
+	case agent.Notice, agent.Refused:
+		r.warn(event.Text)
+	}
+}
+
+func (r *repl) showReply(style func(string) string, piece string) {
+	first := !r.reply.started
+	if text := style(piece); text != "" {
+		if first {
+			r.gap()
+		}
+		r.write(text)
+	}
+}
+
+func (r *repl) endReply() {
+	r.showReply(func(string) string { return r.reply.end() }, "")
+	if r.spacing == midLine {
+		r.gap()
+	}
+}
+
+// callText names a call in plain text.
+func callText(call agent.Event) string {
+	if call.ToolKind == perm.Bash {
+		return "$ " + call.Target
+	}
+	if call.ToolKind == perm.MCP || call.Tool == "ask_user" {
+		return call.Tool
+	}
+	return strings.TrimSpace(call.Tool + " " + call.Target)
+}
+
+// callLine reports whether the line shows the call's whole target.
+func callLine(call agent.Event) (line string, whole bool) {
+	name, target, _ := strings.Cut(callText(call), " ")
+	first, _, more := strings.Cut(target, "\n")
+	shown := term.Clip(term.Visible(first), longestCallLine)
+	whole = shown == term.Visible(call.Target)
+	if more {
+		shown += " …"
+	}
+	return strings.TrimSpace(term.Magenta.Paint("▸ ") + term.Bold.Paint(term.Visible(name)) + " " + shown), whole
+}
+
+func (r *repl) showCall(call agent.Event) {
+	r.endReply()
+	line, _ := callLine(call)
+	r.say(line)
+	r.lastCall = call.ID
+}
+
+func (r *repl) showOutcome(call agent.Event) {
+	if r.lastCall != call.ID { // calls that run side by side end in any order
+		r.showCall(call)
+	}
+	text := strings.TrimSpace(call.Text)
+	switch {
+	case call.Refused:
+		r.excerpt(term.Red, text, false)
+	case call.ToolKind == perm.Bash:
+		r.excerpt(term.Dim, text, true)
+	case call.Failed:
+		r.excerpt(term.Red, text, false)
+	case call.Change != nil:
+		r.showChange(call)
+	case call.Tool == "ask_user": // the answer is on the screen
+	case strings.Contains(text, "\n") || call.Tool == "read_file":
+		r.say(term.Dim.Paint("  " + count(strings.Count(text, "\n")+1, "line")))
+	default:
+		r.excerpt(term.Dim, cmp.Or(text, "done"), false)
+	}
+}
+
+// excerpt prints the first or last few lines of a result, each cut short.
+func (r *repl) excerpt(style term.Style, text string, tail bool) {
+	lines := strings.Split(term.Clean(text), "\n")
+	extra := max(0, len(lines)-outcomeLines)
+	more := term.Dim.Paint("  … " + count(extra, "more line"))
+	if tail && extra > 0 {
+		r.say(more)
+		lines = lines[extra:]
+	}
+	for _, line := range lines[:min(len(lines), outcomeLines)] {
+		if line != "" {
+			r.say("  " + style.Paint(term.Clip(expandTabs(line), longestCallLine)))
+		}
+	}
+	if !tail && extra > 0 {
+		r.say(more)
+	}
+}
+
+func (r *repl) showChange(call agent.Event) {
+	lines := diff.Unified(call.Change.Old, call.Change.New, 2)
+	if r.previewed != call.ID {
+		for _, line := range lines[:min(len(lines), diffLines)] {
+			r.say(diffRow(line, longestCallLine))
+		}
+		if extra := len(lines) - diffLines; extra > 0 {
+			r.say(term.Dim.Paint("  … " + count(extra, "more line")))
+		}
+	}
+	r.say(term.Dim.Paint("  " + changeSummary(*call.Change, lines)))
+}
+
+func changeSummary(change tool.Change, lines []diff.Line) string {
+	added, removed := 0, 0
+	for _, line := range lines {
+		switch line.Op {
+		case '+':
+			added++
+		case '-':
+			removed++
+		}
+	}
+	switch {
+	case change.Creates:
+		return "created, " + count(added, "line")
+	case change.Appends:
+		return "appended " + count(added, "line")
+	}
+	return fmt.Sprintf("changed, +%d -%d", added, removed)
+}
+
+func diffRow(line diff.Line, width int) string {
+	if line.Op == '@' {
+		return term.Dim.Paint("     …")
+	}
+	text := strings.TrimRight(string(line.Op)+" "+term.Clip(term.Visible(expandTabs(line.Text)), width), " ")
+	switch line.Op {
+	case '+':
+		text = term.Green.Paint(text)
+	case '-':
+		text = term.Red.Paint(text)
+	}
+	return strings.TrimRight(term.Dim.Paint(fmt.Sprintf("%6d", line.Number))+" "+text, " ")
+}
+
+func expandTabs(text string) string { return strings.ReplaceAll(text, "\t", "    ") }

@@ -1,0 +1,162 @@
+package repl
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"crucible/agent"
+	"crucible/agent/term"
+	"crucible/llm/route"
+)
+
+const autoLabel = "AUTO"
+
+// login asks for the URL and the key until the endpoint accepts them, and reports false if the user gave up.
+func (r *repl) login() bool {
+	r.gap()
+	r.hang("", 0, "Log in to an OpenAI-compatible endpoint. The key may be empty; Esc leaves.")
+	url, askURL := r.agent.BaseURL(), true
+	for {
+		ok := true
+		if askURL {
+			var editor term.Editor
+			editor.SetText(url)
+			url, ok = r.readLine(r.ctx, "URL: ", &editor)
+		}
+		if ok && url == "" {
+			url = r.agent.BaseURL()
+			continue
+		}
+		var key string
+		if ok {
+			key, ok = r.readLine(r.ctx, "API key: ", &term.Editor{Hidden: true})
+		}
+		var models []string
+		var err error
+		if !ok || !r.busy("checking the endpoint", func(ctx context.Context) { models, err = r.agent.CheckLogin(ctx, url, key) }) {
+			return false
+		}
+		if err == nil {
+			r.report(r.agent.SaveLogin(url, key), "Logged in; the endpoint lists "+count(len(models), "model")+".")
+			r.chooseModel("")
+			return true
+		}
+		if askURL = agent.Code(err) != agent.CodeAuth; askURL {
+			r.fail(fmt.Errorf("that URL does not work: %w", err))
+		} else {
+			r.fail(fmt.Errorf("the URL works, but the key was refused: %w", err))
+		}
+	}
+}
+
+// chooseModel is /model. An id is taken as it is, unless it is only a part of some listed ones.
+func (r *repl) chooseModel(typed string) {
+	if strings.EqualFold(typed, autoLabel) {
+		r.setModel(autoLabel)
+		return
+	}
+	var models []route.Info
+	var err error
+	if !r.busy("listing models", func(ctx context.Context) { models, err = r.agent.Router().Models(ctx) }) {
+		r.remark("Cancelled. /model ID sets a model without the list.")
+		return
+	}
+	if err != nil {
+		r.fail(err)
+	}
+	list := r.modelPicker(models)
+	list.filter.SetText(typed)
+	list.narrow()
+	switch listed := slices.ContainsFunc(models, func(m route.Info) bool { return m.ID == typed }); {
+	case typed != "" && (listed || len(list.matches) == 0):
+		if r.setModel(typed); !listed && len(models) > 0 {
+			r.warn("The endpoint does not list " + typed + ".")
+		}
+	case len(models) == 0 && list.items[0].disabled:
+		r.remark("AUTO is " + list.items[0].detail + ".")
+		if id, _ := r.readLine(r.ctx, "Model id: ", new(term.Editor)); id != "" {
+			r.setModel(id)
+		}
+	default:
+		if list.items[0].disabled { // the row has no room for the whole reason
+			r.remark("AUTO is " + list.items[0].detail + ".")
+		}
+		if i, ok := r.pick(list); ok {
+			r.setModel(list.items[i].label)
+		}
+	}
+}
+
+func (r *repl) modelPicker(models []route.Info) *picker {
+	list := &picker{title: "Model", items: []item{{label: autoLabel, detail: "picks by price for each turn"}}}
+	if err := r.agent.Router().Unavailable(); err != nil {
+		list.items[0] = item{autoLabel, "disabled: " + err.Error(), true}
+	}
+	status := r.agent.Status()
+	if !status.Auto || list.items[0].disabled {
+		list.start = 1 + max(0, slices.IndexFunc(models, func(m route.Info) bool { return !m.Unfit }))
+	}
+	for _, model := range models {
+		var details []string
+		if model.ID == status.Model && !status.Auto {
+			list.start, details = len(list.items), []string{"current"}
+		}
+		if model.Unfit {
+			details = append(details, "not for chat or tools")
+		} else if model.Price != nil {
+			details = append(details, perMillion(model.Price.Input)+" in, "+perMillion(model.Price.Output)+" out")
+		}
+		list.items = append(list.items, item{label: model.ID, detail: strings.Join(details, " · ")})
+	}
+	return list
+}
+
+func (r *repl) setModel(label string) {
+	id := label
+	if label == autoLabel {
+		id = "auto"
+	}
+	r.report(r.agent.SetModel(id), "The model is now "+label+".")
+}
+
+// perMillion writes a price per token as dollars for a million.
+func perMillion(perToken float64) string {
+	return strings.TrimSuffix(strings.TrimSuffix(dollars(perToken*1e6), "0"), "0")
+}
+
+// prices is /precos.
+func (r *repl) prices(args string) {
+	if args != "" && args != "sondar" && args != "probe" {
+		r.warn("Use /precos alone, or /precos sondar (/prices probe) to measure the missing prices.")
+		return
+	}
+	router := r.agent.Router()
+	var err error
+	if !r.busy("fetching prices", func(ctx context.Context) {
+		if _, err = router.Models(ctx); args != "" {
+			err = router.Probe(ctx)
+		}
+	}) {
+		r.remark("Cancelled.")
+	} else if err != nil {
+		r.fail(err)
+	}
+	models, probed := router.Prices()
+	rows := [][]string{{"model", "input", "output", "source"}}
+	for _, model := range models {
+		row := []string{model.ID, "-", "-", "unknown"}
+		if model.Price != nil {
+			row = []string{model.ID, perMillion(model.Price.Input), perMillion(model.Price.Output), model.Source}
+		}
+		rows = append(rows, row)
+	}
+	r.table(rows)
+	last := "never"
+	if !probed.IsZero() {
+		last = probed.Local().Format(time.DateTime)
+	}
+	r.remark("  Per million tokens. Last probe: " + last + ".")
+}

@@ -1,0 +1,164 @@
+package repl
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"crucible/agent/term"
+)
+
+const pickerRows = 10
+
+// readLine reads one field, and reports false on Esc, Ctrl+C or the end of ctx.
+// Text that the editor starts with is a suggestion: a letter or a paste replaces it.
+func (r *repl) readLine(ctx context.Context, label string, editor *term.Editor) (string, bool) {
+	view := func() term.Block {
+		width, height := r.room()
+		block := editor.View(term.Bold.Paint(label), width, min(height, tallestPrompt))
+		if r.cancelWork != nil {
+			block.Rows = append(block.Rows, r.footerRows()...)
+		}
+		return block
+	}
+	for first := true; ; first = false {
+		key, ok := r.nextKey(view, ctx.Done())
+		if first && (key.Name == "paste" || strings.ToUpper(key.Text) != key.Text) {
+			editor.SetText("")
+		}
+		switch {
+		case !ok, key.Name == "esc", key.Name == "ctrl+c", key.Name == "ctrl+d" && editor.Text() == "":
+			return "", false
+		case !editor.Handle(key) && key.Name == "enter":
+			text := strings.TrimSpace(editor.Text())
+			shown := term.Clip(text, echoedCells)
+			if editor.Hidden {
+				shown = strings.Repeat("•", min(8, len(text)))
+			}
+			r.say(term.Bold.Paint(label) + shown)
+			return text, true
+		}
+	}
+}
+
+// An item is one line of a picker, in plain text.
+type item struct {
+	label, detail string
+	disabled      bool // detail says why
+}
+
+// A picker is a list that typing narrows down.
+type picker struct {
+	title    string
+	items    []item
+	start    int // the item selected at first, if there is no filter
+	filter   term.Editor
+	matches  []int // indexes into items
+	selected int   // an index into matches
+}
+
+// pick returns the index of the item that the user chose, or false on Esc.
+func (r *repl) pick(p *picker) (int, bool) {
+	if p.narrow(); p.filter.Text() == "" {
+		p.selected = max(0, min(p.start, len(p.matches)-1))
+	}
+	if r.tty.Mode == term.Dumb {
+		r.tell("%s: type to filter, Up and Down to move, Enter to choose.", p.title)
+		for _, it := range p.items[:min(len(p.items), 2*pickerRows)] {
+			r.say("  " + it.row(0))
+		}
+	}
+	for {
+		key, ok := r.nextKey(func() term.Block { return p.view(r.room()) }, nil)
+		switch {
+		case !ok, key.Name == "esc", key.Name == "ctrl+c":
+			return 0, false
+		case key.Name != "enter":
+			p.handle(key)
+		case len(p.matches) > 0 && !p.items[p.matches[p.selected]].disabled:
+			return p.matches[p.selected], true
+		}
+	}
+}
+
+func (p *picker) handle(key term.Key) {
+	if steps := listSteps(key); steps != 0 {
+		p.selected = max(0, min(len(p.matches)-1, p.selected+steps))
+		return
+	}
+	before := p.filter.Text()
+	if p.filter.Handle(key); p.filter.Text() != before {
+		p.selected = 0
+		p.narrow()
+	}
+}
+
+// listSteps says how far a key moves in a list.
+func listSteps(key term.Key) int {
+	switch key.Name {
+	case "up", "ctrl+p":
+		return -1
+	case "down", "ctrl+n":
+		return 1
+	case "pgup":
+		return -pickerRows
+	case "pgdn":
+		return pickerRows
+	}
+	return 0
+}
+
+// narrow keeps the items whose label holds every word of the filter. One that equals it,
+// or has it as its number, comes first.
+func (p *picker) narrow() {
+	query := strings.ToLower(strings.TrimSpace(p.filter.Text()))
+	words := strings.Fields(query)
+	p.matches = nil
+	for i, it := range p.items {
+		label := strings.ToLower(it.label)
+		if query != "" && (label == query || strings.HasPrefix(label, query+". ")) {
+			p.matches = slices.Insert(p.matches, 0, i)
+		} else if !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(label, word) }) {
+			p.matches = append(p.matches, i)
+		}
+	}
+}
+
+func (p *picker) view(width, height int) term.Block {
+	block := p.filter.View(term.Bold.Paint(p.title+": "), width, 1)
+	rows := max(1, min(pickerRows, height-2))
+	first := max(0, min(p.selected-rows/2, len(p.matches)-rows))
+	labelWidth := 0
+	for _, i := range p.matches {
+		labelWidth = max(labelWidth, min(width*3/5, term.Width(p.items[i].label)))
+	}
+	for n := first; n < min(len(p.matches), first+rows); n++ {
+		it := p.items[p.matches[n]]
+		row := "  " + it.row(labelWidth)
+		if n == p.selected {
+			row = term.Cyan.Paint(term.Bold.Paint("› " + it.row(labelWidth)))
+			block.Plain += " (" + oneLine(it.label) + ")"
+		}
+		block.Rows = append(block.Rows, row)
+	}
+	position := ""
+	if len(p.matches) > 0 {
+		position = fmt.Sprintf("%d of %d", p.selected+1, len(p.matches))
+	}
+	block.Rows = append(block.Rows, fitFields(width, dim(0, cmp.Or(position, "no match")),
+		dim(3, "type to filter"), dim(4, "↑↓ move"), dim(1, "Enter chooses"), dim(2, "Esc leaves")))
+	return block
+}
+
+func (it item) row(labelWidth int) string {
+	label := oneLine(it.label)
+	if it.detail == "" {
+		return label
+	}
+	if label = pad(label, labelWidth); it.disabled {
+		label = term.Dim.Paint(label)
+	}
+	return label + "  " + term.Dim.Paint(oneLine(it.detail))
+}

@@ -1,0 +1,163 @@
+package repl
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"crucible/agent/term"
+)
+
+const (
+	tallestPrompt = 10
+	echoedLines   = 20
+	echoedCells   = 2000
+	exitWindow    = 3 * time.Second // for the second Ctrl+C
+)
+
+func promptMark() string { return term.Bold.Paint("> ") }
+
+func (r *repl) promptView() term.Block {
+	width, height := r.room()
+	footer := r.footerRows()
+	block := r.draft.View(promptMark(), width, max(1, min(tallestPrompt, height-len(footer))))
+	if r.draft.Text() == "" && !r.draft.Searching() {
+		block.Rows[0] += term.Dim.Paint(r.placeholder())
+		if r.cancelWork != nil {
+			block.Plain = ""
+		}
+	}
+	block.Rows = append(append(block.Rows, r.suggestions...), footer...)
+	return block
+}
+
+func (r *repl) placeholder() string {
+	switch {
+	case r.cancelWork != nil:
+		return ""
+	case time.Since(r.interrupted) < exitWindow:
+		return "Press Ctrl+C again to exit"
+	case r.flow.offers():
+		return "Enter runs " + r.flow.describe(r.flow.next)
+	}
+	return ""
+}
+
+// promptKey handles a key at the prompt, whether or not the agent is busy.
+func (r *repl) promptKey(key term.Key) {
+	busy, empty := r.cancelWork != nil, r.draft.Text() == ""
+	again := time.Since(r.interrupted) < exitWindow
+	r.suggestions, r.interrupted = nil, time.Time{}
+	switch name := key.Name; {
+	case r.draft.Searching() && r.draft.Handle(key):
+	case busy && (name == "esc" || name == "ctrl+c"):
+		r.cancel()
+	case busy && (name == "ctrl+b" || name == "ctrl+t") && r.agent.Detach():
+	case name == "ctrl+c" && again, name == "ctrl+d" && empty && !busy:
+		r.stop(errQuit)
+	case name == "ctrl+c":
+		r.draft.AddHistory(r.draft.Text()) // so that Up brings it back
+		r.draft.SetText("")
+		if r.interrupted = time.Now(); r.tty.Mode == term.Dumb {
+			r.remark(r.placeholder())
+		}
+	case name == "shift+tab":
+		r.cycleMode()
+	case name == "tab":
+		r.complete()
+	case name == "ctrl+g":
+		r.editDraft()
+	case r.draft.Handle(key):
+	case name == "enter" && empty && !busy && r.flow.offers():
+		r.takeStep()
+	case name == "enter":
+		r.submit()
+	}
+}
+
+func (r *repl) submit() {
+	line := strings.TrimSpace(r.draft.Text())
+	r.draft.SetText("")
+	if line == "" {
+		return
+	}
+	r.draft.AddHistory(line)
+	r.agent.Remember(line)
+	r.echo(line)
+	if r.cancelWork == nil {
+		r.execute(line)
+		return
+	}
+	switch command, args, builtin := findCommand(line); {
+	case builtin && command.during != nil && command.during(r, args):
+	case !builtin && !looksLikeCommand(line) && line[0] != '!' && r.agent.Interject(line):
+		r.remark("  The model gets this at its next step.")
+	default:
+		r.queue = append(r.queue, line)
+		r.remark("  This runs when the turn ends.")
+	}
+}
+
+// echo moves a line from the prompt into the scrollback. Of a long paste it shows the start.
+func (r *repl) echo(text string) {
+	r.gap()
+	margin, shown := promptMark(), 0
+	for line := range strings.Lines(text) {
+		if shown++; shown > echoedLines {
+			r.remark(fmt.Sprintf("  … %s in all", count(strings.Count(text, "\n")+1, "line")))
+			break
+		}
+		line = term.Clean(strings.TrimSuffix(line, "\n"))
+		r.say(strings.TrimRight(margin+term.Bold.Paint(term.Clip(line, echoedCells)), " "))
+		margin = "  "
+	}
+}
+
+// execute runs a line that the user entered.
+func (r *repl) execute(line string) {
+	if command, args, builtin := findCommand(line); builtin {
+		command.run(r, args)
+	} else if script, ok := strings.CutPrefix(line, "!"); ok {
+		r.runShell(script)
+	} else if looksLikeCommand(line) {
+		r.runNamedPrompt(line)
+	} else {
+		r.send(line)
+	}
+}
+
+// cycleMode is Shift+Tab. While the agent works it can only take approval away.
+func (r *repl) cycleMode() {
+	switch status := r.agent.Status(); {
+	case r.yolo:
+		r.setYolo(false)
+		return
+	case status.ApproveAll:
+		r.setApproveAll(false)
+	case r.cancelWork != nil:
+		return
+	case status.Plan:
+		r.agent.SetPlan(false)
+		r.setApproveAll(true)
+	default:
+		r.agent.SetPlan(true)
+	}
+	if r.tty.Mode == term.Dumb { // there is no footer to tell it
+		status := r.agent.Status()
+		r.tell("Plan mode is %s, and approve-all is %s.", onOff(status.Plan), onOff(status.ApproveAll))
+	}
+}
+
+// setApproveAll follows the user's own choice; turning it off also withdraws yolo and the flag.
+func (r *repl) setApproveAll(on bool) {
+	if r.agent.SetApproveAll(on); !on {
+		r.yolo, r.flagApproveAll = false, false
+	}
+}
+
+func onOff(on bool) string {
+	if on {
+		return "on"
+	}
+	return "off"
+}

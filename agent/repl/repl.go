@@ -1,0 +1,146 @@
+// Package repl is the interactive front end. It shows the agent's events and
+// answers its questions; it decides no permission and runs no model loop.
+//
+// One goroutine owns the terminal and all state here. Prompts, questions and
+// pickers are ordinary loops around [console.nextKey], and slow work runs beside
+// them through [repl.busy]. Other goroutines reach it only through [console.post].
+package repl
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"crucible/agent"
+	"crucible/agent/term"
+)
+
+// Start says how the REPL begins.
+type Start struct {
+	Continue bool   // take up the latest session here
+	Pick     bool   // choose a session from the list
+	Session  string // take up this session
+	Workflow string
+	Yolo     bool
+	Notices  []string // shown after the welcome
+}
+
+var (
+	errQuit   = errors.New("the user left")
+	errHangUp = errors.New("the terminal went away")
+)
+
+type repl struct {
+	*console
+	agent   *agent.Agent
+	version string
+	footer  footer
+
+	draft       term.Editor
+	suggestions []string  // what Tab could not choose between
+	interrupted time.Time // when Ctrl+C was last pressed at the prompt, if it was the last key
+	queue       []string  // lines entered while busy, to run afterwards
+
+	cancelWork context.CancelFunc // nil unless busy
+	action     string             // what is being done, for the footer
+	reply      markdown
+	began      bool   // the turn has produced text or a call
+	lastCall   string // the call whose line is the last one printed
+	previewed  string // the call whose diff a question has shown
+
+	yolo           bool
+	flagApproveAll bool // what approve-all returns to when yolo goes off
+	flow           *flow
+}
+
+// Run talks to the user on stdin and stdout, which must be a terminal, until the
+// user leaves, ctx ends or the terminal goes away. Only the first returns nil.
+func Run(ctx context.Context, options agent.Options, start Start) error {
+	r := &repl{console: newConsole(ctx), version: options.Version, flagApproveAll: options.ApproveAll}
+	defer r.stop(errQuit)
+	options.Labels = true
+	var err error
+	r.agent, err = agent.New(options, agent.Front{
+		Show:    func(event agent.Event) { r.post(func() { r.show(event) }) },
+		Ask:     r.askPermission,
+		AskUser: r.askUser,
+	})
+	if err != nil {
+		return err
+	}
+	defer r.agent.Close()
+	context.AfterFunc(r.ctx, func() {
+		if context.Cause(r.ctx) != errQuit {
+			r.agent.Abort()
+		}
+	})
+	if err := r.open(os.Stdin, os.Stdout); err != nil {
+		return err
+	}
+	defer r.close()
+	r.footer = newFooter(r.agent.Status().Project)
+	r.everySecond = r.countTokens
+
+	if err := r.begin(start); err != nil {
+		return err
+	}
+	for r.ctx.Err() == nil {
+		r.step()
+	}
+	if cause := context.Cause(r.ctx); cause != errQuit {
+		return cause
+	}
+	if r.agent.Status().Turns > 0 && !options.NoSession {
+		r.gap()
+		r.remark("To come back to this session: crucible --continue")
+	}
+	return nil
+}
+
+// begin does all that comes before the first prompt. None of it waits for the endpoint, but the login.
+func (r *repl) begin(start Start) error {
+	r.welcome()
+	for _, notice := range start.Notices {
+		r.warn(notice)
+	}
+	r.draft.AddHistory(r.agent.PromptHistory()...)
+	if r.agent.NeedsLogin() && !r.login() {
+		r.remark("No endpoint was set. Start crucible again to log in, or set CRUCIBLE_BASE_URL.")
+		r.stop(errQuit)
+	}
+	r.askTrust()
+	session := r.firstSession(start)
+	if r.ctx.Err() != nil {
+		return nil
+	}
+	if err := r.agent.Start(session); err != nil {
+		return err
+	}
+	if session != "" {
+		r.announceResumed()
+	}
+	go r.checkForUpdate()
+	r.post(r.countTokens)
+	if start.Yolo {
+		r.setYolo(true)
+	}
+	r.firstWorkflow(start)
+	return nil
+}
+
+// step runs the next line, from wherever it comes.
+func (r *repl) step() {
+	switch {
+	case len(r.queue) > 0:
+		line := r.queue[0]
+		r.queue = r.queue[1:]
+		r.execute(line)
+	case r.yolo && r.flow.chains():
+		r.takeStep()
+	default:
+		if key, ok := r.nextKey(r.promptView, nil); ok {
+			r.promptKey(key)
+		}
+	}
+}

@@ -1,0 +1,190 @@
+package repl
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"crucible/agent"
+	"crucible/agent/term"
+	"crucible/agent/term/termtest"
+	"crucible/agent/tool"
+	"crucible/perm"
+)
+
+// printed returns what an emulated terminal shows after print has run.
+func printed(width int, print func(*repl)) string {
+	seen := termtest.New(width, 24)
+	r := &repl{console: &console{transcript: transcript{screen: term.NewScreen(seen, term.Colour, width, 24)}}}
+	print(r)
+	r.screen.Release()
+	return seen.Text()
+}
+
+func TestEventsBecomeATranscript(t *testing.T) {
+	call := func(r *repl, start agent.Event, result string, change *tool.Change) {
+		start.Kind, start.ID = agent.ToolStarted, start.Tool
+		r.show(start)
+		start.Kind, start.Text, start.Change = agent.ToolEnded, result, change
+		r.show(start)
+	}
+	got := printed(80, func(r *repl) {
+		r.show(agent.Event{Kind: agent.TextDelta, Text: "Let me **lo"})
+		r.show(agent.Event{Kind: agent.TextDelta, Text: "ok**."})
+		call(r, agent.Event{Tool: "read_file", Target: "a\x1b[2J.go"}, "1\ta\n2\tb", nil)
+		call(r, agent.Event{Tool: "edit_file", Target: "a.go"}, "ok", &tool.Change{Old: "a\nb\n", New: "a\nc\x07\n"})
+		call(r, agent.Event{Tool: "bash", ToolKind: perm.Bash, Target: "make\nmake test"}, "1\n2\n3\n\x1b]0;x\a4\n[exit status 0]", nil)
+		r.show(agent.Event{Kind: agent.TextDelta, Text: "Fixed."})
+		r.endReply()
+	})
+	want := `Let me look.
+
+▸ read_file a\x1b[2J.go
+  2 lines
+▸ edit_file a.go
+     1   a
+     2 - b
+     2 + c\x07
+  changed, +1 -1
+▸ $ make …
+  … 1 more line
+  2
+  3
+  4
+  [exit status 0]
+
+Fixed.`
+	if got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestQuestionHidesNothing(t *testing.T) {
+	command := "echo " + strings.Repeat("x", 500) + "\nrm -r a\r\x1b[Kls \u202e"
+	got := printed(80, func(r *repl) {
+		r.showRequest(agent.Question{Call: agent.Event{ID: "1", ToolKind: perm.Bash, Target: command}, Target: command})
+		change := &tool.Change{Old: strings.Repeat("old\n", 1000), New: strings.Repeat("new\n", 999) + "last\n"}
+		r.showRequest(agent.Question{Call: agent.Event{ID: "2", ToolKind: perm.Write, Target: "a"}, Target: "/real/a", Change: change})
+	})
+	for _, want := range []string{strings.Repeat("x", 500), `rm -r a\r\x1b[Kls \u202e`, "/real/a", "1000 + last", "800 more removed lines"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("the questions lack %q", want)
+		}
+	}
+}
+
+func TestOnlyKeysWithSomethingToSaveAreOffered(t *testing.T) {
+	rule := []string{"rule"}
+	for want, choices := range map[string]perm.Choices{
+		"y/s/n":       {},
+		"y/a/s/n/d":   {Dir: "/srv", Never: rule},
+		"y/a/c/s/n/d": {Always: rule, Base: rule, Never: rule},
+	} {
+		if _, got := legendOf(permissionOptions(choices)); got != want {
+			t.Errorf("%+v offers %s, want %s", choices, got, want)
+		}
+	}
+}
+
+func TestFooter(t *testing.T) {
+	f := footer{place: "shop/api", user: "ana", tokens: 120_000}
+	full := agent.Status{Model: "gpt-5", Auto: true, Plan: true, ApproveAll: true, Used: 34, Window: 100, Cost: 0.12, Priced: true}
+	const first = "shop/api · ana · 5h: 0.12M tkn\n"
+	for _, c := range []struct {
+		status agent.Status
+		action string
+		width  int
+		want   string
+	}{
+		{full, "$ make", 79, first + "● working · AUTO→gpt-5 · ctx 34% · $0.12 · [plan] [auto] · yolo off\n↳ $ make"},
+		{full, "", 40, first + "● your turn · AUTO→gpt-5 · [plan] [auto]"},
+		{full, "", 27, "shop/api · 5h: 0.12M tkn\n● your turn · [plan] [auto]"},
+		{full, "a long action", 4, "sho…\n● w…\n↳ a…"},
+		{agent.Status{Model: "m", Next: "ship\nit"}, "", 79, first + "● your turn · m · ctx 0% · yolo off\n↳ ship it"},
+		{agent.Status{Auto: true, Next: "x", Tasks: []string{"t1: make", "t2: up"}}, "", 79, first + "● waiting · AUTO · ctx 0% · yolo off\n↳ t1: make (+1)"},
+	} {
+		if got := term.Clean(strings.Join(f.rows(c.status, c.action, false, c.width), "\n")); got != c.want {
+			t.Errorf("got\n%s\nwant\n%s", got, c.want)
+		}
+	}
+}
+
+func TestPickerNarrowsTwoThousandItems(t *testing.T) {
+	p := &picker{title: "Model"}
+	for i := 2000; i > 0; i-- {
+		p.items = append(p.items, item{label: fmt.Sprint("Vendor/model-", i)})
+	}
+	p.narrow()
+	if rows := p.view(79, 22).Rows; len(rows) != pickerRows+2 {
+		t.Errorf("%d rows", len(rows))
+	}
+	for filter, want := range map[string]string{"vendor/model-19": "Vendor/model-19", "199 VEND": "Vendor/model-1999"} {
+		p.filter.SetText("")
+		p.handle(term.Key{Name: "paste", Text: filter})
+		if got := p.items[p.matches[p.selected]].label; got != want {
+			t.Errorf("%q selects %s, want %s", filter, got, want)
+		}
+	}
+}
+
+func TestNearestCommand(t *testing.T) {
+	var items []item
+	for _, c := range commands() {
+		items = append(items, item{label: "/" + c.name})
+	}
+	for typed, want := range map[string]string{
+		"/modle": "/model", "/hlep": "/help", "/perm": "/permissions", "/Clear": "/clear", "/rewnid": "/rewind", "/banana": "", "/zz": "",
+	} {
+		if got := nearest(typed, items); got != want {
+			t.Errorf("nearest(%s) = %q, want %q", typed, got, want)
+		}
+	}
+}
+
+func TestEveryCommandIsInTheManual(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/repl.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range commands() {
+		if !strings.Contains(string(manual), "`/"+c.name) {
+			t.Errorf("docs/repl.md lacks /%s", c.name)
+		}
+	}
+}
+
+func TestMentionedWords(t *testing.T) {
+	got := mentionedWords("@a.go, me@example.com (@b) @my\\ file\n@\"c d\" @ @")
+	if want := []string{"a.go,", "b)", "my file", "c d"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestEndsOnQuestion(t *testing.T) {
+	for reply, want := range map[string]bool{
+		"Which one?":       true,
+		"**Which one?**\n": true,
+		"Why? Because.":    false,
+		"Which one?\n\n**Done:** read it\n**Next:** wait": true,
+		"**Feito:** li\n**Próximo:** seguir?":             true,
+		"**Done:** all\n**Next:** ship":                   false,
+	} {
+		if endsOnQuestion(reply) != want {
+			t.Errorf("endsOnQuestion(%q) is not %v", reply, want)
+		}
+	}
+}
+
+func TestTableFoldsInANarrowWindow(t *testing.T) {
+	rows := [][]string{{"/model", "choose the model, or let the price choose"}, {"/exit", "leave"}}
+	for width, want := range map[int]string{
+		80: "  /model  choose the model, or let the price choose\n  /exit   leave",
+		30: "  /model\n    choose the model, or let\n    the price choose\n  /exit   leave",
+	} {
+		if got := printed(width, func(r *repl) { r.table(rows) }); got != want {
+			t.Errorf("in %d columns:\n%s", width, got)
+		}
+	}
+}

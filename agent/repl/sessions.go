@@ -1,0 +1,157 @@
+package repl
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"crucible/agent"
+	"crucible/agent/term"
+)
+
+// firstSession returns the session that the command line asks for; "" is a new one.
+func (r *repl) firstSession(start Start) string {
+	if start.Session != "" || !start.Continue && !start.Pick || r.ctx.Err() != nil {
+		return start.Session
+	}
+	r.gap()
+	id := r.chooseSession(start.Pick)
+	if id == "" {
+		r.remark("Starting a new session.")
+	}
+	return id
+}
+
+// chooseSession returns the latest session here, or the one picked from the list, or "".
+func (r *repl) chooseSession(fromList bool) string {
+	sessions, err := r.agent.Sessions()
+	switch {
+	case err != nil:
+		r.fail(err)
+		return ""
+	case len(sessions) == 0:
+		r.remark("There is no earlier session in this folder.")
+		return ""
+	case !fromList:
+		return sessions[0].ID
+	}
+	list := &picker{title: "Session"}
+	for _, session := range sessions {
+		list.items = append(list.items, item{label: r.shorten(session.Prompt), detail: age(time.Since(session.Updated))})
+	}
+	if i, ok := r.pick(list); ok {
+		return sessions[i].ID
+	}
+	return ""
+}
+
+// shorten cuts a prompt down to a picker's label.
+func (r *repl) shorten(prompt string) string {
+	width, _ := r.room()
+	return term.Clip(oneLine(term.Clip(prompt, echoedCells)), max(10, min(100, width-15)))
+}
+
+func age(d time.Duration) string {
+	switch {
+	case d < time.Minute:
+		return "just now"
+	case d < time.Hour:
+		return fmt.Sprintf("%d min ago", int(d.Minutes()))
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%d h ago", int(d.Hours()))
+	}
+	return fmt.Sprintf("%d days ago", int(d.Hours()/24))
+}
+
+func (r *repl) resume(id string) {
+	if id == "" {
+		if id = r.chooseSession(true); id == "" {
+			return
+		}
+	}
+	if err := r.agent.Resume(id); err != nil {
+		r.fail(err)
+		return
+	}
+	r.flow.stopChaining()
+	r.announceResumed()
+}
+
+func (r *repl) announceResumed() {
+	status := r.agent.Status()
+	r.gap()
+	r.tell("Resumed session %s: %s.", status.SessionID, count(status.Turns, "turn"))
+	if status.Next != "" {
+		r.say(term.Bold.Paint("Next:") + " " + oneLine(status.Next))
+	}
+}
+
+func (r *repl) clear(string) {
+	r.flow.stopChaining()
+	if err := r.agent.Clear(); err != nil {
+		r.fail(err)
+		return
+	}
+	r.remark("Conversation cleared.")
+}
+
+func (r *repl) compact(string) { r.attempt("compacting", r.agent.Compact) }
+
+func (r *repl) rewind(args string) {
+	prompts, err := r.agent.Turns()
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	turn, ok := r.chooseTurn(prompts, args)
+	if !ok {
+		return
+	}
+	key := r.choose(r.ctx, fmt.Sprintf("What goes back to before turn %d?", turn),
+		option{key: "b", label: "both files and conversation"},
+		option{key: "f", label: "files only"},
+		option{key: "c", label: "conversation only"})
+	options := agent.RewindOptions{Turn: turn, Files: key == "b" || key == "f", Conversation: key == "b" || key == "c"}
+	if !options.Files && !options.Conversation {
+		r.remark("Nothing was changed.")
+		return
+	}
+	report, err := r.agent.Rewind(options)
+	if changed, ok := errors.AsType[*agent.ChangedError](err); ok {
+		r.warn("Someone else has changed these files since:")
+		for _, path := range changed.Paths {
+			r.say("  " + term.Visible(path))
+		}
+		if options.Force = r.confirm("Restore them anyway?", "restore, and lose those changes", "change nothing"); !options.Force {
+			r.remark("Nothing was changed.")
+			return
+		}
+		report, err = r.agent.Rewind(options)
+	}
+	if r.sayEach("", "", report); err != nil {
+		r.fail(err)
+	}
+	r.flow.stopChaining()
+}
+
+func (r *repl) chooseTurn(prompts []string, typed string) (turn int, ok bool) {
+	if len(prompts) == 0 {
+		r.remark("There is no turn to rewind yet.")
+		return 0, false
+	}
+	if typed != "" {
+		if turn, _ = strconv.Atoi(typed); turn < 1 || turn > len(prompts) {
+			r.warn(fmt.Sprintf("Give a turn from 1 to %d, or none for the list.", len(prompts)))
+			return 0, false
+		}
+		return turn, true
+	}
+	list := &picker{title: "Rewind to before"}
+	for i, prompt := range slices.Backward(prompts) {
+		list.items = append(list.items, item{label: fmt.Sprintf("%d. %s", i+1, r.shorten(prompt))})
+	}
+	i, ok := r.pick(list)
+	return len(prompts) - i, ok
+}

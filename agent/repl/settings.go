@@ -1,0 +1,85 @@
+package repl
+
+import (
+	"strings"
+
+	"crucible/agent/term"
+)
+
+func (r *repl) addDir(dir string) {
+	if dir == "" {
+		roots := r.agent.Roots()
+		rows := [][]string{{"project", roots.Project}}
+		for _, added := range roots.Added {
+			rows = append(rows, []string{"added", added})
+		}
+		r.table(rows)
+		return
+	}
+	resolved, err := r.agent.AddDir(unescape(unquote(dir)))
+	r.report(err, "Writes are now allowed in "+resolved+".")
+}
+
+// unquote drops the quotes that a shell user puts round an argument by habit.
+func unquote(text string) string {
+	if last := len(text) - 1; last > 0 && text[0] == text[last] && strings.ContainsAny(text[:1], `"'`) {
+		return text[1:last]
+	}
+	return text
+}
+
+func (r *repl) report(err error, success string) {
+	if err != nil {
+		r.fail(err)
+	} else {
+		r.tell("%s", success)
+	}
+}
+
+func (r *repl) permissions(args string) {
+	verb, rest := cutWord(args)
+	if kind, rule := cutWord(rest); verb == "add" && rule != "" && (kind == "allow" || kind == "deny") {
+		verb, rest = kind, rule
+	}
+	switch rule := unquote(rest); {
+	case verb == "":
+		r.listRules()
+	case (verb == "add" || verb == "allow") && rule != "":
+		r.report(r.agent.AddRule(rule, false), "Added: allow "+rule)
+	case verb == "deny" && rule != "":
+		r.report(r.agent.AddRule(rule, true), "Added: deny "+rule)
+	case verb == "remove" && rule != "":
+		r.report(r.agent.RemoveRule(rule), "Removed: "+rule)
+	case verb == "auto" && (rest == "on" || rest == "off"):
+		r.setApproveAll(rest == "on")
+		r.tell("Approve-all is %s for this session.", rest)
+	default:
+		r.warn("Use /permissions alone, or with add RULE, deny RULE, remove RULE, auto on or auto off.")
+	}
+}
+
+func (r *repl) listRules() {
+	var rows [][]string
+	for _, rule := range r.agent.Rules() {
+		verdict := "allow"
+		if rule.Deny {
+			verdict = "deny"
+		}
+		rows = append(rows, []string{verdict, term.Visible(rule.Rule), rule.Source})
+	}
+	r.list(rows, "No rules yet. Add one with /permissions add bash(make test:*).")
+	r.remark("Approve-all is " + onOff(r.agent.Status().ApproveAll) + ".")
+}
+
+func (r *repl) settings(string) {
+	var rows [][]string
+	for _, setting := range r.agent.Settings() {
+		rows = append(rows, []string{setting.Name, setting.Value})
+	}
+	r.table(rows)
+	on := r.agent.AutoApprove()
+	effect := map[bool]string{true: "local reads run without asking", false: "local reads ask too"}
+	if r.confirm("Turn autoApprove "+onOff(!on)+"?", effect[!on], "leave it "+onOff(on)) {
+		r.report(r.agent.SetAutoApprove(!on), "autoApprove is "+onOff(!on)+": "+effect[!on]+".")
+	}
+}

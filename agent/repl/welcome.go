@@ -1,0 +1,52 @@
+package repl
+
+import "crucible/agent/term"
+
+// news lists what this version brings, the most useful first.
+func news() []string {
+	return []string{
+		"/model auto picks a cheap or a strong model for each turn.",
+		"/rewind takes files and conversation back to an earlier turn.",
+		"--sandbox has the Linux kernel confine every command.",
+		"/plan has the model plan first; /go reviews the plan line by line.",
+		"A line typed during a turn reaches the model at its next step.",
+		"/workflow runs saved steps, and /yolo chains them unattended.",
+		"crucible audit lists each call of a session, and who allowed it.",
+		"--inspect reads code you do not trust, and loads nothing from it.",
+		"crucible agent stdio serves editors over ACP.",
+	}
+}
+
+func (r *repl) welcome() {
+	title := term.Bold.Paint("Crucible") + " " + r.version
+	if width, _ := r.room(); r.tty.Mode == term.Dumb || width < 30 {
+		r.say(title)
+	} else {
+		r.say(
+			term.Red.Paint("  ) ("),
+			term.Magenta.Paint(`\`)+term.Yellow.Paint("▄▄▄▄▄")+term.Magenta.Paint("/")+"  "+title,
+			term.Magenta.Paint(` \___/`)+"   "+term.Dim.Paint("a coding agent"))
+	}
+	r.gap()
+	r.hang("", 0, "Tips: /help lists commands, @path attaches a file, Shift+Tab changes mode.")
+	r.hang("", 0, "New (more in /novidades):")
+	r.bullets(news()[:3])
+}
+
+func (r *repl) showNews(string) {
+	r.tell("New in %s:", r.version)
+	r.bullets(news())
+}
+
+func (r *repl) bullets(lines []string) {
+	for _, line := range lines {
+		r.hang(term.Dim.Paint("  • "), 4, line)
+	}
+}
+
+// checkForUpdate runs in the background.
+func (r *repl) checkForUpdate() {
+	if newer := r.agent.NewerVersion(r.ctx); newer != "" {
+		r.post(func() { r.warn("Version " + newer + " is out; this is " + r.version + ".") })
+	}
+}

@@ -1,0 +1,182 @@
+package repl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"crucible/agent"
+	"crucible/agent/skill"
+)
+
+// A flow is a workflow under way. The methods that ask or stop accept a nil flow.
+type flow struct {
+	skill.Workflow
+	next         int
+	outcomes     []string // of the steps before next
+	held         bool     // only the user may take the next step
+	awaitsAnswer bool     // the last reply was a question, or never came
+}
+
+func (f *flow) offers() bool { return f != nil && f.next < len(f.Steps) }
+
+// chains reports whether yolo may take the next step by itself.
+func (f *flow) chains() bool { return f.offers() && !f.held && !f.awaitsAnswer }
+
+func (f *flow) stopChaining() {
+	if f != nil {
+		f.held = true
+	}
+}
+
+func (f *flow) describe(i int) string {
+	step := f.Steps[i]
+	return oneLine(fmt.Sprintf("step %d/%d of %s (%s): %s", i+1, len(f.Steps), f.Name, step.Type, step.Prompt))
+}
+
+// firstWorkflow starts the workflow that the command line names, or yolo's default one.
+func (r *repl) firstWorkflow(start Start) {
+	if start.Workflow == "" && !start.Yolo {
+		return
+	}
+	workflow, err := r.agent.Places().Workflow(cmp.Or(start.Workflow, "default"))
+	switch {
+	case start.Workflow == "" && errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		r.fail(err)
+	case start.Workflow == "" && workflow.Scope == "project":
+		r.flow = &flow{Workflow: workflow, held: true}
+		r.warn("This project's default workflow does not start by itself, since you have not named it.")
+		r.listSteps()
+		r.offerStep()
+	default:
+		r.flow = &flow{Workflow: workflow}
+		r.takeStep()
+	}
+}
+
+func (r *repl) workflow(name string) {
+	if name == "" {
+		r.listWorkflows()
+		return
+	}
+	workflow, err := r.agent.Places().Workflow(name)
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	r.flow = &flow{Workflow: workflow}
+	r.takeStep()
+}
+
+func (r *repl) workflowDuringTurn(name string) bool {
+	if name == "" {
+		r.listWorkflows()
+	}
+	return name == ""
+}
+
+func (r *repl) listWorkflows() {
+	names, skipped := r.agent.Places().Workflows()
+	var rows [][]string
+	for _, name := range names {
+		if workflow, err := r.agent.Places().Workflow(name); err != nil {
+			rows = append(rows, []string{name, "broken", err.Error()})
+		} else {
+			rows = append(rows, []string{name, workflow.Scope, count(len(workflow.Steps), "step")})
+		}
+	}
+	r.list(rows, "No workflows. Put NAME.yaml in .crucible/workflows/.")
+	for _, reason := range skipped {
+		r.warn(reason)
+	}
+	if r.flow != nil {
+		r.listSteps()
+	}
+}
+
+func (r *repl) listSteps() {
+	f := r.flow
+	r.tell("%s: %d of %s behind", f.Name, f.next, count(len(f.Steps), "step"))
+	var rows [][]string
+	for i, step := range f.Steps {
+		state := "to do"
+		if i < f.next {
+			state = f.outcomes[i]
+		}
+		rows = append(rows, []string{fmt.Sprintf("%d.", i+1), state, step.Type, step.Prompt})
+	}
+	r.table(rows)
+}
+
+// takeStep runs the offered step. One that is cancelled or fails is offered again;
+// but yolo parks one that never got going, or it would try that one for ever.
+func (r *repl) takeStep() {
+	f := r.flow
+	step := f.Steps[f.next]
+	f.held = false
+	r.echo(f.describe(f.next))
+	err := r.turn(agent.Prompt{Text: step.Prompt, ReadOnly: step.Type == "explore" || step.Type == "plan"})
+	switch {
+	case err == nil:
+		r.passStep("done")
+	case r.yolo && !r.began && !errors.Is(err, context.Canceled):
+		r.warn(fmt.Sprintf("Step %d failed to start, and is parked.", f.next+1))
+		f.awaitsAnswer = false
+		r.passStep("parked")
+	default:
+		f.held = true
+		r.offerStep()
+	}
+}
+
+func (r *repl) skip(string) {
+	if !r.flow.offers() {
+		r.remark("No step is on offer.")
+		return
+	}
+	r.remark("Skipped " + r.flow.describe(r.flow.next))
+	r.flow.awaitsAnswer = false
+	r.passStep("skipped")
+}
+
+func (r *repl) passStep(outcome string) {
+	f := r.flow
+	f.next, f.outcomes = f.next+1, append(f.outcomes, outcome)
+	r.offerStep()
+}
+
+func (r *repl) offerStep() {
+	switch f := r.flow; {
+	case r.ctx.Err() != nil, r.yolo && f.chains():
+	case !f.offers():
+		r.remark("The workflow " + f.Name + " has no more steps.")
+	case r.yolo && !f.held:
+		r.remark("Yolo waits for your answer. Enter alone goes on to the next step.")
+	default:
+		r.remark(fmt.Sprintf("Step %d/%d is next: Enter runs it, /skip drops it.", f.next+1, len(f.Steps)))
+	}
+}
+
+func (r *repl) toggleYolo(args string) {
+	if args != "" && args != "on" && args != "off" {
+		r.warn("Use /yolo alone, or with on or off.")
+		return
+	}
+	r.setYolo(args == "on" || args == "" && !r.yolo)
+}
+
+func (r *repl) setYolo(on bool) {
+	r.yolo = on
+	r.agent.SetApproveAll(on || r.flagApproveAll)
+	switch {
+	case on:
+		r.warn("Yolo is on: every call is approved, and steps run by themselves. Deny rules hold.")
+	case r.flagApproveAll:
+		r.remark("Yolo is off; approve-all stays, as the command line asked.")
+	default:
+		r.remark("Yolo is off.")
+	}
+}
