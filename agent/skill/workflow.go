@@ -48,8 +48,8 @@ func (p Places) findWorkflows(only string) (found []Workflow, skipped []string) 
 		}
 		for _, extension := range []string{".yaml", ".yml", ".json"} {
 			for _, entry := range entries {
-				name, ok := strings.CutSuffix(entry.Name(), extension)
-				if !ok || only != "" && name != only {
+				name := strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name()))
+				if !strings.EqualFold(filepath.Ext(entry.Name()), extension) || only != "" && name != only {
 					continue
 				}
 				path := filepath.Join(shelf.dir, entry.Name())
@@ -113,7 +113,7 @@ func (w *Workflow) at(line int, format string, args ...any) error {
 
 func (w *Workflow) parse(data []byte) error {
 	read := w.readYAML
-	if strings.HasSuffix(w.Path, ".json") {
+	if strings.EqualFold(filepath.Ext(w.Path), ".json") {
 		read = w.readJSON
 	}
 	drafts, line, err := read(data)

@@ -14,9 +14,9 @@ func TestWorkflowFormats(t *testing.T) {
 	for _, c := range [][2]string{
 		{"w.yaml", block},
 		{"w.yml", "\ufeff" + strings.ReplaceAll(block, "\n", "\r\n")},
-		{"w.yaml", utf16LE(block)},
+		{"w.YAML", utf16LE(block)},
 		{"w.yaml", `{steps: [{type: Explore, prompt: "Olá: look"}, {name: fix, type: general, prompt: "Fix\nit"}]}`},
-		{"w.json", `{"steps": [{"type": "explore", "prompt": "Olá: look"}, /* c */ {"prompt": "Fix\nit"},]}`},
+		{"w.JSON", `{"steps": [{"type": "explore", "prompt": "Olá: look"}, /* c */ {"prompt": "Fix\nit"},]}`},
 	} {
 		p := Places{Home: write(t, t.TempDir(), "workflows/"+c[0], c[1])}
 		if w, err := p.Workflow("w"); err != nil || w.Name != "w" || w.Scope != "user" || !slices.Equal(w.Steps, want) || w.Warnings != nil {
@@ -36,6 +36,7 @@ func TestBrokenWorkflowNamesFileAndLine(t *testing.T) {
 		"steps:\n- prompt: a\n  typ: explore":                  `w.yaml:2: step 1 needs a "type"`,
 		"steps:\n- prompt: a\n   type: explore":                `w.yaml:3: a colon inside plain text`,
 		"steps:\n- prompt:\n    - a":                           `w.yaml:2: "prompt" must be text`,
+		"steps:\n- prompt:\u00a0a\n  type: plan":               `w.yaml:3: a colon inside plain text: put the text in quotes, or line a key up with the others (the no-break space on line 2`,
 		"steps:\n- prompt: &p a":                               `w.yaml:2: anchors`,
 		"{\"steps\": [\n{\"prompt\": \"a\"},\n{}]}":            `w.json:3: step 2 needs a "prompt"`,
 		"{\"steps\": [{\"prompt\": \"a\",\n\"type\": \"x\"}]}": `w.json:2: the type of step 1`,

@@ -7,6 +7,7 @@
 package yaml
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -63,7 +64,12 @@ func Parse(text string) (Node, error) {
 	if i := strings.IndexFunc(text, func(r rune) bool { return r < ' ' && r != '\n' && r != '\t' }); i >= 0 {
 		return Node{}, &Error{1 + strings.Count(text[:i], "\n"), fmt.Sprintf("the control character %q is not allowed", text[i])}
 	}
-	return p.document()
+	root, err := p.document()
+	if e, ok := errors.AsType[*Error](err); ok && strings.Contains(text, "\u00a0") {
+		before, _, _ := strings.Cut(text, "\u00a0")
+		e.Cause += fmt.Sprintf(" (the no-break space on line %d does not count as a space)", 1+strings.Count(before, "\n"))
+	}
+	return root, err
 }
 
 type cursor struct{ at, line, lineStart int }
