@@ -141,15 +141,20 @@ func (c *Client) send(ctx context.Context, route string, body []byte) (*http.Res
 	versioned := slices.ContainsFunc(strings.Split(c.base.Path, "/"), func(segment string) bool {
 		return len(segment) > 1 && segment[0] == 'v' && unicode.IsDigit(rune(segment[1]))
 	})
-	if versioned || c.bare.Load() {
+	if versioned {
 		return c.do(ctx, c.base.Path+route, body)
 	}
-	response, err := c.do(ctx, c.base.Path+"/v1"+route, body)
-	if isNoRoute(err) {
-		if bare, bareErr := c.do(ctx, c.base.Path+route, body); !isNoRoute(bareErr) {
-			c.bare.Store(bareErr == nil)
-			return bare, bareErr
-		}
+	bare := c.bare.Load()
+	first, second := c.base.Path+"/v1"+route, c.base.Path+route
+	if bare {
+		first, second = second, first
+	}
+	response, err := c.do(ctx, first, body)
+	if !isNoRoute(err) {
+		return response, err
+	}
+	if response, err = c.do(ctx, second, body); err == nil {
+		c.bare.Store(!bare)
 	}
 	return response, err
 }

@@ -18,6 +18,7 @@ const (
 	maxProbed    = 40 // models in a round
 	probeWorkers = 4
 	probeTimeout = 30 * time.Second // for one model
+	roundTimeout = 2 * time.Minute
 )
 
 // Probe measures anew the models for which the catalogue gives no price, those that have
@@ -136,6 +137,8 @@ func names(models []Info) string {
 }
 
 func (r *Router) measureAll(ctx context.Context, models []Info) []measurement {
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
+	defer cancel()
 	results := make([]measurement, len(models))
 	slots := make(chan struct{}, probeWorkers)
 	var workers sync.WaitGroup
