@@ -95,6 +95,7 @@ func leads(program string, want, args []shell.Word, exact bool) likeness {
 				}
 			case arg.Text == want[j].Text:
 				next[j+1] = true
+			case arg.Text == "--" && isOption(want[j]): // no option follows
 			case isOption(arg):
 				alone, valued := takesValue(program, arg.Text)
 				next[j], afterNext[j] = next[j] || alone, afterNext[j] || valued

@@ -48,6 +48,9 @@ func parsePath(argument string) (p pathPattern, err error) {
 	} else {
 		p.rest = filepath.Clean(p.rest)
 	}
+	if before, _, ok := strings.Cut(string(syntax), ")"); ok && !strings.Contains(before, "(") {
+		return p, errors.New(`it goes on after its ): write one rule at a time, or \) in a name`)
+	}
 	if _, list, ok := strings.Cut(string(syntax), "{"); ok && strings.Contains(list, ",") {
 		return p, errors.New(`{a,b} is not supported: write one rule for each, or \{ for a brace`)
 	}
@@ -58,7 +61,7 @@ func parsePath(argument string) (p pathPattern, err error) {
 func escapePath(path string) string {
 	var pattern strings.Builder
 	for i, c := range []byte(path) {
-		if strings.IndexByte(`\*?{`, c) >= 0 || i == 0 && c == ' ' {
+		if strings.IndexByte(`\*?{`, c) >= 0 || i == 0 && c == ' ' || c == ')' && !strings.Contains(path[:i], "(") {
 			pattern.WriteByte('\\')
 		}
 		pattern.WriteByte(c)

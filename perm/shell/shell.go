@@ -124,6 +124,7 @@ type reader struct {
 
 	depth       int
 	wrapped     bool
+	foreign     bool            // a shell other than bash may run it
 	substituted bool            // inside $( )
 	pending     []*hereDocument // their bodies start after the next newline
 	at          place
@@ -177,6 +178,13 @@ func (r *reader) unknown(why string) {
 	}
 }
 
+// bashOnly notes syntax that splits into other commands in a shell such as dash.
+func (r *reader) bashOnly(syntax string) {
+	if r.foreign {
+		r.unknown("it is not understood: " + syntax + " in a script for a shell other than bash")
+	}
+}
+
 func (r *reader) indirect(what string) {
 	if !r.wrapped {
 		r.line.Indirect = cmp.Or(r.line.Indirect, what)
@@ -196,7 +204,7 @@ func (r *reader) nest(read func()) {
 
 // inner returns a reader for text that the shell reads again, such as the inside of backquotes.
 func (r *reader) inner(src string) *reader {
-	return &reader{src: src, start: r.start, line: r.line, depth: r.depth, wrapped: r.wrapped, at: r.at}
+	return &reader{src: src, start: r.start, line: r.line, depth: r.depth, wrapped: r.wrapped, foreign: r.foreign, at: r.at}
 }
 
 func span(s string, accept func(byte) bool) int {

@@ -17,6 +17,7 @@ type hereDocument struct {
 	expands   bool
 	tabs      bool  // <<- drops leading tabs
 	script    bool  // a shell runs the body
+	foreign   bool  // and it is not bash
 	at        place // of its command
 }
 
@@ -111,6 +112,9 @@ func (r *reader) redirection(opened *redirections) bool {
 		return false
 	}
 	operator := r.takeAny("&>>", "&>", ">>", ">|", ">&", ">", "<<<", "<<-", "<<", "<&", "<>", "<")
+	if operator[0] == '&' {
+		r.bashOnly("&>")
+	}
 	input := descriptor == "" || descriptor == "0"
 	opened.any = true
 	if operator[0] == '<' && input {
@@ -196,6 +200,7 @@ func (r *reader) hereDocuments() {
 			body = inner.expandedText()
 		}
 		if document.script {
+			inner.foreign = document.foreign
 			inner.wrappedScript(body)
 		}
 	}

@@ -164,6 +164,7 @@ func (r *reader) command() outcome {
 func (r *reader) compound() {
 	switch {
 	case r.arithmetic():
+		r.bashOnly("((")
 	case r.take("("):
 		r.subshell()
 	case r.takeKeyword("{"):
@@ -182,6 +183,7 @@ func (r *reader) compound() {
 		r.loopHead()
 		r.repeated(r.loopBody)
 	case r.takeKeyword("[["):
+		r.bashOnly("[[")
 		r.test()
 	case r.takeKeyword("function"):
 		r.expectWord()

@@ -123,6 +123,7 @@ func (r *reader) quoting(d *draft) bool {
 	case "'":
 		d.add(r.singleQuoted(), Literal)
 	case "$'":
+		r.bashOnly("$'")
 		d.add(r.escapeQuoted(), Literal)
 	case `"`, `$"`:
 		r.doubleQuoted(d)

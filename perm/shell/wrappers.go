@@ -95,8 +95,10 @@ func (r *reader) unwrap(command Command, opened redirections) place {
 	inner.nest(func() {
 		switch w, ok := wrapperNamed(name); {
 		case ok:
+			inner.foreign = inner.foreign || w.joins || w.shell || w.script != ""
 			inner.wrapper(name, w, args, opened)
 		case isShell(name):
+			inner.foreign = name != "bash"
 			inner.shell(args, opened)
 		case name == "find":
 			for _, action := range command.Actions {
@@ -126,7 +128,7 @@ func (r *reader) wrappedScript(script Word) {
 func (r *reader) scriptOnInput(opened redirections) {
 	switch {
 	case opened.document != nil:
-		opened.document.script = true
+		opened.document.script, opened.document.foreign = true, r.foreign
 	case opened.text != nil:
 		r.wrappedScript(*opened.text)
 	default:
