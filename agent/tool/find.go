@@ -18,6 +18,7 @@ const (
 	searchPatience = 30 * time.Second
 	maxContext     = 100  // lines
 	maxPattern     = 8192 // bytes
+	narrowSearch   = "Narrow the pattern, or search one path at a time"
 )
 
 func (f *fileSet) ls() Tool {
@@ -87,16 +88,20 @@ func (f *fileSet) glob() Tool {
 			if err != nil {
 				return Action{}, err
 			}
-			return f.searching("glob", root, glob, func(ctx context.Context, tree search.Tree, out *listing) (search.Skipped, bool) {
-				cut := false
-				skipped := tree.Walk(ctx, func(path string) bool {
-					cut = !out.add(f.show(path))
-					return !cut
+			return f.searching("glob", root, glob, func(ctx context.Context, tree search.Tree, out *listing) search.Skipped {
+				left := 0
+				skipped := tree.Walk(ctx, func(path string) {
+					if left > 0 || !out.add(f.show(path)) {
+						left++
+					}
 				})
+				if left > 0 {
+					out.note("cut: %d more. %s", left, narrowSearch)
+				}
 				if out.lines == 0 && !strings.Contains(a.Pattern, "**") {
 					out.note("without **/ in front, the pattern is matched from the top folder only")
 				}
-				return skipped, cut
+				return skipped
 			})
 		})
 }
@@ -109,7 +114,7 @@ func splitGlob(root, pattern string) (string, string) {
 		fixed = pattern[:i]
 	}
 	folder := fixed[:strings.LastIndexByte(fixed, '/')+1]
-	if rest := strings.TrimPrefix(pattern, folder); rest == "" {
+	if pattern == folder {
 		pattern += "**"
 	}
 	switch {
@@ -147,9 +152,9 @@ func (f *fileSet) grep() Tool {
 			if err != nil {
 				return Action{}, err
 			}
-			return f.searching("grep", a.Path, filter, func(ctx context.Context, tree search.Tree, out *listing) (search.Skipped, bool) {
+			return f.searching("grep", a.Path, filter, func(ctx context.Context, tree search.Tree, out *listing) search.Skipped {
 				var last search.Line
-				return tree.Grep(ctx, query, func(line search.Line) bool {
+				skipped, cut := tree.Grep(ctx, query, func(line search.Line) bool {
 					row, mark := "", '-'
 					if a.Context > 0 && out.lines > 0 && (line.Path != last.Path || line.Number != last.Number+1) {
 						row = "--\n"
@@ -159,6 +164,10 @@ func (f *fileSet) grep() Tool {
 					}
 					return out.add(fmt.Sprintf("%s%s%c%d%c%s", row, f.show(line.Path), mark, line.Number, mark, line.Text))
 				})
+				if cut {
+					out.note("cut: there are more matches from here on. %s", narrowSearch)
+				}
+				return skipped
 			})
 		})
 }
@@ -173,8 +182,8 @@ func checkPattern(pattern, glob string) error {
 	return nil
 }
 
-// A finder fills out, and reports what it skipped and whether there was more than fits.
-type finder func(ctx context.Context, tree search.Tree, out *listing) (skipped search.Skipped, cut bool)
+// A finder fills out, and reports what it skipped.
+type finder func(ctx context.Context, tree search.Tree, out *listing) search.Skipped
 
 // searching is what glob and grep share: the root, the time limit and the notes.
 func (f *fileSet) searching(tool, root string, glob search.Glob, find finder) (Action, error) {
@@ -187,14 +196,12 @@ func (f *fileSet) searching(tool, root string, glob search.Glob, find finder) (A
 		ctx, cancel := context.WithTimeout(ctx, searchPatience)
 		defer cancel()
 		var out listing
-		skipped, cut := find(ctx, tree, &out)
-		switch {
-		case errors.Is(ctx.Err(), context.Canceled):
+		skipped := find(ctx, tree, &out)
+		if errors.Is(ctx.Err(), context.Canceled) {
 			return Result{}, ctx.Err()
-		case cut:
-			out.note("cut: there are more matches. Narrow the pattern, or search one path at a time")
-		case ctx.Err() != nil:
-			out.note("stopped at the time limit, so there may be more matches. Search a narrower path")
+		}
+		if ctx.Err() != nil {
+			out.note("stopped at the time limit, so there may be more matches. %s", narrowSearch)
 		}
 		out.noteSkipped(skipped)
 		result := out.result()

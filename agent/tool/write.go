@@ -13,6 +13,7 @@ import (
 	"crucible/agent/tool/charset"
 	"crucible/agent/tool/edit"
 	"crucible/perm"
+	"crucible/perm/shell"
 )
 
 const (
@@ -207,7 +208,7 @@ func (f *fileSet) rescue(old target, text string, appends bool, failure error) s
 	if err != nil {
 		return fmt.Sprintf(". No copy could be kept: %v", err)
 	}
-	from, to := shellWord(kept), shellWord(old.path)
+	from, to := shell.Quote(kept), shell.Quote(old.path)
 	command := "sudo cp " + from + " " + to
 	switch {
 	case damaged:
@@ -217,15 +218,8 @@ func (f *fileSet) rescue(old target, text string, appends bool, failure error) s
 	case old.info == nil && old.whole: // cp would give a new file the mode of the private one
 		command += " && sudo chmod 644 " + to
 		if _, err := os.Stat(filepath.Dir(old.path)); err != nil {
-			command = "sudo mkdir -p " + shellWord(filepath.Dir(old.path)) + " && " + command
+			command = "sudo mkdir -p " + shell.Quote(filepath.Dir(old.path)) + " && " + command
 		}
 	}
 	return ". The new content is kept in a private file. The user can install it with:\n" + command
-}
-
-func shellWord(path string) string {
-	if strings.Trim(path, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-") == "" {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }

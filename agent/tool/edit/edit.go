@@ -58,6 +58,9 @@ func (e Edit) Apply(file string) (text, report string, err error) {
 			if !found {
 				continue
 			}
+			if legacy && i > 0 && !shows(body, e.Old, way) {
+				continue
+			}
 			if !fits {
 				return "", "", errNotLatin1
 			}
@@ -68,6 +71,13 @@ func (e Edit) Apply(file string) (text, report string, err error) {
 		}
 	}
 	return "", "", notFound(body, e.Old)
+}
+
+// shows reports whether old is in the text as a read shows it, and not merely among the bytes of
+// other characters.
+func shows(body, old string, way way) bool {
+	_, found := newFinder(string(charset.Lenient([]byte(body))), old, way).find(0)
+	return found
 }
 
 func (e Edit) replace(f *finder, first match, new string) (text, report string, err error) {
@@ -83,6 +93,9 @@ func (e Edit) replace(f *finder, first match, new string) (text, report string, 
 			places = append(places, "…")
 		}
 		next := m.start + 1 // matches that overlap are an ambiguity too
+		if strings.HasPrefix(f.text[m.start:], "\r\n") && m.end > next {
+			next++
+		}
 		if e.All || count == 0 {
 			out.WriteString(f.text[done:m.start])
 			out.WriteString(rewrite(m))

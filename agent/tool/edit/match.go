@@ -56,8 +56,6 @@ func (f *finder) find(from int) (match, bool) {
 		m := match{start: from + i, end: from + i + len(f.old)}
 		if i > 0 && f.old[0] == '\n' && f.text[m.start-1] == '\r' { // a CRLF is not to be split
 			m.start--
-		} else if i == 0 && from > 0 && f.old[0] == '\n' && f.text[from-1] == '\r' {
-			return f.find(from + 1)
 		}
 		return m, i >= 0
 	}
@@ -85,11 +83,12 @@ func (f *finder) matchLines(at int) (m match, ok bool) {
 		line, end, _ := cutLine(f.text[at:])
 		if !shiftKnown && !blank(want) {
 			has, wants := indentation(line), indentation(want)
-			shared := commonPrefix(has, wants)
-			if shared < min(len(has), len(wants)) {
-				return m, false
+			if more, ok := strings.CutSuffix(has, wants); ok {
+				m.shift.more = more
+			} else if less, ok := strings.CutSuffix(wants, has); ok {
+				m.shift.less = less
 			}
-			m.shift, shiftKnown = shift{has[shared:], wants[shared:]}, true
+			shiftKnown = true
 		}
 		if !blank(want) && !strings.HasPrefix(want, m.shift.less) {
 			return m, false
@@ -100,15 +99,15 @@ func (f *finder) matchLines(at int) (m match, ok bool) {
 		case last && !first && strings.HasPrefix(line, want):
 			m.end = at + len(want)
 			return m, true
-		case first && want == "":
+		case first && blank(want):
 			m.start = at + len(line)
-		case first && !blank(want) && strings.HasSuffix(trim(line), trim(want)):
+		case first && strings.HasSuffix(trim(line), trim(want)):
 			m.start = at + len(trim(line)) - len(trim(want))
 		case trim(line) != trim(want):
 			return m, false
 		}
 		// The file may lack the line end that old ends with, and nothing more.
-		if !last && end == "" && (line == "" || want == "" || i != len(f.lines)-2 || f.lines[i+1] != "") {
+		if !last && end == "" && (blank(want) || i != len(f.lines)-2 || f.lines[i+1] != "") {
 			return m, false
 		}
 		m.end, at = at+len(line), at+len(line)+len(end)

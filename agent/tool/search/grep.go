@@ -78,11 +78,10 @@ func (t Tree) Grep(ctx context.Context, q *Query, visit func(Line) bool) (skippe
 			work <- b
 			paths = nil
 		}
-		skipped = t.Walk(ctx, func(path string) bool {
+		skipped = t.Walk(ctx, func(path string) {
 			if paths = append(paths, path); len(paths) == batchFiles {
 				send()
 			}
-			return true
 		})
 		send()
 	})

@@ -32,8 +32,8 @@ type Skipped struct {
 	Unreadable int // files and whole folders
 }
 
-// Walk calls visit with the path of each file, until it returns false or ctx ends.
-func (t Tree) Walk(ctx context.Context, visit func(path string) bool) Skipped {
+// Walk calls visit with the path of each file, until ctx ends.
+func (t Tree) Walk(ctx context.Context, visit func(path string)) Skipped {
 	if info, err := os.Lstat(t.Root); err == nil && info.Mode().IsRegular() {
 		visit(t.Root)
 		return Skipped{}
@@ -50,13 +50,13 @@ func (t Tree) Walk(ctx context.Context, visit func(path string) bool) Skipped {
 
 type walker struct {
 	Tree
-	visit     func(path string) bool
+	visit     func(path string)
 	rootDepth int
 	skipped   Skipped
 }
 
-// folder walks dir, which ends in a slash, and reports whether to go on.
-func (w *walker) folder(ctx context.Context, dir string, names []string, rules []rule) bool {
+// folder walks dir, which ends in a slash.
+func (w *walker) folder(ctx context.Context, dir string, names []string, rules []rule) {
 	entries, err := list(dir)
 	if err != nil {
 		w.skipped.Unreadable++
@@ -75,21 +75,18 @@ func (w *walker) folder(ctx context.Context, dir string, names []string, rules [
 		names[len(names)-1] = name
 		switch below := names[w.rootDepth:]; {
 		case ctx.Err() != nil:
-			return false
+			return
 		case name == ".git", isFolder && !w.Glob.enters(below), !isFolder && !w.Glob.selects(below):
 		case ignored(rules, names, isFolder):
 			w.skipped.Ignored++
 		case isFolder:
-			if !w.folder(ctx, dir+entry, names, rules) {
-				return false
-			}
+			w.folder(ctx, dir+entry, names, rules)
 		case w.Hides != nil && w.Hides(dir+name):
 			w.skipped.Hidden++
-		case !w.visit(dir + name):
-			return false
+		default:
+			w.visit(dir + name)
 		}
 	}
-	return true
 }
 
 // list returns the regular files and folders in dir. A folder's name ends in a slash, so that

@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	maxIndent = 8 // levels of lists and quotes
-	maxLink   = 2000
+	maxIndent = 8    // levels of lists and quotes
+	maxLink   = 2000 // bytes
+	maxLinked = 4096 // targets remembered
 )
 
 // gap returns the number of line ends that set an element apart.
@@ -69,7 +70,7 @@ func (c *converter) begin(e *element) {
 	case "sup":
 		c.opening += "^"
 	case "a":
-		if target := c.resolve(e.href); target != "" {
+		if target := c.resolve(e.href); target != "" && !c.linked[e.href] {
 			c.opening, e.closing = c.opening+"[", "]("+target+")"
 		}
 	case "img":
@@ -117,6 +118,9 @@ func (c *converter) end(e *element) {
 			c.opening = c.opening[:len(c.opening)-1]
 		} else {
 			c.out = append(c.out, e.closing...)
+			if e.name == "a" && len(c.linked) < maxLinked {
+				c.linked[e.href] = true
+			}
 		}
 	}
 	if e.name != "p" || !c.inListItem() {

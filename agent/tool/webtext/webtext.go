@@ -32,6 +32,7 @@ type converter struct {
 	writer
 	base      *url.URL
 	keepMenus bool
+	linked    map[string]bool // targets that have been given; saying them again would drown the text
 	open      []element
 	dropFrom  int  // the depth of the element that is being dropped, or 0
 	dropsMenu bool // that element is a menu
@@ -47,7 +48,7 @@ func Convert(page []byte, address *url.URL) []byte {
 }
 
 func convert(page []byte, address *url.URL, keepMenus bool) (text []byte, bodyStart int) {
-	c := converter{base: address, keepMenus: keepMenus}
+	c := converter{base: address, keepMenus: keepMenus, linked: map[string]bool{}}
 	tokens := html.NewTokenizer(bytes.NewReader(page))
 	for len(c.out) < maxText {
 		switch kind := tokens.Next(); kind {
@@ -55,8 +56,8 @@ func convert(page []byte, address *url.URL, keepMenus bool) (text []byte, bodySt
 			c.closeTo(0)
 			return c.out, c.titleEnd
 		case html.TextToken:
-			if c.dropFrom == 0 {
-				c.text(tokens.Text())
+			if text := tokens.Text(); c.dropFrom == 0 && !c.isPermalink(text) {
+				c.text(text)
 			}
 		case html.StartTagToken, html.SelfClosingTagToken:
 			e := readElement(tokens)
@@ -156,6 +157,12 @@ func (c *converter) closeTo(depth int) {
 	}
 }
 
+// isPermalink recognises the sign that links a heading to itself.
+func (c *converter) isPermalink(text []byte) bool {
+	last := len(c.open) - 1
+	return last >= 0 && strings.HasPrefix(c.open[last].href, "#") && len(bytes.Trim(text, "¶§#🔗\u200B")) == 0
+}
+
 func (e *element) isMain() bool { return e.name == "main" || e.role == "main" }
 
 func (e *element) isUnseen() bool {
@@ -165,7 +172,7 @@ func (e *element) isUnseen() bool {
 	case "html", "body": // often hidden until a script has run
 		return false
 	}
-	return e.hidden || e.name == "a" && e.hasClass("headerlink", "anchor", "hash-link") || e.hasClass("linenos", "lineno")
+	return e.hidden || e.hasClass("linenos", "lineno")
 }
 
 func (e *element) isMenu() bool {
@@ -177,8 +184,8 @@ func (e *element) isMenu() bool {
 	case "nav", "footer":
 		return true
 	case "div", "ul", "aside", "header":
-		return e.hasClass("nav", "navbar", "navigation", "menu", "breadcrumb", "breadcrumbs", "footer", "mobile-nav") ||
-			e.name == "aside" && e.hasClass("sidebar")
+		return e.hasClass("nav", "navbar", "navigation", "menu", "breadcrumb", "breadcrumbs", "footer", "mobile-nav") &&
+			!e.hasClass("section") // the id of a section is its heading
 	}
 	return e.name == "button" && strings.Contains(e.class, "copy")
 }
