@@ -25,6 +25,9 @@ func (c call) updateSkill(ctx context.Context) error {
 }
 
 func (c call) removeSkill(context.Context) error {
+	if c.Inspect {
+		return usage("--inspect runs and writes nothing, so it cannot remove a skill")
+	}
 	return report(c.agent.Places().Remove(c.arg(0), c.project))
 }
 
