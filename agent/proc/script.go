@@ -21,7 +21,8 @@ const (
 
 	// launcher waits until its input is closed, which leaves time to set oom_score_adj. The script
 	// comes in the environment, so that "pgrep -f" does not find the shell that runs it.
-	launcher = `read -r _; exec </dev/null; _script=$CRUCIBLE_SCRIPT; unset CRUCIBLE_SCRIPT; eval " $_script"`
+	// In a root without /dev, the closed pipe stays as the empty input.
+	launcher = `read -r _; [ -e /dev/null ] && exec </dev/null; _script=$CRUCIBLE_SCRIPT; unset CRUCIBLE_SCRIPT; eval " $_script"`
 )
 
 // A Shell says where and how scripts run.
