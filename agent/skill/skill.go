@@ -16,7 +16,7 @@ const skillFile = "SKILL.md"
 
 // Limits, in bytes.
 const (
-	usualHead      = 2 << 10 // read at start-up, unless the front matter is longer
+	usualHead      = 1 << 10 // read at start-up, unless the front matter is longer
 	maxFrontMatter = 64 << 10
 	maxBody        = 28_000 // fits a tool result
 	maxPrompt      = 64_000
@@ -37,7 +37,7 @@ type Skill struct {
 
 // Skills returns the skills in order of name, and for each one left out its path and the reason.
 func (p Places) Skills() (skills []Skill, skipped []string) {
-	buffer := make([]byte, usualHead)
+	buffer := make([]byte, 8*usualHead)
 	taken := map[string]bool{}
 	for _, shelf := range p.shelves("skills") {
 		entries, err := shelf.entries()
@@ -72,13 +72,14 @@ func (s shelf) candidate(entry fs.DirEntry) (Skill, bool) {
 	return Skill{Name: name, Scope: s.scope, Dir: path, path: path + "/" + skillFile, fence: s.fence}, !entry.Type().IsRegular()
 }
 
-// describe reads the description. Links are resolved only where there is one.
+// describe reads the description, from as short a head as will do. The last try is the costly
+// one, which resolves links and says why a skill is broken.
 func (s *Skill) describe(buffer []byte, linked bool) (err error) {
 	if err := checkName(s.Name); err != nil {
 		return err
 	}
-	if !linked {
-		if head, more, err := readHead(s.path, buffer); err == nil {
+	for size := usualHead; !linked && size <= len(buffer); size *= 8 {
+		if head, more, err := readHead(s.path, buffer[:size]); err == nil {
 			if d, err := parseDocument(head, more); err == nil {
 				s.Description = d.description
 				return nil
@@ -168,6 +169,7 @@ func Describe(skills []Skill) (text, cut string) {
 		each = max(each*9/10, minDescription)
 	}
 	var list strings.Builder
+	list.Grow(min(size(each), maxList))
 	shortened, listed := 0, 0
 	for _, s := range skills {
 		description := prefix(s.Description, each)
@@ -178,7 +180,7 @@ func Describe(skills []Skill) (text, cut string) {
 		if listed++; description != s.Description {
 			description, shortened = description+"…", shortened+1
 		}
-		list.WriteString("- " + s.Name + ": " + description + "\n")
+		fmt.Fprintf(&list, "- %s: %s\n", s.Name, description)
 	}
 	if listed < len(skills) {
 		cut = fmt.Sprintf("the list of skills is cut at %d KB: the model sees %d of %d, and /NAME runs any", maxList/1000, listed, len(skills))
