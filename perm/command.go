@@ -1,10 +1,11 @@
 package perm
 
 import (
-	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"crucible/perm/shell"
 )
@@ -21,10 +22,23 @@ func parseCommand(argument string) (commandPattern, error) {
 		command, prefix = strings.CutSuffix(argument, " *")
 	}
 	words, err := shell.Split(command)
-	if err == nil && words[0].Form == shell.Pattern {
-		err = errors.New("a command's name takes no wildcard: write it like " + Bash.example())
+	if err != nil {
+		return commandPattern{}, fmt.Errorf("a bash rule names one plain command, and %w", err)
 	}
-	return commandPattern{words: words, exact: !prefix}, err
+	if words[0].Form == shell.Pattern {
+		return commandPattern{}, fmt.Errorf("a command's name takes no wildcard: write it like %s", Bash.example())
+	}
+	for _, word := range words {
+		// Text pasted from a web page can look right and match nothing.
+		if i := strings.IndexFunc(word.Source, isLookalike); i >= 0 && !strings.ContainsAny(word.Source, `'"`) {
+			return commandPattern{}, fmt.Errorf("it has the character %+.1q; type it again, or put that word in quotes", word.Source[i:])
+		}
+	}
+	return commandPattern{words: words, exact: !prefix}, nil
+}
+
+func isLookalike(c rune) bool {
+	return c > unicode.MaxASCII && unicode.In(c, unicode.White_Space, unicode.Cf, unicode.Pd, unicode.Pi, unicode.Pf)
 }
 
 // allows reports whether the command starts with, or is, the pattern's words.

@@ -24,7 +24,7 @@ func TestParseRule(t *testing.T) {
 		"", "rm", "bash", "bash()", "bash(rm", "bash(rm) x", "bash(rm))", "shell(rm)", "free(*)", "bash(:*)", "bash(rm*)", "bash(a && b)",
 		"bash(a > b)", "bash(A=1 b)", "bash(a $(b))", "bash(a 'b)", "bash(a), bash(b)", "write", "write(*/../a)", "read(*.{pem,key})", `write(a\)`,
 		"read(a), read(b)", "fetch(https://a.test)", "fetch(a.test/x)", "fetch(*.a.test)", "fetch(domain:a.test)", "fetch(u@a.test)", "fetch(:80)",
-		"mcp(a)", "mcp(a:)", "mcp(:b)", "mcp(*:b)", "mcp(a:b*)", "spawn(a)", "spawn(",
+		"mcp(a)", "mcp(a:)", "mcp(:b)", "mcp(*:b)", "mcp(a:b*)", "spawn(a)", "bash(git\u00a0push:*)", "bash(rm \u2013rf:*)", "bash(rm\u200b:*)", "spawn(",
 	} {
 		if rule, err := ParseRule(text); err == nil {
 			t.Errorf("ParseRule(%q) = %v, want an error", text, rule)

@@ -37,7 +37,7 @@ type kernel struct {
 func probe() (kernel, error) {
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	if errno != 0 {
-		return kernel{}, fmt.Errorf("Landlock is not available (%w), so writes cannot be confined. It needs Linux 5.13 or later, "+
+		return kernel{}, fmt.Errorf("this kernel offers no Landlock (%w), so writes cannot be confined. That needs Linux 5.13 or later, "+
 			"landlock in the lsm= boot list, and a container that permits it; or use --sandbox off", errno)
 	}
 	k := kernel{abi: int(abi), seccomp: canFilter()}
