@@ -13,6 +13,8 @@ import (
 )
 
 const (
+	thinking = "thinking" // the action while the model has shown nothing
+
 	longestCallLine = 200 // cells; a question shows the whole target
 	outcomeLines    = 4
 	diffLines       = 40
@@ -31,7 +33,7 @@ func (r *repl) show(event agent.Event) {
 		r.began, r.action = true, oneLine(callText(event))
 		r.showCall(event)
 	case agent.ToolEnded:
-		r.action = "thinking"
+		r.action = thinking
 		r.showOutcome(event)
 	case agent.Progress:
 		if r.action = oneLine(event.Text); event.Ended {

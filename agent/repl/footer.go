@@ -18,6 +18,7 @@ import (
 type footer struct {
 	place, user string
 	tokens      int // of all sessions, in the last five hours
+	streamed    int // tokens of the reply under way
 }
 
 func newFooter(project string) footer {
@@ -36,13 +37,19 @@ func placeName(dir string) string {
 	return filepath.Base(root) + strings.TrimPrefix(dir, root)
 }
 
-func (r *repl) countTokens() { r.footer.tokens = r.agent.RecentTokens() }
+// countTokens runs once a second, so that the footer does not change with every frame.
+func (r *repl) countTokens() {
+	r.footer.tokens, r.footer.streamed = r.agent.RecentTokens(), r.agent.Status().Streaming
+}
 
 func (r *repl) footerRows() []string {
 	width, _ := r.room()
 	action := ""
 	if r.cancelWork != nil {
 		action = r.action
+	}
+	if action == thinking && r.footer.streamed > 0 { // reasoning or a long call, which show nothing else
+		action += " · " + count(r.footer.streamed, "token")
 	}
 	return r.footer.rows(r.agent.Status(), action, r.yolo, width)
 }

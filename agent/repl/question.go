@@ -28,10 +28,14 @@ type option struct {
 	saves      string // the rule or folder that it would save
 }
 
-// choose asks a question that one key answers. It returns that key, "esc" or
-// "ctrl+c", or "" if ctx ends first. Whatever else is typed goes to the draft.
-func (r *repl) choose(ctx context.Context, question string, options ...option) string {
+// choose asks a question that one key answers, with the reason for it if there is one.
+// It returns that key, "esc" or "ctrl+c", or "" if ctx ends first. Whatever else is
+// typed goes to the draft.
+func (r *repl) choose(ctx context.Context, question, reason string, options ...option) string {
 	legend, keys := legendOf(options)
+	if reason != "" {
+		legend = append(legend, "  "+term.Dim.Paint(term.Clip(term.Visible(reason), longestCallLine)))
+	}
 	_, height := r.room()
 	if r.tty.Mode == term.Dumb || len(r.wrapAll(legend)) > height-6 { // no option may be cut off
 		r.say(legend...)
@@ -52,6 +56,9 @@ func (r *repl) choose(ctx context.Context, question string, options ...option) s
 		case key.Name == "esc" || key.Name == "ctrl+c":
 			return key.Name
 		case key.Name == "" && ready() && !partOfText && answer != "/" && strings.Contains(keys, answer):
+			if len(r.keys) > 0 && r.keys[0].Name == "enter" { // a habit from other programs
+				r.keys = r.keys[1:]
+			}
 			return answer
 		}
 		r.typeAhead(key)
@@ -114,7 +121,7 @@ func (r *repl) questionView(question, keys string, legend []string, ready bool) 
 
 // confirm asks a question whose answer is yes or no.
 func (r *repl) confirm(question, yes, no string) bool {
-	return r.choose(r.ctx, question, option{key: "y", label: yes}, option{key: "n", label: no}) == "y"
+	return r.choose(r.ctx, question, "", option{key: "y", label: yes}, option{key: "n", label: no}) == "y"
 }
 
 // fromTerminal has the terminal's goroutine work out an answer, and waits for it or for ctx.
@@ -139,10 +146,10 @@ func (r *repl) askPermission(ctx context.Context, q agent.Question) agent.Answer
 	return fromTerminal(ctx, r, func() agent.Answer {
 		r.showRequest(q)
 		options := permissionOptions(q.Choices)
-		key := r.choose(ctx, permissionQuestion(q.Call.ToolKind), options...)
+		key := r.choose(ctx, permissionQuestion(q.Call.ToolKind), "Esc cancels the turn. Asked because "+q.Reason, options...)
 		for _, o := range options {
 			if o.key == key {
-				r.remark(strings.TrimSuffix("  "+o.label+": "+term.Visible(o.saves), ": "))
+				r.remark(strings.TrimSuffix("  → "+o.label+": "+term.Visible(o.saves), ": "))
 			}
 		}
 		if key == "esc" || key == "ctrl+c" {
@@ -188,7 +195,6 @@ func (r *repl) showRequest(q agent.Question) {
 			r.remark("  … and " + count(removed-removedLines, "more removed line"))
 		}
 	}
-	r.sayEach("  ", term.Dim, term.Visible(q.Reason))
 }
 
 func permissionQuestion(kind perm.Kind) string {
@@ -219,17 +225,22 @@ func permissionOptions(choices perm.Choices) []option {
 	return options
 }
 
-// askUser takes an answer in words. A draft under way keeps the keyboard until it rests.
+// letDraftRest leaves the keyboard to a draft under way, until it falls silent.
+func (r *repl) letDraftRest(ctx context.Context) {
+	for r.draft.Text() != "" && (len(r.keys) > 0 || time.Since(r.lastKey) < silence) && ctx.Err() == nil {
+		rested, cancel := context.WithTimeout(ctx, silence)
+		if key, ok := r.nextKey(r.promptView, rested.Done()); ok {
+			r.promptKey(key)
+		}
+		cancel()
+	}
+}
+
+// askUser takes an answer in words.
 func (r *repl) askUser(ctx context.Context, question string) (string, error) {
 	answer := fromTerminal(ctx, r, func() string {
 		r.say(term.Yellow.Paint("? ") + term.Bold.Paint(term.Clean(question)))
-		for r.draft.Text() != "" && (len(r.keys) > 0 || time.Since(r.lastKey) < silence) && ctx.Err() == nil {
-			rested, cancel := context.WithTimeout(ctx, silence)
-			if key, ok := r.nextKey(r.promptView, rested.Done()); ok {
-				r.promptKey(key)
-			}
-			cancel()
-		}
+		r.letDraftRest(ctx)
 		for {
 			if text, ok := r.readLine(ctx, "answer> ", new(term.Editor)); !ok {
 				r.cancel()
@@ -255,7 +266,7 @@ func (r *repl) askTrust() {
 	for line := range strings.Lines(grants) {
 		r.say("  " + term.Visible(strings.TrimSuffix(line, "\n")))
 	}
-	switch r.choose(r.ctx, "Trust this project?",
+	switch r.choose(r.ctx, "Trust this project?", "",
 		option{key: "y", label: "trust it, until these grants change"},
 		option{key: "s", label: "the same (sim)"},
 		option{key: "n", label: "go on without them"}) {

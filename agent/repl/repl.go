@@ -135,6 +135,7 @@ func (r *repl) step() {
 	case len(r.queue) > 0:
 		line := r.queue[0]
 		r.queue = r.queue[1:]
+		r.letDraftRest(r.ctx) // the line may open a picker or a review
 		r.execute(line)
 	case r.yolo && r.flow.chains():
 		r.takeStep()

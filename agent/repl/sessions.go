@@ -109,7 +109,7 @@ func (r *repl) rewind(args string) {
 	if !ok {
 		return
 	}
-	key := r.choose(r.ctx, fmt.Sprintf("What goes back to before turn %d?", turn),
+	key := r.choose(r.ctx, fmt.Sprintf("What goes back to before turn %d?", turn), "What shell commands did is not undone. Esc leaves.",
 		option{key: "b", label: "both files and conversation"},
 		option{key: "f", label: "files only"},
 		option{key: "c", label: "conversation only"})

@@ -71,15 +71,23 @@ func (r *repl) listRules() {
 	r.remark("Approve-all is " + onOff(r.agent.Status().ApproveAll) + ".")
 }
 
-func (r *repl) settings(string) {
-	var rows [][]string
-	for _, setting := range r.agent.Settings() {
-		rows = append(rows, []string{setting.Name, setting.Value})
-	}
-	r.table(rows)
-	on := r.agent.AutoApprove()
+func (r *repl) settings(args string) {
 	effect := map[bool]string{true: "local reads run without asking", false: "local reads ask too"}
-	if r.confirm("Turn autoApprove "+onOff(!on)+"?", effect[!on], "leave it "+onOff(on)) {
-		r.report(r.agent.SetAutoApprove(!on), "autoApprove is "+onOff(!on)+": "+effect[!on]+".")
+	on := !r.agent.AutoApprove()
+	switch name, value := cutWord(args); {
+	case name == "autoApprove" && (value == "on" || value == "off"):
+		on = value == "on"
+	case name != "":
+		r.warn("Use /settings alone, or /settings autoApprove on or off. The others are set in config.json.")
+		return
+	default:
+		var rows [][]string
+		for _, setting := range r.agent.Settings() {
+			rows = append(rows, []string{setting.Name, setting.Value})
+		}
+		if r.table(rows); !r.confirm("Turn autoApprove "+onOff(on)+"?", effect[on], "leave it "+onOff(!on)) {
+			return
+		}
 	}
+	r.report(r.agent.SetAutoApprove(on), "autoApprove is "+onOff(on)+": "+effect[on]+".")
 }

@@ -17,7 +17,9 @@ func (r *repl) runShell(script string) {
 		return
 	}
 	project := r.agent.Status().Project
-	if err := r.lend(func() error { return proc.Interactive(project, proc.ShellPath(), "-c", script) }); err != nil {
+	err := r.lend(func() error { return proc.Interactive(project, proc.ShellPath(), "-c", script) })
+	r.gap() // also ends a last line that the command left open
+	if err != nil {
 		r.remark(err.Error())
 	}
 }

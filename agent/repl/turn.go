@@ -64,7 +64,7 @@ func (r *repl) turn(prompt agent.Prompt) (err error) {
 	var outcome agent.Outcome
 	r.gap()
 	r.reply, r.began = markdown{keepTicks: r.tty.Mode != term.Colour}, false
-	finished := r.busy("thinking", func(ctx context.Context) { outcome, err = r.agent.Turn(ctx, prompt) })
+	finished := r.busy(thinking, func(ctx context.Context) { outcome, err = r.agent.Turn(ctx, prompt) })
 	r.endReply()
 	r.countTokens()
 	if outcome.Done != "" {

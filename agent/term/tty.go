@@ -85,7 +85,6 @@ func (t *TTY) Lend(ctx context.Context, run func()) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-done:
-			t.freshLine()
 			return t.take()
 		case sig := <-t.Signals:
 			if sig == syscall.SIGTSTP { // Ctrl+Z stopped the borrower; the shell waits for us too
@@ -115,13 +114,6 @@ func stopJob() {
 	if syscall.Kill(0, syscall.SIGSTOP) == nil {
 		<-continued
 	}
-}
-
-// freshLine goes to a new line unless the cursor is at the left margin: a row of
-// blanks wraps in the first case only.
-func (t *TTY) freshLine() {
-	width, _ := t.Size()
-	t.send(fmt.Sprintf("%*s\r\x1b[K", width, ""))
 }
 
 func (t *TTY) send(codes string) {
