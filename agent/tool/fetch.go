@@ -80,7 +80,7 @@ func fetchPage(ctx context.Context, address, userAgent string, offset int) (Resu
 	}
 	defer response.Body.Close()
 	if to, err := response.Location(); err == nil && response.StatusCode/100 == 3 {
-		return Result{Text: fmt.Sprintf("HTTP %d: the page redirects to %.8192s, which was not followed as it is on another host or port. "+
+		return Result{Text: fmt.Sprintf("HTTP %d: the page redirects to %.8192s, which was not followed: it is another host, port or scheme. "+
 			"Call fetch_url with that URL to go on.", response.StatusCode, to)}, nil
 	}
 
@@ -136,9 +136,8 @@ func pageText(response *http.Response) (text []byte, notes string, err error) {
 	if err != nil {
 		return nil, "", err
 	}
-	if len(body) > maxPage {
-		body, notes = charset.Cut(body, maxPage), "\n[the page is larger than 2 MB, and only that much of it was read]"
-	}
+	tooLarge := len(body) > maxPage
+	body = charset.Cut(body, maxPage)
 	if kind == "" {
 		kind, _, _ = strings.Cut(http.DetectContentType(body), ";")
 	}
@@ -159,6 +158,10 @@ func pageText(response *http.Response) (text []byte, notes string, err error) {
 	default:
 		body = bytes.ToValidUTF8(body, []byte("?"))
 		notes += fmt.Sprintf("\n[the page's charset, %.100s, is not supported: only its ASCII text is reliable]", label)
+	}
+	if tooLarge || len(body) > maxPage { // conversion can treble the size
+		body = charset.Cut(body, maxPage)
+		notes += "\n[the page is larger than 2 MB, and only that much was read; for the rest, download it and use grep]"
 	}
 	if isHTML {
 		body = webtext.Convert(body, response.Request.URL)

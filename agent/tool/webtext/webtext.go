@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	maxDepth = 128     // elements that are open at once; deeper ones become siblings
-	maxText  = 6 << 20 // link targets and indentation can make the text longer than the page
+	maxDepth = 128       // elements that are open at once; deeper ones become siblings
+	maxText  = 6 << 20   // link targets and indentation can make the text longer than the page
+	maxTag   = 128 << 10 // a longer tag is passed over: the tokenizer would index all its attributes
 )
 
 // An element is a start tag, with the attributes that matter.
@@ -51,10 +52,20 @@ func convert(page []byte, address *url.URL, keepMenus bool) (text []byte, bodySt
 	c := converter{base: address, keepMenus: keepMenus, linked: map[string]bool{}}
 	tokens := html.NewTokenizer(bytes.NewReader(page))
 	for len(c.out) < maxText {
-		switch kind := tokens.Next(); kind {
+		tokens.SetMaxBuf(0)
+		if bytes.HasPrefix(page, []byte("<")) && !bytes.HasPrefix(page, []byte("<!")) {
+			tokens.SetMaxBuf(maxTag)
+		}
+		kind := tokens.Next()
+		page = page[min(len(tokens.Raw()), len(page)):]
+		switch kind {
 		case html.ErrorToken:
-			c.closeTo(0)
-			return c.out, c.titleEnd
+			if tokens.Err() != html.ErrBufferExceeded {
+				c.closeTo(0)
+				return c.out, c.titleEnd
+			}
+			_, page, _ = bytes.Cut(page, []byte(">"))
+			tokens = html.NewTokenizer(bytes.NewReader(page))
 		case html.TextToken:
 			if text := tokens.Text(); c.dropFrom == 0 && !c.isPermalink(text) {
 				c.text(text)

@@ -28,6 +28,7 @@ func TestConvert(t *testing.T) {
 		{"menus", `<nav><a href=x>m</a></nav><div role=navigation><div>n</div>o</div>x<footer>f</footer>`, "x"},
 		{"a menu left open", "<nav>m<main>x", "x"},
 		{"only a menu", "<title>T</title><nav>m</nav>", "T\n\nm"},
+		{"a huge tag", `a <img src="data:` + strings.Repeat("x", 2*maxTag) + `">b<script>` + strings.Repeat("y", 2*maxTag) + "</script>c", "a bc"},
 		{"deep", strings.Repeat("<div><b>", 5000) + "x<script>y</script>", "x"},
 	} {
 		if got := text(c.page); got != c.want {
