@@ -67,7 +67,9 @@ func (w *worker) authorize(ctx context.Context, event *Event, action tool.Action
 		question := Question{*event, request.Target, verdict.Reason, w.maskChange(change), gate.Choices(request)}
 		verdict = w.ask(ctx, question)
 	} else if verdict.Decision == perm.Ask {
-		verdict = perm.Verdict{Decision: perm.Deny, By: "nobody to ask", Reason: "it needs approval, and there is nobody to ask"}
+		verdict = perm.Verdict{Decision: perm.Deny, By: "nobody to ask", Reason: verdict.Reason + ": it needs approval, and there is nobody to ask"}
+	}
+	if verdict.By == "nobody to ask" || verdict.By == "--sandbox" && request.Kind == perm.Write {
 		if hint := gate.Hint(request); hint != "" {
 			verdict.Reason += "; " + hint + " would permit it"
 		}
@@ -104,7 +106,7 @@ func (w *worker) ask(ctx context.Context, question Question) perm.Verdict {
 	case Always:
 		verdict.Decision, verdict.By, rules = perm.Allow, "key a", question.Choices.Always
 		if question.Choices.Dir != "" {
-			_, err = w.AddDir(question.Choices.Dir)
+			err = w.keepDir(question.Choices.Dir)
 		}
 	case AlwaysBase:
 		verdict.Decision, verdict.By, rules = perm.Allow, "key c", question.Choices.Base

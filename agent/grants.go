@@ -55,7 +55,7 @@ func (a *Agent) loadGrants() error {
 	a.addAllows(a.options.Allow, fromFlag)
 	a.addAllows(a.config.Allow, fromUser)
 	for _, dir := range a.options.AddDirs {
-		if _, err := a.addRoot(dir); err != nil {
+		if err := a.addRoot(dir); err != nil {
 			return fail(CodeUsage, "--add-dir: %w", err)
 		}
 	}
@@ -72,7 +72,10 @@ func (a *Agent) applyProjectGrants() {
 	settings := a.trusted()
 	a.addAllows(settings.Allow, fromProject)
 	for _, dir := range settings.AdditionalDirectories {
-		if _, err := a.addRoot(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		// Trust covers the name, and a pull can change where a link of that name leads.
+		if a.Roots().LinksOut(dir) {
+			a.noticef("%s: skipped the additional directory %s: a link leads out of the project; name the folder itself", store.SettingsFile, dir)
+		} else if err := a.addRoot(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			a.noticef("%s: skipped an additional directory: %v", store.SettingsFile, err)
 		}
 	}
@@ -99,15 +102,18 @@ func (a *Agent) addRules(texts []string, deny bool, source string) error {
 	return nil
 }
 
-func (a *Agent) addRoot(dir string) (string, error) {
+func (a *Agent) addRoot(dir string) error {
 	resolved, err := a.Roots().CheckAdd(dir)
-	if err != nil {
-		return "", err
+	if err == nil {
+		a.addResolved(resolved)
 	}
+	return err
+}
+
+func (a *Agent) addResolved(dir string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.grants.roots.Added = withNew(slices.Clip(a.grants.roots.Added), resolved)
-	return resolved, nil
+	a.grants.roots.Added = withNew(slices.Clip(a.grants.roots.Added), dir)
 }
 
 func withNew(list []string, items ...string) []string {

@@ -86,17 +86,20 @@ func canonical(text string) string {
 // AddDir lets the model write in a folder, and saves that in the project's settings.
 func (a *Agent) AddDir(dir string) (string, error) {
 	resolved, err := a.Roots().CheckAdd(dir)
-	if err == nil {
-		err = a.checkWritable(resolved)
-	}
-	if err == nil {
-		_, err = a.addRoot(resolved)
-	}
 	if err != nil {
 		return "", err
 	}
+	return resolved, a.keepDir(resolved)
+}
+
+// keepDir adds and saves a folder that has been checked. It need not exist yet.
+func (a *Agent) keepDir(resolved string) error {
+	if err := a.checkWritable(resolved); err != nil {
+		return err
+	}
+	a.addResolved(resolved)
 	a.save(resolved, true, func(s *store.Settings) { s.AdditionalDirectories = withNew(s.AdditionalDirectories, resolved) })
-	return resolved, nil
+	return nil
 }
 
 // save changes the project's settings. It reports whether the change will hold at the next start,

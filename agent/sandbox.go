@@ -44,7 +44,8 @@ func (a *Agent) startSandbox() error {
 	if a.jail.temp, err = proc.TempDir(); err != nil {
 		return fail(CodeStorage, "cannot make the sandbox's temporary folder; set TMPDIR: %w", err)
 	}
-	a.noticef("sandbox %s: %s", mode, enforced)
+	a.noticef("sandbox %s: %s. In a writable project, commands can change .git/ and .crucible/ too. "+
+		"Your own hooks and MCP servers run free", mode, enforced)
 	return nil
 }
 

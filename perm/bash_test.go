@@ -96,11 +96,11 @@ func (g *grammar) damage(line string) string {
 	return line[:at] + g.pick("'", `"`, `\`, "\n", "\\\n", " ", "#", ";", "&", "|", "(", ")", "{", "}", "$", "`", "<", ">", "!", "=", "-", "[") + line[at:]
 }
 
-// standIns makes a PATH of programs that only log how they were called, and of real wrappers.
+// standIns makes a PATH of programs that only log their words, each ended by %, and of real wrappers.
 func standIns(t *testing.T) string {
 	dir := t.TempDir()
 	for _, name := range []string{"ok", "bad", "tool"} {
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\nprintf '%s\\0' \""+name+" $* \" >&9\n"), 0o755))
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\nIFS=%\nprintf '%s\\0' \""+name+"%$*%\" >&9\n"), 0o755))
 	}
 	for _, name := range []string{"sh", "bash", "env", "nice", "timeout", "xargs", "find"} {
 		if path, err := exec.LookPath(name); err == nil {
@@ -151,7 +151,7 @@ func TestBashAgrees(t *testing.T) {
 			return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
 		}
 	}
-	covered, denied := startsWith("ok ", "tool get "), startsWith("bad ", "tool push ", "tool -v push ", "tool -C x push ")
+	covered, denied := startsWith("ok%", "tool%get%"), startsWith("bad%", "tool%push%", "tool%-v%push%", "tool%-C%x%push%")
 
 	var allowed, passed, caught int
 	for i := range *judgedLines {

@@ -95,6 +95,19 @@ func (r Roots) CheckAdd(dir string) (string, error) {
 	return path, nil
 }
 
+// LinksOut reports whether name owes its meaning to a link in the project that leads out of it.
+func (r Roots) LinksOut(name string) bool {
+	path, err := r.absolute(name)
+	for ; err == nil && path != ""; path = path[:max(0, strings.LastIndexByte(path, '/'))] {
+		folder, _ := follow(path[:strings.LastIndexByte(path, '/')+1])
+		target, _ := follow(path)
+		if Within(r.Project, folder) && !Within(r.Project, target) && target != filepath.Join(folder, filepath.Base(path)) {
+			return true
+		}
+	}
+	return false
+}
+
 // Own returns the path of a project file that crucible opens without a question. It must be a
 // regular file inside the project. The error wraps fs.ErrNotExist only if the file is absent and
 // creating it would stay inside the project; then the path is returned too.

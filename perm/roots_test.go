@@ -51,6 +51,18 @@ func TestCheckAdd(t *testing.T) {
 	}
 }
 
+func TestLinksOut(t *testing.T) {
+	r := scratch(t, "in -> src", "../alias -> project", "../other -> outside")
+	for name, want := range map[string]bool{
+		"src/out": true, "in/out/a/": true, "src/out/../user": true, "../alias/src/out": true,
+		"in": false, ".": false, "../outside": false, "../other": false, "~/a": false, "/": false,
+	} {
+		if r.LinksOut(name) != want {
+			t.Errorf("LinksOut(%q) = %v", name, !want)
+		}
+	}
+}
+
 func TestOwn(t *testing.T) {
 	r := scratch(t, "AGENTS.md", "CLAUDE.md -> AGENTS.md", "../user/.bashrc", "rc -> ../user/.bashrc", "gone -> ../nothing")
 	if got, err := r.Own("CLAUDE.md"); err != nil || got != r.Project+"/AGENTS.md" {
