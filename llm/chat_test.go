@@ -58,6 +58,7 @@ func TestNotRetried(t *testing.T) {
 		"overflow in a 200": {streams(`data: {"error":{"message":"x","code":"context_length_exceeded"}}` + "\n\n"), Overflow, "context window"},
 		"a gateway's limit": {answers(413, "<html>"), Overflow, "413"},
 		"Ollama's 404":      {answers(404, `{"error":{"message":"model \"m\" not found, try pulling it first"}}`), Provider, "no such model"},
+		"an upstream's 404": {answers(404, `{"error":{"message":"litellm.NotFoundError: gone. Received Model Group=m"}}`), Provider, "no such model"},
 		"a traceback":       {refuses(strings.Repeat("é\n", 5000)), Provider, "…"},
 		"a sign-in page":    {answers(200, "\n<!DOCTYPE html><title>Sign in</title>"), Provider, "sign-in page"},
 		"other JSON":        {answers(200, `{"status":"ok"}`), Provider, "check baseUrl"},

@@ -165,7 +165,7 @@ func (c *Client) classify(status int, body []byte) *Error {
 			wait, err := time.ParseDuration(asked[1] + asked[2])
 			e.wait, e.waitSaid = wait, err == nil
 		}
-	case has("invalid model", "no healthy deployments", "model_not_found", "unknown model") || status == http.StatusNotFound && has("model ", "model:"):
+	case has("invalid model", "no healthy deployments", "model_not_found", "unknown model") || status == http.StatusNotFound && has("model ", "model:", "litellm."):
 		e = c.fail(Provider, "the endpoint has no such model (%s): choose one from `crucible models`", detail)
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
 		e = c.fail(Provider, "%s has no OpenAI-compatible API (%s): check baseUrl", c.where(), detail)

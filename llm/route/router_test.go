@@ -252,8 +252,10 @@ func TestOnlyAnAnswerIsCached(t *testing.T) {
 		f := setUp(t, llmtest.Catalogue{Models: many(1), Forbidden: true})
 		f.status.Store(status)
 		r := f.router(nil)
-		if r.Ready(t.Context()) == nil || r.Ready(t.Context()) == nil || (r.Unavailable() != nil) != cached {
-			t.Errorf("%d: AUTO should not work yet", status)
+		for range 2 {
+			if r.Ready(t.Context()) == nil || (r.Unavailable() != nil) != cached {
+				t.Errorf("%d: AUTO should not work yet", status)
+			}
 		}
 		f.wantCalls(1)
 		f.status.Store(0)

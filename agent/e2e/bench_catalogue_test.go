@@ -1,0 +1,42 @@
+//go:build bench
+
+package e2e
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"crucible/llm/llmtest"
+)
+
+// BenchmarkCatalogue times runs with a fixed model, whose catalogue answers or hangs.
+func BenchmarkCatalogue(b *testing.B) {
+	const runs = 9
+	type sample struct {
+		world           *world
+		toFirst, toExit []float64
+	}
+	asked := make(chan time.Time, 1)
+	var samples []*sample
+	for _, catalogue := range []llmtest.Catalogue{{Models: manyModels(5)}, {Hang: true}} {
+		w := newWorld(b, func(llmtest.Request) llmtest.Reply {
+			asked <- time.Now()
+			return llmtest.Text("OK")
+		})
+		w.Server.SetCatalogue(catalogue)
+		samples = append(samples, &sample{world: w})
+	}
+	for range runs {
+		for _, s := range samples {
+			start := time.Now()
+			s.world.stream("--model", "model-1", "-p", "hi").succeeded()
+			s.toExit = append(s.toExit, time.Since(start).Seconds()*1000)
+			s.toFirst = append(s.toFirst, (<-asked).Sub(start).Seconds()*1000)
+		}
+	}
+	median := func(times []float64) float64 { return slices.Sorted(slices.Values(times))[runs/2] }
+	prompt, hanging := samples[0], samples[1]
+	report(b, "first request, catalogue hanging", "ms", median(hanging.toFirst), "catalogue answering", median(prompt.toFirst), 2)
+	reportLimit(b, "delay of the exit by a hanging catalogue", "ms", median(hanging.toExit)-median(prompt.toExit), 1000)
+}
