@@ -71,7 +71,7 @@ func TestAServerThatFailsIsAWarningAndSparesTheOthers(t *testing.T) {
 		"was not found; install it":       {Command: "no-such-mcp-server"},
 		"the rest goes in":                {Command: "no-such-mcp-server --flag"},
 		"permission denied":               {Command: os.DevNull},
-		"its last output was: no API key": {Command: "sh", Args: []string{"-c", "echo no API key >&2; exit 2"}},
+		"its last output was: no API key": {Command: "sh", Args: []string{"-c", "{ echo no API key; yes '  at frame' | head -200; } >&2; exit 2"}},
 		"its entry needs":                 {},
 		"starts with http://":             {URL: "localhost/mcp?key=secret"},
 		"it speaks revision":              (&fake{Revision: "1999-01-01"}).stdio(),

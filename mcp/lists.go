@@ -66,6 +66,7 @@ func (s *server) list(ctx context.Context, method string) ([]json.RawMessage, er
 		if hasCode(err, jsonrpc.MethodNotFound) {
 			return entries, nil
 		} else if err != nil {
+			s.expireIn(0)
 			return nil, err
 		}
 		s.expireIn(p.TTL)

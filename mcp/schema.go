@@ -1,9 +1,10 @@
 package mcp
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
-	"maps"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -85,28 +86,36 @@ func (s schema) walk(path []string, depth int, visit func(schema, []string) erro
 // modelSchema returns a copy of a tool's schema that model APIs take. They refuse a whole request
 // for one schema that they dislike. The server still checks the arguments against its own.
 func modelSchema(data json.RawMessage) (json.RawMessage, error) {
+	data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
 	root := schema{}
 	switch {
 	case len(data) > maxSchema:
 		return nil, errors.New("its schema is larger than 128 KB")
-	case data == nil || string(data) == "null":
+	case len(data) == 0 || string(data) == "null":
 	case json.Unmarshal(data, &root) != nil || root["type"] != nil && !slices.Contains(root.types(), "object"):
 		return nil, errors.New("its schema does not describe an object")
 	}
 	flat := flattener{root: root, properties: schema{}, followed: map[string]bool{}}
 	required := flat.gather(root, 0)
+	if own := keyword[[]string](root, "required"); len(required) > len(own) {
+		required = slices.Compact(slices.Sorted(slices.Values(required)))
+	}
 	for _, name := range []string{"anyOf", "oneOf", "allOf", "not", "enum", "const", "if", "then", "else", "$ref", "required"} {
 		delete(root, name)
 	}
 	root["type"], root["properties"] = rawJSON("object"), rawJSON(flat.properties)
 	if len(required) > 0 {
-		slices.Sort(required)
-		root["required"] = rawJSON(slices.Compact(required))
+		root["required"] = rawJSON(required)
 	}
 	if err := root.walk(nil, 0, repair); err != nil {
 		return nil, err
 	}
-	return rawJSON(root), nil
+	// Encoding sorts the properties, and a model fills them in the order in which it sees them.
+	mended := rawJSON(root)
+	if reflect.DeepEqual(decodeAs[any](mended), decodeAs[any](data)) {
+		return rawJSON(data), nil
+	}
+	return mended, nil
 }
 
 // A flattener collects the properties of every alternative at the root of a schema.
@@ -190,8 +199,8 @@ func repair(s schema, _ []string) error {
 	if properties := keyword[schema](s, "properties"); properties == nil {
 		delete(s, "properties")
 	} else {
-		for _, name := range slices.Collect(maps.Keys(properties)) {
-			if properties[name][0] != '{' {
+		for name, property := range properties {
+			if property[0] != '{' {
 				properties[name] = rawJSON(schema{})
 			}
 		}

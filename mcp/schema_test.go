@@ -11,6 +11,8 @@ import (
 func schemaCases() [][2]string {
 	return [][2]string{
 		{`null`, `{"properties":{},"type":"object"}`},
+		{`{"type": "object", "properties": {"z": {}, "a": {}}, "required": ["z", "a"]}`, `{"type":"object","properties":{"z":{},"a":{}},"required":["z","a"]}`},
+		{"{\"title\":\"p\xe3o\"}", `{"properties":{},"title":"p�o","type":"object"}`},
 		{`{"type":["object","null"],"properties":null,"required":null}`, `{"properties":{},"type":"object"}`},
 		{`{"properties":{"n":{"type":"integer","maximum":9007199254740993}},"required":["n"],"title":"T"}`,
 			`{"properties":{"n":{"maximum":9007199254740993,"type":"integer"}},"required":["n"],"title":"T","type":"object"}`},

@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	exitGrace  = 300 * time.Millisecond // after the end of its input, and again after SIGTERM
-	stderrKept = 600
+	exitGrace   = 300 * time.Millisecond // after the end of its input, and again after SIGTERM
+	stderrKept  = 8 << 10
+	stderrShown = 600
 )
 
 // stdio is the transport to a child process.
@@ -64,7 +65,7 @@ func startStdio(_ context.Context, c *client) (transport, error) {
 	go func() {
 		cmd.Wait()                // its outcome is in cmd.ProcessState
 		t.signal(syscall.SIGKILL) // what a wrapper such as npx has left behind
-		t.exit = &exitError{cmd.ProcessState.String(), oneLine(string(stderr))}
+		t.exit = &exitError{cmd.ProcessState.String(), stderr.String()}
 		outputEnd.Close()
 	}()
 	go func() {
@@ -147,4 +148,13 @@ func (t *tail) Write(data []byte) (int, error) {
 	*t = append(*t, data...)
 	*t = slices.Delete(*t, 0, max(0, len(*t)-stderrKept))
 	return len(data), nil
+}
+
+// String leaves out the frames of a stack trace, which would push the cause out of view.
+func (t tail) String() string {
+	lines := slices.DeleteFunc(strings.Split(string(t), "\n"), func(line string) bool {
+		return strings.HasPrefix(strings.TrimSpace(line), "at ")
+	})
+	text := oneLine(strings.Join(lines, " "))
+	return strings.ToValidUTF8(text[max(0, len(text)-stderrShown):], "")
 }

@@ -2,8 +2,8 @@
 // pipes.
 //
 // Each session is an Agent of its own, in the folder that the editor names. Messages are handled
-// one at a time in the order they came, and only turns run beside that loop. So a cancel always
-// finds the prompt that was sent before it, and the table of sessions needs no lock.
+// one at a time in the order they came, and only turns and closings run beside that loop. So a cancel
+// always finds the prompt that was sent before it, and the table of sessions needs no lock.
 package acp
 
 import (
@@ -34,6 +34,7 @@ type server struct {
 	conn        jsonrpc.Conn
 	initialized bool
 	sessions    map[string]*session
+	closing     sync.WaitGroup
 }
 
 // Serve talks to an editor until in ends, which is no error, or ctx does. Nothing but the protocol
@@ -54,11 +55,10 @@ func Serve(ctx context.Context, options agent.Options, in io.Reader, out io.Writ
 	}
 	err := s.receive(in)
 	defer time.AfterFunc(lastWords, func() { stop(nil) }).Stop()
-	var closing sync.WaitGroup
 	for _, session := range s.sessions {
-		closing.Go(session.close)
+		s.closing.Go(session.close)
 	}
-	closing.Wait()
+	s.closing.Wait()
 	return err
 }
 
@@ -147,7 +147,9 @@ func (s *server) method(name string) method {
 	case "initialize":
 		return s.initialize
 	case "authenticate":
-		return func(params, responder) error { return invalid("crucible has no authentication method: %s", loginAdvice) }
+		return func(params, responder) error {
+			return invalid("crucible has no authentication method: %s", loginAdvice)
+		}
 	case "session/new":
 		return s.newSession
 	case "session/load":

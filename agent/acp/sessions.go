@@ -68,9 +68,13 @@ func (s *server) loadSession(p params, respond responder) error {
 	return nil
 }
 
+// closeSession may wait long for a hook, which must not hold up the other sessions.
 func (s *server) closeSession(session *session, _ params, respond responder) error {
-	s.drop(session)
-	respond(nil, nil)
+	delete(s.sessions, session.id)
+	s.closing.Go(func() {
+		session.close()
+		respond(nil, nil)
+	})
 	return nil
 }
 

@@ -23,6 +23,7 @@ func TestParse(t *testing.T) {
 		{line: `{"jsonrpc":"2.0","method":"m"}`},
 		{line: `{"jsonrpc":"2.0","id":1,"result":null}`, id: "1"},
 		{line: `{"id":null,"error":{"code":1,"message":"m"}}`, id: "null"},
+		{line: `{"id":4,"error":"only text"}`, id: "4"},
 		{line: `{"jsonrpc":`, code: ParseError},
 		{line: `Listening on stdio`, code: ParseError},
 		{line: `7`, code: InvalidRequest},

@@ -36,6 +36,15 @@ func Errorf(code int, format string, args ...any) *Error {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s (error %d)", e.Message, e.Code) }
 
+// UnmarshalJSON also takes an error of the wrong shape, which must still end its call.
+func (e *Error) UnmarshalJSON(data []byte) error {
+	type plain Error
+	if json.Unmarshal(data, (*plain)(e)) != nil {
+		*e = Error{Code: InternalError, Message: string(data)}
+	}
+	return nil
+}
+
 // A Message is a request, a notification (no ID) or a response (no Method).
 type Message struct {
 	Version string          `json:"jsonrpc"`
