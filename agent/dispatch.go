@@ -49,7 +49,7 @@ func (w *worker) prepare(call llm.Call) (tool.Action, error) {
 		return tool.Action{}, fmt.Errorf("unknown tool %q; the tools are: %s", call.Name, strings.Join(names, ", "))
 	}
 	if call.Broken {
-		return tool.Action{}, errors.New("the arguments were cut off or are not valid JSON, so nothing was run; send the call again, smaller if it was long")
+		return tool.Action{}, errors.New("the arguments were cut off or are not a valid JSON object, so nothing was run; send the call again, smaller if it was long")
 	}
 	return w.tools[i].Prepare(call.Arguments)
 }

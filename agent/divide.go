@@ -22,7 +22,7 @@ func divide(messages []llm.Message, room int, insist bool) (summarised, kept []l
 		return nil, messages
 	}
 	latest, turns := prompts[len(prompts)-1], 2
-	if latest == len(messages)-1 && len(prompts) > 3 {
+	if latest == len(messages)-1 && len(prompts) > 3 && size(messages[prompts[len(prompts)-3]:]...) <= room {
 		turns++ // a prompt alone is not yet a turn
 	}
 	cut := prompts[max(0, len(prompts)-turns)]

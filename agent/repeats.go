@@ -94,7 +94,9 @@ func (w *worker) isWrittenCall(reply string) bool {
 	tagged := slices.ContainsFunc([]string{"<tool", "<function", "<invoke", "<|", "<｜", "[TOOL_CALL"}, starts) &&
 		slices.ContainsFunc([]string{">", "}", "]"}, ends)
 	withArguments := slices.ContainsFunc([]string{`"arguments"`, `"parameters"`, `"args"`, `"input"`}, has) && json.Valid([]byte(text))
+	named := has(`"name"`) || has(`"tool"`) || has(`"function"`)
 	return slices.ContainsFunc(w.offered, func(t llm.Tool) bool {
-		return tagged && has(t.Name) || withArguments && has(`"`+t.Name+`"`) || starts(t.Name+"(") && ends(")")
+		asFunction := starts(t.Name+"(") && ends(")") && strings.ContainsAny(text, `="`)
+		return tagged && has(t.Name) || named && withArguments && has(`"`+t.Name+`"`) || asFunction
 	})
 }

@@ -44,7 +44,7 @@ func (c call) audit(context.Context) error {
 			tool += " (sub-agent " + entry.Agent + ")"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", entry.Time.Local().Format(time.RFC3339),
-			cell(tool), cell(entry.Verdict), cell(entry.By), cell(entry.Outcome), cell(c.shown(entry)))
+			term.Visible(tool), term.Visible(entry.Verdict), term.Visible(entry.By), term.Visible(entry.Outcome), term.Visible(c.shown(entry)))
 	}
 	if err := table.Flush(); err != nil {
 		return err
@@ -63,7 +63,7 @@ func (c call) shown(entry store.AuditEntry) string {
 func (c call) listFiles(entries []store.AuditEntry) {
 	changed, whole, part := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, entry := range entries {
-		switch name := cell(c.shown(entry)); {
+		switch name := term.Visible(c.shown(entry)); {
 		case entry.Kind == string(perm.Write) && (entry.Outcome == "ok" || entry.Outcome == "interrupted"):
 			changed[name] = true
 		case entry.Tool != "read_file" || entry.Outcome != "ok":
@@ -83,9 +83,4 @@ func printFiles(heading string, files map[string]bool) {
 	if len(files) > 0 {
 		fmt.Printf("\n%s\n  %s\n", heading, strings.Join(slices.Sorted(maps.Keys(files)), "\n  "))
 	}
-}
-
-// cell keeps text on one line, so that a command cannot forge a row of the table.
-func cell(text string) string {
-	return term.Visible(strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(text))
 }

@@ -8,6 +8,7 @@ import (
 
 	"crucible/agent/headless"
 	"crucible/agent/skill"
+	"crucible/agent/term"
 )
 
 func (c call) installSkill(ctx context.Context) error {
@@ -40,7 +41,7 @@ func (c call) listSkills(context.Context) error {
 	skills, skipped := c.agent.Places().Skills()
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, s := range skills {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", cell(s.Name), s.Scope, cell(s.Description))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", term.Visible(s.Name), s.Scope, term.Visible(s.Description))
 	}
 	if len(skills) == 0 {
 		skipped = append(skipped, "there are no skills; add one with crucible skill install SOURCE")

@@ -82,8 +82,8 @@ func (c call) arg(i int) string {
 
 // say prints text that may come from a file, a model or a server.
 func say(text string) {
-	if text != "" {
-		fmt.Println(term.Visible(text))
+	for line := range strings.Lines(text) {
+		fmt.Println(term.Visible(strings.TrimSuffix(line, "\n")))
 	}
 }
 
@@ -133,7 +133,7 @@ func (c call) check(context.Context) (err error) {
 	if err != nil { // a run would not get as far as the gate
 		verdict = perm.Verdict{Decision: perm.Deny, Reason: err.Error()}
 	}
-	say(verdict.Decision.String() + " - " + verdict.Reason)
+	fmt.Println(verdict.Decision, "-", term.Visible(verdict.Reason))
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"text/tabwriter"
 
 	"crucible/agent"
+	"crucible/agent/term"
 )
 
 const whereWorkflows = "put NAME.yaml in .crucible/workflows/, or in workflows/ in crucible's home"
@@ -20,9 +21,9 @@ func (c call) listWorkflows(context.Context) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, name := range names {
 		if workflow, err := c.agent.Places().Workflow(name); err != nil {
-			fmt.Fprintf(table, "%s\tbroken\t%s\n", cell(name), cell(err.Error()))
+			fmt.Fprintf(table, "%s\tbroken\t%s\n", term.Visible(name), term.Visible(err.Error()))
 		} else {
-			fmt.Fprintf(table, "%s\t%s\t%d step(s)\n", cell(name), workflow.Scope, len(workflow.Steps))
+			fmt.Fprintf(table, "%s\t%s\t%d step(s)\n", term.Visible(name), workflow.Scope, len(workflow.Steps))
 		}
 	}
 	if len(names) == 0 {
