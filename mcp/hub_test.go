@@ -79,8 +79,8 @@ func TestAServerThatFailsIsAWarningAndSparesTheOthers(t *testing.T) {
 		"HTTP 404":                        at(http.NotFound),
 		"HTTP 503":                        at(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(503) }),
 		"is not an MCP response":          at(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "<html>") }),
-		"which is not followed":           at(http.RedirectHandler(elsewhere, 307).ServeHTTP),
-		"in a loop":                       at(http.RedirectHandler("/again", 307).ServeHTTP),
+		"which is not followed":           at(http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect).ServeHTTP),
+		"in a loop":                       at(http.RedirectHandler("/again", http.StatusTemporaryRedirect).ServeHTTP),
 		"not on the configured host": at(func(w http.ResponseWriter, r *http.Request) {
 			if r.Method == http.MethodPost {
 				w.WriteHeader(405)

@@ -36,7 +36,6 @@ func TestMCPServerThatHangsDelaysNoPromptAndDiesWithCrucible(t *testing.T) {
 }
 
 func TestMCPSandboxConfinesTheProjectsServersOnly(t *testing.T) {
-	t.Parallel()
 	w := sandboxWorld(t, mcpCalls("mcp__project__look", "mcp__own__look"))
 	script, mark := mcpScript(w)
 	writesHome := func(name string) string {
