@@ -155,6 +155,9 @@ func (w *worker) attach(ctx context.Context, mentions []string) string {
 		}
 	}
 	w.repeats = repeats{}
+	w.turn.mu.Lock()
+	defer w.turn.mu.Unlock()
+	w.turn.activity = activity{} // the user made these calls, not the model
 	return attached.String()
 }
 
