@@ -191,13 +191,15 @@ func (term *terminal) until(what string, happened func() bool) {
 // wait returns the program's exit status.
 func (term *terminal) wait() int {
 	term.t.Helper()
-	term.until("the exit", func() bool {
-		select {
-		case <-term.exited:
-			return true
-		default:
-			return false
-		}
-	})
+	term.until("the exit", term.hasExited)
 	return term.cmd.ProcessState.ExitCode()
+}
+
+func (term *terminal) hasExited() bool {
+	select {
+	case <-term.exited:
+		return true
+	default:
+		return false
+	}
 }

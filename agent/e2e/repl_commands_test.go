@@ -129,6 +129,17 @@ func TestREPLCommands(t *testing.T) {
 	lacks(t, term.Text(), testKey)
 }
 
+func TestREPLServerPrompt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, replParrot)
+	w.config(mcpSettings(w))
+	term := w.repl()
+	term.run("/mcp__notes__review rounding")
+	contains(t, w.lastRequest().Last().Content, "rounding")
+	lacks(t, w.lastRequest().Last().Content, "/mcp__")
+	contains(t, term.run("/mcp"), "notes: connected", "tool", "resource", "/mcp__notes__review")
+}
+
 func TestREPLRewind(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, llmtest.Sequence(llmtest.Text("one"), llmtest.Call("write_file", `{"path": "a", "content": "model"}`), llmtest.Text("two"), llmtest.Text("three")))

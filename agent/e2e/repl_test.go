@@ -147,10 +147,8 @@ func TestREPLKeysDuringATurn(t *testing.T) {
 	term.enter("$ trap '' TERM INT; touch first; sleep 300")
 	eventually(t, "the command", func() bool { return w.exists("first") })
 	term.await("● working", "↳ $ trap")
-	term.send(keyEsc)
-	contains(t, term.awaitPrompt(), "Cancelled.")
-
-	term.enter("$ touch second; sleep 300")
+	term.send("\x03$ touch second; sleep 300\r") // typed while the cancel is still under way
+	term.await("Cancelled.")
 	eventually(t, "the command", func() bool { return w.exists("second") })
 	term.send("use tabs\r/cost\r")
 	term.send(keyShiftTab + keyShiftTab + "\x02")
@@ -181,6 +179,18 @@ func TestREPLSignalRestoresTheTerminal(t *testing.T) {
 		t.Errorf("exit status %d, raw %v", code, term.isRaw())
 	}
 	contains(t, term.Raw(), "\x1b[?2004l")
+}
+
+func TestREPLInterruptedDuringStartUp(t *testing.T) {
+	t.Parallel()
+	term := startOnTerminal(t, newWorld(t, replParrot).command(), 80, 24)
+	term.until("Ctrl+C to end it", func() bool {
+		term.master.WriteString("\x03")
+		return term.hasExited()
+	})
+	if raw := term.Raw(); term.isRaw() || strings.Count(raw, "\x1b[?2004h") != strings.Count(raw, "\x1b[?2004l") {
+		t.Errorf("the terminal was not restored: %q", raw)
+	}
 }
 
 func TestREPLSuspend(t *testing.T) {
@@ -241,6 +251,7 @@ func TestREPLMentionsShellAndEditor(t *testing.T) {
 	term.run("see @my\tn\t@secret.env, @override")
 	contains(t, w.lastRequest().Last().Content, "the notes")
 	lacks(t, string(w.lastRequest().Body), "the secret")
+	lacks(t, term.Text(), "Done:", "override names no file")
 
 	term.enter(`!test -t 0 && printf 'na%s ' me? && read name && echo "hi $name"`)
 	term.await("name? ")

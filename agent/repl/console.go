@@ -126,6 +126,8 @@ func (c *console) waitForKeys(view func() term.Block, done <-chan struct{}) bool
 		case sig := <-c.tty.Signals:
 			if frameDue = nil; sig == syscall.SIGTSTP {
 				c.suspend()
+			} else if sig == syscall.SIGCONT {
+				c.tty.Continue()
 			}
 		}
 	}

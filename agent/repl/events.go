@@ -1,7 +1,6 @@
 package repl
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -66,7 +65,7 @@ func callText(call agent.Event) string {
 	if call.ToolKind == perm.Bash {
 		return "$ " + call.Target
 	}
-	if call.ToolKind == perm.MCP || call.Tool == "ask_user" {
+	if call.ToolKind == perm.MCP || call.ToolKind == perm.Spawn || call.Tool == "ask_user" {
 		return call.Tool
 	}
 	return strings.TrimSpace(call.Tool + " " + call.Target)
@@ -99,18 +98,29 @@ func (r *repl) showOutcome(call agent.Event) {
 	switch {
 	case call.Refused:
 		r.excerpt(term.Red, text, false)
-	case call.ToolKind == perm.Bash:
+	case call.ToolKind == perm.Bash, call.Tool == "await_task":
 		r.excerpt(term.Dim, text, true)
 	case call.Failed:
 		r.excerpt(term.Red, text, false)
 	case call.Change != nil:
 		r.showChange(call)
-	case call.Tool == "ask_user": // the answer is on the screen
-	case strings.Contains(text, "\n") || call.Tool == "read_file":
-		r.say(term.Dim.Paint("  " + count(strings.Count(text, "\n")+1, "line")))
+	case call.Tool == "ask_user", call.ToolKind == perm.Spawn: // the answer, or each task's end, is on the screen
+	case call.Tool == "read_file":
+		r.remark("  " + count(strings.Count(text, "\n")+1, "line"))
 	default:
-		r.excerpt(term.Dim, cmp.Or(text, "done"), false)
+		r.firstLine(text)
 	}
+}
+
+// firstLine sums a result up in one row.
+func (r *repl) firstLine(text string) {
+	first, _, _ := strings.Cut(text, "\n")
+	more := ""
+	if extra := strings.Count(text, "\n"); extra > 0 {
+		more = " (+" + count(extra, "line") + ")"
+	}
+	width, _ := r.room()
+	r.remark("  " + term.Clip(oneLine(first), max(20, min(longestCallLine, width-2-len(more)))) + more)
 }
 
 // excerpt prints the first or last few lines of a result, each cut short.

@@ -45,11 +45,14 @@ func (r *repl) countTokens() {
 func (r *repl) footerRows() []string {
 	width, _ := r.room()
 	action := ""
-	if r.cancelWork != nil {
-		action = r.action
-	}
-	if action == thinking && r.footer.streamed > 0 { // reasoning or a long call, which show nothing else
-		action += " · " + count(r.footer.streamed, "token")
+	switch {
+	case r.cancelWork == nil:
+	case r.cancelled:
+		action = "cancelling"
+	case r.action == thinking && r.footer.streamed > 0: // reasoning or a long call, which show nothing else
+		action = thinking + " · " + count(r.footer.streamed, "token")
+	default:
+		action = cmp.Or(r.action, thinking)
 	}
 	return r.footer.rows(r.agent.Status(), action, r.yolo, width)
 }

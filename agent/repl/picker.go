@@ -138,7 +138,7 @@ func (p *picker) view(width, height int) term.Block {
 		it := p.items[p.matches[n]]
 		row := "  " + it.row(labelWidth)
 		if n == p.selected {
-			row = term.Cyan.Paint(term.Bold.Paint("› " + it.row(labelWidth)))
+			row = term.Cyan.Paint("› ") + term.Bold.Paint(it.row(labelWidth))
 			block.Plain += " (" + oneLine(it.label) + ")"
 		}
 		block.Rows = append(block.Rows, row)

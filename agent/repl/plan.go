@@ -136,18 +136,21 @@ func (v *planReview) view(width, height int) term.Block {
 
 func (v *planReview) rowsOf(i, width int) (rows []string) {
 	const blank = "      "
-	margin, text := term.Dim.Paint(fmt.Sprintf("  %3d ", i+1)), term.Visible(expandTabs(v.lines[i]))
+	margin, style := term.Dim.Paint(fmt.Sprintf("  %3d ", i+1)), term.Style("")
 	if i == v.at {
-		margin, text = term.Cyan.Paint(fmt.Sprintf("› %3d ", i+1)), term.Bold.Paint(text)
+		margin, style = term.Cyan.Paint(fmt.Sprintf("› %3d ", i+1)), term.Bold
 	}
 	width = max(1, width-len(blank))
-	for _, row := range term.Wrap(text, width) {
-		rows, margin = append(rows, margin+row), blank
-	}
-	if comment := v.comments[i]; comment != "" {
-		for _, row := range term.Wrap(term.Magenta.Paint("└ "+oneLine(comment)), width) {
-			rows = append(rows, blank+row)
+	add := func(style term.Style, text string) {
+		for _, folded := range fold(text, width) {
+			for _, row := range term.Wrap(folded, width) {
+				rows, margin = append(rows, margin+style.Paint(row)), blank
+			}
 		}
+	}
+	add(style, term.Visible(expandTabs(v.lines[i])))
+	if comment := v.comments[i]; comment != "" {
+		add(term.Magenta, "└ "+oneLine(comment))
 	}
 	return rows
 }

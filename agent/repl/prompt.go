@@ -90,7 +90,7 @@ func (r *repl) submit() {
 	}
 	switch command, args, builtin := findCommand(line); {
 	case builtin && command.during != nil && command.during(r, args):
-	case !builtin && !looksLikeCommand(line) && line[0] != '!' && r.agent.Interject(line):
+	case !builtin && !looksLikeCommand(line) && line[0] != '!' && !r.cancelled && r.agent.Interject(line):
 		r.remark("  The model gets this at its next step.")
 	default:
 		r.queue = append(r.queue, line)

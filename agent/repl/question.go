@@ -1,42 +1,35 @@
 package repl
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"math"
 	"strings"
 	"time"
 
-	"crucible/agent"
-	"crucible/agent/diff"
 	"crucible/agent/term"
-	"crucible/perm"
 )
 
-const (
-	// silence is how long the keyboard must rest, with a question on the screen,
-	// before a key can answer it.
-	silence = 500 * time.Millisecond
-	// removedLines bounds the old text in a question's diff. New text is always shown whole.
-	removedLines = 200
-)
+// silence is how long the keyboard must rest, with a question on the screen,
+// before a key can answer it.
+const silence = 500 * time.Millisecond
 
 // An option is one answer to a question.
 type option struct {
 	key, label string
-	saves      string // the rule or folder that it would save
+	saves      []string // the rules or the folder that it would save
 }
 
 // choose asks a question that one key answers, with the reason for it if there is one.
 // It returns that key, "esc" or "ctrl+c", or "" if ctx ends first. Whatever else is
 // typed goes to the draft.
 func (r *repl) choose(ctx context.Context, question, reason string, options ...option) string {
-	legend, keys := legendOf(options)
+	width, height := r.room()
+	legend, keys := legendOf(options, width)
 	if reason != "" {
-		legend = append(legend, "  "+term.Dim.Paint(term.Clip(term.Visible(reason), longestCallLine)))
+		for _, row := range fold(term.Clip(term.Visible(reason), longestCallLine), width-2) {
+			legend = append(legend, "  "+term.Dim.Paint(row))
+		}
 	}
-	_, height := r.room()
 	if r.tty.Mode == term.Dumb || len(r.wrapAll(legend)) > height-6 { // no option may be cut off
 		r.say(legend...)
 		legend = nil
@@ -76,19 +69,26 @@ func (r *repl) typeAhead(key term.Key) {
 	}
 }
 
-func legendOf(options []option) (legend []string, keys string) {
-	width := 0
-	for _, o := range options {
-		if o.saves != "" {
-			width = max(width, term.Width(o.label))
-		}
+func (o option) String() string {
+	if len(o.saves) == 0 {
+		return o.label
 	}
+	return o.label + ": " + term.Visible(strings.Join(o.saves, ", "))
+}
+
+// legendOf gives each option a line, and its rules lines of their own if they do not fit there.
+func legendOf(options []option, width int) (legend []string, keys string) {
 	for _, o := range options {
-		line := "  " + term.Bold.Paint(o.key) + "  " + o.label
-		if o.saves != "" {
-			line += pad("", width-term.Width(o.label)+2) + term.Cyan.Paint(term.Visible(o.saves))
+		keys += "/" + o.key
+		margin := "  " + term.Bold.Paint(o.key) + "  "
+		if line := margin + o.String(); len(o.saves) == 0 || term.Width(line) <= width {
+			legend = append(legend, line)
+			continue
 		}
-		legend, keys = append(legend, line), keys+"/"+o.key
+		legend = append(legend, margin+o.label+":")
+		for _, rule := range o.saves {
+			legend = append(legend, "       "+term.Visible(rule))
+		}
 	}
 	return legend, keys[1:]
 }
@@ -142,89 +142,6 @@ func fromTerminal[T any](ctx context.Context, r *repl, ask func() T) (answer T) 
 	return answer
 }
 
-func (r *repl) askPermission(ctx context.Context, q agent.Question) agent.Answer {
-	return fromTerminal(ctx, r, func() agent.Answer {
-		r.showRequest(q)
-		options := permissionOptions(q.Choices)
-		key := r.choose(ctx, permissionQuestion(q.Call.ToolKind), "Esc cancels the turn. Asked because "+q.Reason, options...)
-		for _, o := range options {
-			if o.key == key {
-				r.remark(strings.TrimSuffix("  → "+o.label+": "+term.Visible(o.saves), ": "))
-			}
-		}
-		if key == "esc" || key == "ctrl+c" {
-			r.flow.stopChaining()
-			return agent.Cancel
-		}
-		return map[string]agent.Answer{ // n and a lost terminal both give the zero value, which refuses
-			"y": agent.Once, "a": agent.Always, "c": agent.AlwaysBase, "s": agent.Everything, "d": agent.Never,
-		}[key]
-	})
-}
-
-// showRequest prints whatever the call's line has not already shown. Nothing is cut or hidden.
-func (r *repl) showRequest(q agent.Question) {
-	if r.lastCall != q.Call.ID {
-		r.showCall(q.Call)
-	}
-	details := q.Target
-	if _, whole := callLine(q.Call); whole && q.Target == q.Call.Target {
-		details = ""
-	}
-	if kind := q.Call.ToolKind; kind == perm.MCP || kind == perm.Spawn {
-		details = strings.TrimSpace(details + " " + string(q.Call.Input))
-	}
-	if q.Call.ToolKind != perm.Bash {
-		details = term.Visible(details)
-	}
-	for line := range strings.Lines(details) {
-		r.say(term.Dim.Paint("  │ ") + term.Visible(expandTabs(strings.TrimSuffix(line, "\n"))))
-	}
-	if q.Change != nil {
-		r.previewed = q.Call.ID
-		removed := 0
-		for _, line := range diff.Unified(q.Change.Old, q.Change.New, 2) {
-			if line.Op == '-' {
-				removed++
-			}
-			if line.Op != '-' || removed <= removedLines {
-				r.say(diffRow(line, math.MaxInt))
-			}
-		}
-		if removed > removedLines {
-			r.remark("  … and " + count(removed-removedLines, "more removed line"))
-		}
-	}
-}
-
-func permissionQuestion(kind perm.Kind) string {
-	return cmp.Or(map[perm.Kind]string{
-		perm.Bash:  "Allow this command?",
-		perm.Write: "Allow this change?",
-		perm.Read:  "Allow this read?",
-		perm.Fetch: "Allow this download?",
-		perm.Spawn: "Allow these sub-agents?",
-	}[kind], "Allow this call?")
-}
-
-func permissionOptions(choices perm.Choices) []option {
-	options := []option{{key: "y", label: "allow once"}}
-	offer := func(key, label string, saves ...string) {
-		if joined := strings.Join(saves, ", "); joined != "" {
-			options = append(options, option{key, label, joined})
-		}
-	}
-	if choices.Dir != "" {
-		offer("a", "always allow the folder", choices.Dir)
-	} else {
-		offer("a", "always allow", choices.Always...)
-	}
-	offer("c", "always allow", choices.Base...)
-	options = append(options, option{key: "s", label: "allow everything this session"}, option{key: "n", label: "refuse"})
-	offer("d", "always refuse", choices.Never...)
-	return options
-}
-
 // letDraftRest leaves the keyboard to a draft under way, until it falls silent.
 func (r *repl) letDraftRest(ctx context.Context) {
 	for r.draft.Text() != "" && (len(r.keys) > 0 || time.Since(r.lastKey) < silence) && ctx.Err() == nil {
@@ -254,31 +171,4 @@ func (r *repl) askUser(ctx context.Context, question string) (string, error) {
 		return "", errors.New("the user gave no answer")
 	}
 	return answer, nil
-}
-
-func (r *repl) askTrust() {
-	grants := r.agent.Untrusted()
-	if grants == "" || r.ctx.Err() != nil {
-		return
-	}
-	r.gap()
-	r.say("This project's .crucible/settings.json grants:")
-	for line := range strings.Lines(grants) {
-		r.say("  " + term.Visible(strings.TrimSuffix(line, "\n")))
-	}
-	switch r.choose(r.ctx, "Trust this project?", "",
-		option{key: "y", label: "trust it, until these grants change"},
-		option{key: "s", label: "the same (sim)"},
-		option{key: "n", label: "go on without them"}) {
-	case "y", "s":
-		if err := r.agent.Trust(); err != nil {
-			r.fail(err)
-		} else {
-			r.remark("Trusted.")
-		}
-	case "ctrl+c":
-		r.stop(errQuit)
-	default:
-		r.remark("Not trusted: going on without these grants.")
-	}
 }

@@ -43,6 +43,7 @@ type repl struct {
 	queue       []string  // lines entered while busy, to run afterwards
 
 	cancelWork context.CancelFunc // nil unless busy
+	cancelled  bool               // the user has called it
 	action     string             // what is being done, for the footer
 	reply      markdown
 	began      bool   // the turn has produced text or a call

@@ -82,7 +82,7 @@ func TestOnlyKeysWithSomethingToSaveAreOffered(t *testing.T) {
 		"y/a/s/n/d":   {Dir: "/srv", Never: rule},
 		"y/a/c/s/n/d": {Always: rule, Base: rule, Never: rule},
 	} {
-		if _, got := legendOf(permissionOptions(choices)); got != want {
+		if _, got := legendOf(permissionOptions(choices), 80); got != want {
 			t.Errorf("%+v offers %s, want %s", choices, got, want)
 		}
 	}

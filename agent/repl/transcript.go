@@ -100,15 +100,22 @@ func (t *transcript) table(rows [][]string) {
 // hang prints head and then text, folded at spaces so that it stays right of indent.
 func (t *transcript) hang(head string, indent int, text string) {
 	room, _ := t.screen.Room()
-	line, empty := head, true
-	for word := range strings.FieldsSeq(text) {
-		if !empty && term.Width(line)+term.Width(word) > room {
-			t.say(strings.TrimRight(line, " "))
-			line = strings.Repeat(" ", indent)
-		}
-		line, empty = line+word+" ", false
+	for _, row := range fold(text, room-indent) {
+		t.say(strings.TrimRight(head+row, " "))
+		head = strings.Repeat(" ", indent)
 	}
-	t.say(strings.TrimRight(line, " "))
+}
+
+// fold breaks plain text at spaces into rows of at most width cells. A longer word stays whole.
+func fold(text string, width int) (rows []string) {
+	row := ""
+	for word := range strings.SplitAfterSeq(text, " ") {
+		if strings.TrimSpace(row) != "" && term.Width(row+strings.TrimSuffix(word, " ")) > width {
+			rows, row = append(rows, strings.TrimRight(row, " ")), ""
+		}
+		row += word
+	}
+	return append(rows, row)
 }
 
 func pad(text string, width int) string {

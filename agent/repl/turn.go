@@ -15,7 +15,7 @@ import (
 func (r *repl) busy(action string, work func(context.Context)) bool {
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
-	r.cancelWork, r.action = cancel, action
+	r.cancelWork, r.cancelled, r.action = cancel, false, action
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -51,7 +51,7 @@ func (r *repl) attempt(action string, work func(context.Context) error) bool {
 
 func (r *repl) cancel() {
 	r.cancelWork()
-	r.action = "cancelling"
+	r.cancelled = true
 	r.flow.stopChaining()
 }
 
@@ -73,9 +73,12 @@ func (r *repl) turn(prompt agent.Prompt) (err error) {
 	}
 	switch {
 	case err == nil:
-	case !finished || agent.Code(err) == "interrupted":
+	case !finished || agent.Code(err) == agent.CodeInterrupted:
 		r.remark("Cancelled.")
 		err = context.Canceled
+	case agent.Code(err) == agent.CodeAuth:
+		r.fail(err)
+		r.remark("/login sets another key.")
 	default:
 		r.fail(err)
 	}

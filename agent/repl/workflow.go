@@ -99,12 +99,14 @@ func (r *repl) listWorkflows() {
 
 func (r *repl) listSteps() {
 	f := r.flow
-	r.tell("%s: %d of %s behind", f.Name, f.next, count(len(f.Steps), "step"))
+	r.tell("Progress of %s: %d of %s", f.Name, f.next, count(len(f.Steps), "step"))
 	var rows [][]string
 	for i, step := range f.Steps {
 		state := "to do"
 		if i < f.next {
 			state = f.outcomes[i]
+		} else if i == f.next {
+			state = "current"
 		}
 		rows = append(rows, []string{fmt.Sprintf("%d.", i+1), state, step.Type, step.Prompt})
 	}

@@ -24,7 +24,7 @@ type TTY struct {
 	Mode Mode
 	// Keys delivers the keys of each read. It is closed when the terminal goes away.
 	Keys chan []Key
-	// Signals delivers SIGWINCH, SIGTSTP and SIGCONT. Answer the second with Suspend.
+	// Signals delivers SIGWINCH, SIGTSTP and SIGCONT. Answer the last two with Suspend and Continue.
 	Signals chan os.Signal
 
 	in, out  *os.File
@@ -100,6 +100,14 @@ func (t *TTY) Suspend() error {
 	t.Close()
 	stopJob()
 	return t.take()
+}
+
+// Continue sets raw mode again, which a shell undoes while something else has stopped the process.
+func (t *TTY) Continue() {
+	if t.stopKeys != nil {
+		term.MakeRaw(int(t.in.Fd()))
+		t.send(markPastes)
+	}
 }
 
 // stopJob stops the process group until it is continued. It uses SIGSTOP because a
