@@ -105,13 +105,13 @@ func leads(program string, want, args []shell.Word, exact bool) likeness {
 			case !reached:
 			case j == len(want):
 				if arg.Form == shell.Fields { // it may be no word at all
-					found, next[j] = perhaps, false
+					found = perhaps
 				}
 			case arg.Text == want[j].Text:
 				next[j+1] = true
 			case arg.Text == "--" && isOption(want[j]): // no option follows
 			case isOption(arg):
-				alone, valued := takesValue(program, arg.Text)
+				alone, valued := takesValue(arg.Text, program == "git" && j == 0)
 				next[j], afterNext[j] = next[j] || alone, afterNext[j] || valued
 			case couldBe(arg, want[j].Text):
 				found = perhaps
@@ -131,14 +131,14 @@ func isOption(word shell.Word) bool {
 
 // takesValue reports whether an option may stand alone, and whether it may take the next word.
 // Only git's leading options are known; any other may do either.
-func takesValue(program, option string) (alone, valued bool) {
+func takesValue(option string, leadsGit bool) (alone, valued bool) {
 	if strings.Contains(option, "=") || option == "--" {
 		return true, false
 	}
-	if program == "git" {
+	if leadsGit {
 		switch option {
 		case "-C", "-c", "--git-dir", "--work-tree", "--namespace":
-			return option == "-C" || option == "-c", true // these two are also flags of subcommands
+			return false, true
 		case "-p", "-P", "--paginate", "--no-pager", "--bare", "--no-optional-locks":
 			return true, false
 		}

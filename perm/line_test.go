@@ -68,7 +68,7 @@ func TestDeniedCommands(t *testing.T) {
 		"i=$((i + 1)); ((i++)); echo ${s:0:7} ${#a[@]} ${a[$i]}", `while IFS= read -r l; do echo "$l"; done < <(ls)`, "~/go/bin/lint ./...",
 		"export PATH=$PATH:/opt/bin && env A=$B make", "python3 - <<'EOF'\nimport os\nrm = `x`\nEOF", "cat <<EOF\nrm \\$(rm)\nEOF", "trap - EXIT",
 		`echo "${a:-'none'}" "${b%$'\n'}"`, "awk '{ a[$1]++ } END { print $(NF) }' f", "declare -A m=([a]=1)", "f() { echo; }; f", "ls | xargs grep -l rm",
-		"git stash push", "git --no-pager stash push", "git log --grep push", `git commit -m "$m"`, "git -C src status", "git pull")
+		"git stash push", "git --no-pager stash push", "git log --grep push", `git commit -m "$m"`, `git -C "$d" status`, "git -C push status", "git pull")
 	expectLines(t, g, Ask,
 		`"$a" x`, "$(echo a) x", "r$a x", "/bin/r? x", "{r,}m x", "sudo $a", "timeout $a x", `eval "$a"`, `sh -c "echo $a"`, `sh -c '"$@"' _ a`,
 		"echo a | sh", "bash < f", "source <(a)", "xargs env", "xargs -I{} {} x", `find . -exec {} \;`, "git $a", "xargs git", "echo 'unclosed",

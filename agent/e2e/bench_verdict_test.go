@@ -33,11 +33,13 @@ func BenchmarkVerdict(b *testing.B) {
 	}
 	// The collector runs between verdicts: the short line would otherwise never meet it.
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	micros := func(line string) float64 {
+	micros := func(line string, times int) float64 {
 		runtime.GC()
 		start := time.Now()
-		gate.Decide(perm.Request{Tool: "bash", Kind: perm.Bash, Target: line})
-		return time.Since(start).Seconds() * 1e6
+		for range times {
+			gate.Decide(perm.Request{Tool: "bash", Kind: perm.Bash, Target: line})
+		}
+		return time.Since(start).Seconds() * 1e6 / float64(times)
 	}
 	for _, shape := range []struct{ name, head, piece, tail string }{
 		{"pipelines", "", "(cd src && go test ./... 2>&1 | tail -5 > log); ", ""},
@@ -45,14 +47,15 @@ func BenchmarkVerdict(b *testing.B) {
 		{"substitutions", "echo", ` "$(a "$(b ${c:-d})")"`, ""},
 		{"wrappers", "", "sudo env A=1 sh -c 'timeout 5 make'\n", ""},
 		{"here-document", "cat <<END\n", "some $text in a line\n", "END"},
+		{"parentheses", "", "((a) ); ((b + 1)); ", ""},
 		{"unclosed", "", "$(( ${a:-\"", ""},
 	} {
 		const size = 5000
 		var short, long []float64
-		for range 101 {
+		for range 31 { // both samples last about as long, so a busy machine hits them alike
 			count := size / len(shape.piece)
-			short = append(short, micros(shape.head+strings.Repeat(shape.piece, count)+shape.tail))
-			long = append(long, micros(shape.head+strings.Repeat(shape.piece, 10*count)+shape.tail))
+			short = append(short, micros(shape.head+strings.Repeat(shape.piece, count)+shape.tail, 10))
+			long = append(long, micros(shape.head+strings.Repeat(shape.piece, 10*count)+shape.tail, 1))
 		}
 		report(b, "verdict on a 50 KB line: "+shape.name, "µs", slices.Min(long), "5 KB line", slices.Min(short), 12)
 	}

@@ -122,8 +122,9 @@ func (r *reader) arithmetic() bool {
 	}
 	expression := r.rest()[2:]
 	end := closingParenthesis(expression)
-	if end < 0 {
-		r.fail("a ( is not closed")
+	// Parentheses in comments could make every search run to the end of the line.
+	if r.searched += end; end < 0 || r.searched > MaxDepth*len(r.src) {
+		r.fail("a ( has no clear end")
 		return true
 	}
 	if !strings.HasPrefix(expression[end:], "))") {

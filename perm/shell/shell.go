@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -123,6 +124,7 @@ type reader struct {
 	line  *Line
 
 	depth       int
+	searched    int // bytes looked ahead at
 	wrapped     bool
 	foreign     bool            // a shell other than bash may run it
 	substituted bool            // inside $( )
@@ -170,6 +172,14 @@ func (r *reader) unexpected() {
 		r.fail(fmt.Sprintf("unexpected %.20q", r.rest()))
 	}
 	r.fail("it ends too soon")
+}
+
+// record doubles the list when it is full. Append alone copies a long list more often than a short one.
+func (r *reader) record(command Command) {
+	if all := r.line.Commands; len(all) == cap(all) {
+		r.line.Commands = slices.Grow(all, len(all))
+	}
+	r.line.Commands = append(r.line.Commands, command)
 }
 
 func (r *reader) unknown(why string) {

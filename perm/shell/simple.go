@@ -89,7 +89,7 @@ func (r *reader) run(words []Word, opened redirections) outcome {
 	default:
 		end = outcome{r.at, r.at}
 	}
-	r.line.Commands = append(r.line.Commands, command)
+	r.record(command)
 	if at := r.unwrap(command, opened); at.moves != r.at.moves {
 		at.lost = true
 		end = outcome{at.or(r.at), at.or(r.at)}

@@ -294,7 +294,7 @@ func (r *reader) test() {
 		case r.seesAny("#;"): // in a regular expression, # starts no comment
 			r.unexpected()
 		case r.takeKeyword("]]"):
-			r.line.Commands = append(r.line.Commands, Command{Words: words, Wrapped: r.wrapped})
+			r.record(Command{Words: words, Wrapped: r.wrapped})
 			return
 		case r.atWord():
 			words = append(words, r.word())
