@@ -41,6 +41,14 @@ func (a *Agent) checkPriced(ctx context.Context, model string) error {
 	if a.Router().Wait(ctx); a.Router().Priced(model) || ctx.Err() != nil {
 		return Stopped(ctx)
 	}
+	// Models asks again after an outage. A wrong key or address is the cause to report, not the price.
+	_, err := a.Router().Models(ctx)
+	if a.Router().Priced(model) || ctx.Err() != nil {
+		return Stopped(ctx)
+	}
+	if remote, ok := errors.AsType[*llm.Error](err); ok && (remote.Kind != llm.Provider || remote.Temporary || remote.Status == 0) {
+		return err
+	}
 	return fail(CodeUsage, "--max-cost needs a price above zero, and the endpoint gives none for %s; choose another model, or bound the run with --max-turns and --timeout", model)
 }
 

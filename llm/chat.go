@@ -107,7 +107,7 @@ func (x *exchange) backOff(ctx context.Context, e *Error, retry, retries int) er
 		return e
 	}
 	if retry > retries {
-		e.text += fmt.Sprintf("; gave up after %d retries: try again later, or with another model", retries)
+		e.text += fmt.Sprintf("; gave up after %d retries: try again later", retries)
 		return e
 	}
 	if e.wait > maxWait {

@@ -96,6 +96,17 @@ func TestHangingCatalogueHoldsUpNothing(t *testing.T) {
 	w.stream("--timeout", "100ms", "--model", "auto", "-p", "hi").failedWith("timeout")
 }
 
+func TestMaxCostNamesTheRealCause(t *testing.T) {
+	t.Parallel()
+	for status, code := range map[int]string{401: "auth", 503: "provider", 404: "usage"} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+		defer server.Close()
+		w := newWorld(t, nil)
+		w.Env = append(w.Env, "CRUCIBLE_BASE_URL="+server.URL)
+		w.stream("--max-cost", "1", "-p", "hi").failedWith(code)
+	}
+}
+
 func endpointRelay(w *world) http.Handler {
 	target, _ := url.Parse(w.Server.URL)
 	return httputil.NewSingleHostReverseProxy(target)

@@ -33,6 +33,7 @@ type Server struct {
 type Catalogue struct {
 	Models    []Model
 	Forbidden bool // /model/info answers 403, so that prices show only in the cost header
+	Status    int  // if set, /model/info answers with it
 	Hang      bool // neither list ever answers
 }
 
@@ -99,6 +100,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		s.wait(r, nil)
 	case path == "/model/info" && catalogue.Forbidden:
 		http.Error(w, `{"detail":"This key may not call this route."}`, http.StatusForbidden)
+	case path == "/model/info" && catalogue.Status != 0:
+		w.WriteHeader(catalogue.Status)
 	default:
 		w.Header().Set("Content-Type", "application/json")
 		rows := make([]string, len(catalogue.Models))

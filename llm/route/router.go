@@ -45,6 +45,7 @@ type Router struct {
 	cache             cache
 	fetched           chan struct{} // closed when the latest fetch has ended
 	fetchErr          error         // why it brought no models
+	incomplete        bool          // the latest fetch missed something that another may bring
 	fetchEnd          time.Time
 	probeErr          error // the outage that the latest round met
 	probeEnd          time.Time
@@ -92,15 +93,15 @@ func (r *Router) await(ctx context.Context, pause time.Duration) {
 	}
 }
 
-// fetch starts the first fetch, or another if the last one failed more than pause ago.
+// fetch starts the first fetch, or another if the last one fell short more than pause ago.
 func (r *Router) fetch(ctx context.Context, pause time.Duration) <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.fetched != nil && (r.fetchErr == nil || time.Since(r.fetchEnd) < pause) {
+	if r.fetched != nil && (!r.incomplete || time.Since(r.fetchEnd) < pause) {
 		return r.fetched
 	}
 	done := make(chan struct{})
-	r.fetched, r.fetchErr = done, nil
+	r.fetched, r.fetchErr, r.incomplete = done, nil, false
 	go func() {
 		defer close(done)
 		// The catalogue serves every later turn, so a cancel of this one does not stop it.
@@ -117,11 +118,14 @@ func (r *Router) download(ctx context.Context) {
 		models, err := list(ctx)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		*into = byID(models)
+		if err == nil {
+			*into = byID(models)
+		}
 		return err
 	}
 	var info sync.WaitGroup
-	info.Go(func() { get(r.client.ModelInfo, &r.described) }) // most servers and many keys refuse it
+	var infoErr error
+	info.Go(func() { infoErr = get(r.client.ModelInfo, &r.described) }) // most servers and many keys refuse it
 	err := get(r.client.Models, &r.listed)
 	info.Wait()
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -134,6 +138,8 @@ func (r *Router) download(ctx context.Context) {
 	if r.fetchEnd = time.Now(); len(r.listed)+len(r.described) == 0 {
 		r.fetchErr = cmp.Or(err, errors.New("the endpoint lists no models"))
 	}
+	outage, _ := errors.AsType[*llm.Error](infoErr)
+	r.incomplete = r.fetchErr != nil || outage != nil && outage.Temporary
 }
 
 func byID(models []llm.Model) map[string]llm.Model {

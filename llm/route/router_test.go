@@ -314,8 +314,13 @@ func TestCatalogueIsFetchedAgainAfterAFailure(t *testing.T) {
 	if _, err := r.Models(t.Context()); err == nil || r.Unavailable() == nil {
 		t.Error("an empty catalogue should be reported")
 	}
+	f.server.SetCatalogue(llmtest.Catalogue{Models: priced(), Status: 503})
+	if _, err := r.Models(t.Context()); err != nil || r.Priced("mid") {
+		t.Errorf("want the models without their prices, got %v", err)
+	}
 	f.server.SetCatalogue(llmtest.Catalogue{Models: priced()})
 	f.wantPicks(r, 0, "tiny mid top")
+	f.wantCalls(0)
 }
 
 func TestSolve(t *testing.T) {
