@@ -49,8 +49,9 @@ dist:
 demo: build
 	@go run ./agent/e2e/demo ./crucible
 
+# Most black-box tests wait rather than compute, so more run at once than there are cores.
 test:
-	go test ./...
+	go test -parallel 8 ./...
 
 $(STATICCHECK):
 	GOBIN=$(@D) go install honnef.co/go/tools/cmd/staticcheck@$(STATICCHECK_VERSION)
@@ -67,6 +68,7 @@ peers:
 
 interop: peers
 	.ci/isolate go test -count=1 -p 1 -timeout 30m -tags interop -run '^TestInterop' ./...
+	.ci/isolate go test -count=1 -run '^TestKillAtAnyMoment$$' ./agent/e2e -kills 200
 
 race:
 	CGO_ENABLED=1 go test -race ./...
