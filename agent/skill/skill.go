@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -37,57 +38,76 @@ type Skill struct {
 
 // Skills returns the skills in order of name, and for each one left out its path and the reason.
 func (p Places) Skills() (skills []Skill, skipped []string) {
-	buffer := make([]byte, 8*usualHead)
-	taken := map[string]bool{}
+	var found []candidate
 	for _, shelf := range p.shelves("skills") {
 		entries, err := shelf.entries()
 		if err != nil {
 			skipped = append(skipped, err.Error())
 		}
-		// NAME sorts before NAME.md, so the folder wins.
 		for _, entry := range entries {
-			s, ok := shelf.candidate(entry)
-			if !ok || taken[s.Name] {
-				continue
+			if c, ok := shelf.candidate(entry); ok {
+				found = append(found, c)
 			}
-			if err := s.describe(buffer, entry.Type()&fs.ModeSymlink != 0); err != nil {
-				skipped = append(skipped, about(s.path, err).Error())
-				continue
+		}
+	}
+	var readers sync.WaitGroup
+	for batch := range slices.Chunk(found, 32) { // the first request waits for this
+		readers.Go(func() {
+			buffer := make([]byte, 8*usualHead)
+			for i := range batch {
+				batch[i].err = batch[i].describe(buffer)
 			}
-			skills, taken[s.Name] = append(skills, s), true
+		})
+	}
+	readers.Wait()
+	taken := map[string]bool{}
+	for _, c := range found { // NAME comes before NAME.md, so the folder wins
+		switch {
+		case taken[c.Name]:
+		case c.err != nil:
+			skipped = append(skipped, about(c.path, c.err).Error())
+		default:
+			skills, taken[c.Name] = append(skills, c.Skill), true
 		}
 	}
 	slices.SortFunc(skills, func(a, b Skill) int { return cmp.Compare(a.Name, b.Name) })
 	return skills, skipped
 }
 
-// candidate returns the skill that an entry would be, without reading it.
-func (s shelf) candidate(entry fs.DirEntry) (Skill, bool) {
-	name := entry.Name()
-	path := s.dir + "/" + name
-	if extension := filepath.Ext(name); strings.EqualFold(extension, ".md") && !entry.IsDir() {
-		name = strings.TrimSuffix(name, extension)
-		return Skill{Name: name, Scope: s.scope, Dir: s.dir, path: path, fence: s.fence}, name != "README"
+// A candidate is an entry of a shelf that looks like a skill.
+type candidate struct {
+	Skill
+	linked bool
+	err    error // why it is not one
+}
+
+func (s shelf) candidate(entry fs.DirEntry) (candidate, bool) {
+	c := candidate{Skill: Skill{Name: entry.Name(), Scope: s.scope, fence: s.fence}, linked: entry.Type()&fs.ModeSymlink != 0}
+	path := s.dir + "/" + c.Name
+	if extension := filepath.Ext(c.Name); strings.EqualFold(extension, ".md") && !entry.IsDir() {
+		c.Name, c.Dir, c.path = strings.TrimSuffix(c.Name, extension), s.dir, path
+		return c, c.Name != "README"
 	}
-	return Skill{Name: name, Scope: s.scope, Dir: path, path: path + "/" + skillFile, fence: s.fence}, !entry.Type().IsRegular()
+	c.Dir, c.path = path, path+"/"+skillFile
+	return c, !entry.Type().IsRegular()
 }
 
 // describe reads the description, from as short a head as will do. The last try is the costly
 // one, which resolves links and says why a skill is broken.
-func (s *Skill) describe(buffer []byte, linked bool) (err error) {
-	if err := checkName(s.Name); err != nil {
+func (c *candidate) describe(buffer []byte) error {
+	if err := checkName(c.Name); err != nil {
 		return err
 	}
-	for size := usualHead; !linked && size <= len(buffer); size *= 8 {
-		if head, more, err := readHead(s.path, buffer[:size]); err == nil {
+	for size := usualHead; !c.linked && size <= len(buffer); size *= 8 {
+		if head, more, err := readHead(c.path, buffer[:size]); err == nil {
 			if d, err := parseDocument(head, more); err == nil {
-				s.Description = d.description
+				c.Description = d.description
 				return nil
 			}
 		}
 	}
-	d, err := readDocument(s.path, s.fence, maxFrontMatter)
-	s.Description = d.description
+	d, err := readDocument(c.path, c.fence, maxFrontMatter)
+	c.Description = d.description
 	return err
 }
 
