@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 	}
 	os.Chmod(dir, 0o755) // some tests run it as another user
 	binary = filepath.Join(dir, "crucible")
-	build := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -w", "-o", binary, "crucible")
+	build := exec.Command("go", "build", "-tags", "nethttpomithttp2", "-trimpath", "-ldflags", "-s -w", "-o", binary, "crucible")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if raceDetector {
 		build = exec.Command("go", "build", "-race", "-o", binary, "crucible")
