@@ -18,16 +18,20 @@ import (
 )
 
 // ptyPatience is how long a terminal test waits for something to show.
-const ptyPatience = 20 * time.Second
+const ptyPatience = 30 * time.Second
+
+const roleVariable = "E2E_ROLE"
 
 // A terminal is a program on a real pty, with an emulator that shows what its user would see.
 type terminal struct {
 	*termtest.Emulator
-	t      testing.TB
-	cmd    *exec.Cmd
-	master *os.File
-	exited chan struct{}
-	mark   int // where the text since the last entered line starts
+	t       testing.TB
+	cmd     *exec.Cmd
+	master  *os.File
+	started time.Time
+	output  chan struct{} // has a value when there is new output
+	exited  chan struct{}
+	mark    int // where the text since the last entered line starts
 }
 
 // repl starts crucible on an 80x24 terminal, and waits for the prompt.
@@ -35,6 +39,18 @@ func (w *world) repl(args ...string) *terminal {
 	term := startOnTerminal(w.t, w.command(args...), 80, 24)
 	term.awaitPrompt()
 	return term
+}
+
+// standIn returns a command that runs this test binary in a role. The init function that knows
+// the role takes over, so a test can run crucible's code beside its own in one process.
+func (w *world) standIn(role string, args ...string) *exec.Cmd {
+	self, err := os.Executable()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	cmd := exec.Command(self, args...)
+	cmd.Dir, cmd.Env = w.Project, append([]string{roleVariable + "=" + role}, w.Env...)
+	return cmd
 }
 
 // startOnTerminal starts cmd as the leader of a session on a new pty. TERM is xterm
@@ -45,7 +61,8 @@ func startOnTerminal(t testing.TB, cmd *exec.Cmd, width, height int) *terminal {
 	if err != nil {
 		t.Fatal(err)
 	}
-	term := &terminal{Emulator: termtest.New(width, height), t: t, cmd: cmd, master: master, exited: make(chan struct{})}
+	term := &terminal{Emulator: termtest.New(width, height), t: t, cmd: cmd, master: master}
+	term.output, term.exited = make(chan struct{}, 1), make(chan struct{})
 	var number int
 	term.ioctl(func(fd int) error { return unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0) })
 	term.ioctl(func(fd int) (err error) { number, err = unix.IoctlGetInt(fd, unix.TIOCGPTN); return err })
@@ -58,12 +75,13 @@ func startOnTerminal(t testing.TB, cmd *exec.Cmd, width, height int) *terminal {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = slave, slave, slave
 	cmd.Env = append([]string{"TERM=xterm-256color"}, cmd.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	term.started = time.Now()
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
 	go func() {
 		defer close(term.exited)
-		io.Copy(term.Emulator, master)
+		io.Copy(term, master)
 		cmd.Wait()
 	}()
 	t.Cleanup(func() {
@@ -76,6 +94,15 @@ func startOnTerminal(t testing.TB, cmd *exec.Cmd, width, height int) *terminal {
 		}
 	})
 	return term
+}
+
+func (term *terminal) Write(p []byte) (int, error) {
+	term.Emulator.Write(p)
+	select {
+	case term.output <- struct{}{}:
+	default:
+	}
+	return len(p), nil
 }
 
 // ioctl avoids File.Fd, after which Close would no longer interrupt a Read.
@@ -180,7 +207,11 @@ func (term *terminal) answer(key string) {
 
 func (term *terminal) until(what string, happened func() bool) {
 	term.t.Helper()
-	for deadline := time.Now().Add(ptyPatience); !happened(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(ptyPatience); !happened(); {
+		select {
+		case <-term.output:
+		case <-time.After(5 * time.Millisecond):
+		}
 		if time.Now().After(deadline) {
 			text := term.Text()
 			term.t.Fatalf("waited in vain for %s; the terminal ends with:\n%s", what, text[max(0, len(text)-3000):])

@@ -14,42 +14,45 @@ import (
 type command struct {
 	name, alias, args, help string
 	run                     func(r *repl, args string)
-	// during is tried if the agent is busy. Without it, or if it reports false, run follows the turn.
-	during func(r *repl, args string) bool
+	when                    timing
 }
 
+// A timing says when a command runs that is entered during a turn.
+type timing int
+
+const (
+	later        timing = iota // when the turn ends
+	atOnce                     // beside the turn
+	atOnceIfBare               // without arguments it only shows something
+	cancelFirst
+)
+
 func commands() []command {
-	later := func(name, alias, args, help string, run func(*repl, string)) command {
-		return command{name, alias, args, help, run, nil}
-	}
-	anytime := func(name, alias, args, help string, run func(*repl, string)) command {
-		return command{name, alias, args, help, run, func(r *repl, args string) bool { run(r, args); return true }}
-	}
 	return []command{
-		later("model", "", "[ID]", "choose the model, or AUTO", (*repl).chooseModel),
-		later("login", "", "", "set the endpoint and the key", func(r *repl, _ string) { r.login() }),
-		{"clear", "", "", "start a new conversation", (*repl).clear, func(r *repl, _ string) bool { r.cancel(); return false }},
-		later("compact", "", "", "summarise the conversation to free context", (*repl).compact),
-		later("init", "", "", "have the model write CRUCIBLE.md", func(r *repl, _ string) { r.turn(agent.Prompt{Text: agent.InitPrompt}) }),
-		later("resume", "", "[ID]", "take up an earlier session", (*repl).resume),
-		later("rewind", "", "[TURN]", "take files or conversation back", (*repl).rewind),
-		later("add-dir", "", "[DIR]", "allow writes in another folder", (*repl).addDir),
-		anytime("permissions", "", "[…]", "list rules; add RULE, deny RULE, remove RULE, auto on|off", (*repl).permissions),
-		later("settings", "", "", "show the settings; toggle autoApprove", (*repl).settings),
-		anytime("mcp", "", "", "show the MCP servers", (*repl).listServers),
-		anytime("cost", "", "", "show tokens and cost by model", (*repl).showCost),
-		later("precos", "prices", "[sondar]", "show prices; sondar (probe) measures them", (*repl).prices),
-		anytime("context", "", "", "show what fills the context window", (*repl).showContext),
-		later("plan", "", "[TASK]", "plan first: the model only reads", (*repl).plan),
-		later("go", "", "[NOTE]", "review the plan and run it", (*repl).review),
-		anytime("skills", "", "", "list the skills", (*repl).listSkills),
-		anytime("hooks", "", "", "list the hooks", (*repl).listHooks),
-		{"workflow", "", "[NAME]", "run a workflow, or list them", (*repl).workflow, (*repl).workflowDuringTurn},
-		later("skip", "", "", "drop the offered workflow step", (*repl).skip),
-		anytime("yolo", "", "", "toggle approving all and chaining steps", (*repl).toggleYolo),
-		anytime("novidades", "news", "", "show what is new", (*repl).showNews),
-		anytime("help", "", "", "show commands and keys", (*repl).help),
-		anytime("exit", "quit", "", "leave", func(r *repl, _ string) { r.stop(errQuit) }),
+		{"model", "", "[ID]", "choose the model, or AUTO", (*repl).chooseModel, later},
+		{"login", "", "", "set the endpoint and the key", func(r *repl, _ string) { r.login() }, later},
+		{"clear", "", "", "start a new conversation", (*repl).clear, cancelFirst},
+		{"compact", "", "", "summarise the conversation to free context", (*repl).compact, later},
+		{"init", "", "", "have the model write CRUCIBLE.md", func(r *repl, _ string) { r.turn(agent.Prompt{Text: agent.InitPrompt}) }, later},
+		{"resume", "", "[ID]", "take up an earlier session", (*repl).resume, later},
+		{"rewind", "", "[TURN]", "take files or conversation back", (*repl).rewind, later},
+		{"add-dir", "", "[DIR]", "allow writes in another folder", (*repl).addDir, atOnceIfBare},
+		{"permissions", "", "[…]", "list rules; add RULE, deny RULE, remove RULE, auto on|off", (*repl).permissions, atOnce},
+		{"settings", "", "", "show the settings; toggle autoApprove", (*repl).settings, later},
+		{"mcp", "", "", "show the MCP servers", (*repl).listServers, atOnce},
+		{"cost", "", "", "show tokens and cost by model", (*repl).showCost, atOnce},
+		{"precos", "prices", "[sondar]", "show prices; sondar (probe) measures them", (*repl).prices, later},
+		{"context", "", "", "show what fills the context window", (*repl).showContext, atOnce},
+		{"plan", "", "[TASK]", "plan first: the model only reads", (*repl).plan, later},
+		{"go", "", "[NOTE]", "review the plan and run it", (*repl).review, later},
+		{"skills", "", "", "list the skills", (*repl).listSkills, atOnce},
+		{"hooks", "", "", "list the hooks", (*repl).listHooks, atOnce},
+		{"workflow", "", "[NAME]", "run a workflow, or list them", (*repl).workflow, atOnceIfBare},
+		{"skip", "", "", "drop the offered workflow step", (*repl).skip, later},
+		{"yolo", "", "", "toggle approving all and chaining steps", (*repl).toggleYolo, atOnce},
+		{"novidades", "news", "", "show what is new", (*repl).showNews, atOnce},
+		{"help", "", "", "show commands and keys", (*repl).help, atOnce},
+		{"exit", "quit", "", "leave", func(r *repl, _ string) { r.stop(errQuit) }, atOnce},
 	}
 }
 

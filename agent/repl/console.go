@@ -21,7 +21,7 @@ type console struct {
 	tty         *term.TTY
 	keys        []term.Key // read, but not yet handed out
 	lastKey     time.Time  // when keys last arrived
-	ticker      *time.Ticker
+	seconds     <-chan time.Time
 	everySecond func()
 
 	mu     sync.Mutex
@@ -29,25 +29,18 @@ type console struct {
 	wake   chan struct{}
 }
 
-func newConsole(ctx context.Context) *console {
-	c := &console{wake: make(chan struct{}, 1)}
-	c.ctx, c.stop = context.WithCancelCause(ctx)
-	return c
-}
-
-func (c *console) open(in, out *os.File) (err error) {
-	if c.tty, err = term.Open(in, out); err != nil {
+func (c *console) open() (err error) {
+	if c.tty, err = term.Open(os.Stdin, os.Stdout); err != nil {
 		return err
 	}
 	width, height := c.tty.Size()
-	c.transcript = transcript{screen: term.NewScreen(out, c.tty.Mode, width, height)}
-	c.ticker = time.NewTicker(time.Second)
+	c.transcript = transcript{screen: term.NewScreen(os.Stdout, c.tty.Mode, width, height)}
+	c.seconds = time.Tick(time.Second)
 	return nil
 }
 
 func (c *console) close() {
 	defer c.tty.Close()
-	c.ticker.Stop()
 	c.screen.Release()
 }
 
@@ -100,8 +93,8 @@ func (c *console) nextKey(view func() term.Block, done <-chan struct{}) (term.Ke
 
 func (c *console) waitForKeys(view func() term.Block, done <-chan struct{}) bool {
 	var frameDue <-chan time.Time
-	for len(c.keys) == 0 {
-		if frameDue == nil {
+	for first := true; len(c.keys) == 0; first = false {
+		if first || frameDue == nil && !c.screen.Squeezed(c.tty.Size()) {
 			c.draw(view)
 		}
 		select {
@@ -121,13 +114,16 @@ func (c *console) waitForKeys(view func() term.Block, done <-chan struct{}) bool
 			}
 		case <-frameDue:
 			frameDue = nil
-		case <-c.ticker.C:
+		case <-c.seconds:
 			c.everySecond()
 		case sig := <-c.tty.Signals:
-			if frameDue = nil; sig == syscall.SIGTSTP {
+			switch frameDue = nil; sig {
+			case syscall.SIGTSTP:
 				c.suspend()
-			} else if sig == syscall.SIGCONT {
+			case syscall.SIGCONT:
 				c.tty.Continue()
+			case syscall.SIGWINCH:
+				c.screen.Repaint()
 			}
 		}
 	}

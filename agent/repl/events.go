@@ -97,16 +97,16 @@ func (r *repl) showOutcome(call agent.Event) {
 	text := strings.TrimSpace(call.Text)
 	switch {
 	case call.Refused:
-		r.excerpt(term.Red, text, false)
+		r.showFailure(text)
 	case call.ToolKind == perm.Bash, call.Tool == "await_task":
-		r.excerpt(term.Dim, text, true)
+		r.showTail(text, call.Failed)
 	case call.Failed:
-		r.excerpt(term.Red, text, false)
+		r.showFailure(text)
 	case call.Change != nil:
 		r.showChange(call)
 	case call.Tool == "ask_user", call.ToolKind == perm.Spawn: // the answer, or each task's end, is on the screen
-	case call.Tool == "read_file":
-		r.remark("  " + count(strings.Count(text, "\n")+1, "line"))
+	case call.Tool == "read_file" && numberedLines(text) > 0:
+		r.remark("  " + count(numberedLines(text), "line"))
 	default:
 		r.firstLine(text)
 	}
@@ -123,22 +123,42 @@ func (r *repl) firstLine(text string) {
 	r.remark("  " + term.Clip(oneLine(first), max(20, min(longestCallLine, width-2-len(more)))) + more)
 }
 
-// excerpt prints the first or last few lines of a result, each cut short.
-func (r *repl) excerpt(style term.Style, text string, tail bool) {
-	lines := strings.Split(term.Clean(text), "\n")
-	extra := max(0, len(lines)-outcomeLines)
-	more := term.Dim.Paint("  … " + count(extra, "more line"))
-	if tail && extra > 0 {
-		r.say(more)
-		lines = lines[extra:]
-	}
-	for _, line := range lines[:min(len(lines), outcomeLines)] {
-		if line != "" {
-			r.say("  " + style.Paint(term.Clip(expandTabs(line), longestCallLine)))
+// numberedLines counts the lines of a file in what read_file returned, which may also hold notes.
+func numberedLines(text string) (n int) {
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(strings.TrimLeft(line, "0123456789"), "\t") {
+			n++
 		}
 	}
-	if !tail && extra > 0 {
-		r.say(more)
+	return n
+}
+
+func (r *repl) showFailure(text string) {
+	lines := strings.Split(text, "\n")
+	r.resultLines(term.Red, lines[:min(len(lines), outcomeLines)]...)
+	r.leftOut(len(lines)-outcomeLines, "more line")
+}
+
+// showTail prints the end of a command's result, whose last line says how it ended.
+func (r *repl) showTail(text string, failed bool) {
+	lines, ending := strings.Split(text, "\n"), term.Dim
+	if failed {
+		ending = term.Red
+	}
+	r.leftOut(len(lines)-outcomeLines, "more line")
+	r.resultLines(term.Dim, lines[max(0, len(lines)-outcomeLines):len(lines)-1]...)
+	r.resultLines(ending, lines[len(lines)-1])
+}
+
+func (r *repl) resultLines(style term.Style, lines ...string) {
+	for _, line := range lines {
+		r.sayEach("  ", style, term.Clip(expandTabs(term.Clean(line)), longestCallLine))
+	}
+}
+
+func (r *repl) leftOut(n int, noun string) {
+	if n > 0 {
+		r.remark("  … " + count(n, noun))
 	}
 }
 
@@ -148,11 +168,9 @@ func (r *repl) showChange(call agent.Event) {
 		for _, line := range lines[:min(len(lines), diffLines)] {
 			r.say(diffRow(line, longestCallLine))
 		}
-		if extra := len(lines) - diffLines; extra > 0 {
-			r.say(term.Dim.Paint("  … " + count(extra, "more line")))
-		}
+		r.leftOut(len(lines)-diffLines, "more line")
 	}
-	r.say(term.Dim.Paint("  " + changeSummary(*call.Change, lines)))
+	r.remark("  " + changeSummary(*call.Change, lines))
 }
 
 func changeSummary(change tool.Change, lines []diff.Line) string {

@@ -64,29 +64,26 @@ func (r *repl) chooseModel(typed string) {
 		r.remark("Cancelled. /model ID sets a model without the list.")
 		return
 	}
-	if err != nil {
-		r.fail(err)
-	}
+	r.failed(err)
 	list := r.modelPicker(models)
 	list.filter.SetText(typed)
 	list.narrow()
-	switch listed := slices.ContainsFunc(models, func(m route.Info) bool { return m.ID == typed }); {
-	case typed != "" && (listed || len(list.matches) == 0):
+	if listed := slices.ContainsFunc(models, func(m route.Info) bool { return m.ID == typed }); listed || len(list.matches) == 0 {
 		if r.setModel(typed); !listed && len(models) > 0 {
 			r.warn("The endpoint does not list " + typed + ".")
 		}
-	case len(models) == 0 && list.items[0].disabled:
-		r.remark("AUTO is " + list.items[0].detail + ".")
+		return
+	}
+	auto := list.items[0]
+	if auto.disabled { // its row has no room for the whole reason
+		r.remark("AUTO is " + auto.detail + ".")
+	}
+	if len(models) == 0 && auto.disabled {
 		if id, _ := r.readLine(r.ctx, "Model id: ", new(term.Editor)); id != "" {
 			r.setModel(id)
 		}
-	default:
-		if list.items[0].disabled { // the row has no room for the whole reason
-			r.remark("AUTO is " + list.items[0].detail + ".")
-		}
-		if i, ok := r.pick(list); ok {
-			r.setModel(list.items[i].label)
-		}
+	} else if i, ok := r.pick(list); ok {
+		r.setModel(list.items[i].label)
 	}
 }
 
@@ -134,16 +131,13 @@ func (r *repl) prices(args string) {
 		return
 	}
 	router := r.agent.Router()
-	var err error
-	if !r.busy("fetching prices", func(ctx context.Context) {
-		if _, err = router.Models(ctx); args != "" {
-			err = router.Probe(ctx)
+	r.attempt("fetching prices", func(ctx context.Context) error {
+		_, err := router.Models(ctx)
+		if args != "" {
+			return router.Probe(ctx)
 		}
-	}) {
-		r.remark("Cancelled.")
-	} else if err != nil {
-		r.fail(err)
-	}
+		return err
+	})
 	models, probed := router.Prices()
 	rows := [][]string{{"model", "input", "output", "source"}}
 	for _, model := range models {

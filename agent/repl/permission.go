@@ -65,9 +65,7 @@ func (r *repl) showRequest(q agent.Question) {
 				r.say(diffRow(line, math.MaxInt))
 			}
 		}
-		if removed > removedLines {
-			r.remark("  … and " + count(removed-removedLines, "more removed line"))
-		}
+		r.leftOut(removed-removedLines, "more removed line")
 	}
 }
 
@@ -114,11 +112,7 @@ func (r *repl) askTrust() {
 		option{key: "s", label: "the same (sim)"},
 		option{key: "n", label: "go on without them"}) {
 	case "y", "s":
-		if err := r.agent.Trust(); err != nil {
-			r.fail(err)
-		} else {
-			r.remark("Trusted.")
-		}
+		r.report(r.agent.Trust(), "Trusted.")
 	case "ctrl+c":
 		r.stop(errQuit)
 	default:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"crucible/agent/term"
 )
@@ -13,7 +14,7 @@ import (
 const pickerRows = 10
 
 // readLine reads one field, and reports false on Esc, Ctrl+C or the end of ctx.
-// Text that the editor starts with is a suggestion: a letter or a paste replaces it.
+// Text that the editor starts with is a suggestion: a letter, a digit or a paste replaces it.
 func (r *repl) readLine(ctx context.Context, label string, editor *term.Editor) (string, bool) {
 	view := func() term.Block {
 		width, height := r.room()
@@ -25,12 +26,14 @@ func (r *repl) readLine(ctx context.Context, label string, editor *term.Editor) 
 	}
 	for first := true; ; first = false {
 		key, ok := r.nextKey(view, ctx.Done())
-		if first && (key.Name == "paste" || strings.ToUpper(key.Text) != key.Text) {
+		if first && (key.Name == "paste" || strings.ContainsFunc(key.Text, isAlphanumeric)) {
 			editor.SetText("")
 		}
 		switch {
-		case !ok, key.Name == "esc", key.Name == "ctrl+c", key.Name == "ctrl+d" && editor.Text() == "":
+		case !ok, key.Cancels(), key.Name == "ctrl+d" && editor.Text() == "":
 			return "", false
+		case key.Name == "shift+tab" && r.cancelWork != nil:
+			r.cycleMode()
 		case !editor.Handle(key) && key.Name == "enter":
 			text := strings.TrimSpace(editor.Text())
 			shown := term.Clip(text, echoedCells)
@@ -42,6 +45,8 @@ func (r *repl) readLine(ctx context.Context, label string, editor *term.Editor) 
 		}
 	}
 }
+
+func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
 // An item is one line of a picker, in plain text.
 type item struct {
@@ -73,7 +78,7 @@ func (r *repl) pick(p *picker) (int, bool) {
 	for {
 		key, ok := r.nextKey(func() term.Block { return p.view(r.room()) }, nil)
 		switch {
-		case !ok, key.Name == "esc", key.Name == "ctrl+c":
+		case !ok, key.Cancels():
 			return 0, false
 		case key.Name != "enter":
 			p.handle(key)
@@ -97,17 +102,7 @@ func (p *picker) handle(key term.Key) {
 
 // listSteps says how far a key moves in a list.
 func listSteps(key term.Key) int {
-	switch key.Name {
-	case "up", "ctrl+p":
-		return -1
-	case "down", "ctrl+n":
-		return 1
-	case "pgup":
-		return -pickerRows
-	case "pgdn":
-		return pickerRows
-	}
-	return 0
+	return map[string]int{"up": -1, "ctrl+p": -1, "down": 1, "ctrl+n": 1, "pgup": -pickerRows, "pgdn": pickerRows}[key.Name]
 }
 
 // narrow keeps the items whose label holds every word of the filter. One that equals it,

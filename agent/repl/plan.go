@@ -33,8 +33,7 @@ type planReview struct {
 func (r *repl) review(note string) {
 	plan, err := r.agent.PlanText()
 	switch {
-	case err != nil:
-		r.fail(err)
+	case r.failed(err):
 		return
 	case strings.TrimSpace(plan) == "" && r.agent.Status().Turns == 0:
 		r.remark("There is no plan yet. Start with /plan.")
@@ -53,7 +52,7 @@ func (r *repl) review(note string) {
 		switch {
 		case ok && v.editor != nil:
 			v.editComment(key)
-		case !ok, key.Name == "esc", key.Name == "ctrl+c":
+		case !ok, key.Cancels():
 			r.remark("Left the review; nothing was run.")
 			return
 		case key.Name == "paste":
@@ -95,7 +94,7 @@ func (r *repl) revisePlan(comments []agent.Comment) {
 
 func (v *planReview) editComment(key term.Key) {
 	switch {
-	case key.Name == "esc" || key.Name == "ctrl+c":
+	case key.Cancels():
 		v.editor = nil
 	case !v.editor.Handle(key) && key.Name == "enter":
 		v.comments[v.at], v.editor = strings.TrimSpace(v.editor.Text()), nil
@@ -111,7 +110,7 @@ func (v *planReview) written() (comments []agent.Comment) {
 	return comments
 }
 
-// view keeps the cursor on its first row, so that a resize leaves no copy of the plan behind.
+// view shows the rows around the current line, between a title and the keys.
 func (v *planReview) view(width, height int) term.Block {
 	title := term.Bold.Paint(fmt.Sprintf("Plan review, line %d of %d", v.at+1, len(v.lines)))
 	block := term.Block{Rows: []string{title}, Col: term.Width(title), Plain: fmt.Sprintf("%d: %s", v.at+1, oneLine(v.lines[v.at]))}
@@ -142,10 +141,8 @@ func (v *planReview) rowsOf(i, width int) (rows []string) {
 	}
 	width = max(1, width-len(blank))
 	add := func(style term.Style, text string) {
-		for _, folded := range fold(text, width) {
-			for _, row := range term.Wrap(folded, width) {
-				rows, margin = append(rows, margin+style.Paint(row)), blank
-			}
+		for _, row := range term.WrapAll(fold(text, width), width) {
+			rows, margin = append(rows, margin+style.Paint(row)), blank
 		}
 	}
 	add(style, term.Visible(expandTabs(v.lines[i])))

@@ -50,7 +50,7 @@ func (r *repl) promptKey(key term.Key) {
 	r.suggestions, r.interrupted = nil, time.Time{}
 	switch name := key.Name; {
 	case r.draft.Searching() && r.draft.Handle(key):
-	case busy && (name == "esc" || name == "ctrl+c"):
+	case busy && key.Cancels():
 		r.cancel()
 	case busy && (name == "ctrl+b" || name == "ctrl+t") && r.agent.Detach():
 	case name == "ctrl+c" && again, name == "ctrl+d" && empty && !busy:
@@ -84,13 +84,13 @@ func (r *repl) submit() {
 	r.draft.AddHistory(line)
 	r.agent.Remember(line)
 	r.echo(line)
-	if r.cancelWork == nil {
-		r.execute(line)
-		return
-	}
 	switch command, args, builtin := findCommand(line); {
-	case builtin && command.during != nil && command.during(r, args):
-	case !builtin && !looksLikeCommand(line) && line[0] != '!' && !r.cancelled && r.agent.Interject(line):
+	case r.cancelWork == nil, command.when == atOnce, command.when == atOnceIfBare && args == "":
+		r.execute(line)
+	case command.when == cancelFirst:
+		r.cancel()
+		r.queue = append(r.queue, line)
+	case !builtin && !looksLikeCommand(line) && !isShellLine(line) && !r.cancelled && r.agent.Interject(line):
 		r.remark("  The model gets this at its next step.")
 	default:
 		r.queue = append(r.queue, line)
@@ -117,8 +117,8 @@ func (r *repl) echo(text string) {
 func (r *repl) execute(line string) {
 	if command, args, builtin := findCommand(line); builtin {
 		command.run(r, args)
-	} else if script, ok := strings.CutPrefix(line, "!"); ok {
-		r.runShell(script)
+	} else if isShellLine(line) {
+		r.runShell(line[1:])
 	} else if looksLikeCommand(line) {
 		r.runNamedPrompt(line)
 	} else {

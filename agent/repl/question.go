@@ -30,7 +30,7 @@ func (r *repl) choose(ctx context.Context, question, reason string, options ...o
 			legend = append(legend, "  "+term.Dim.Paint(row))
 		}
 	}
-	if r.tty.Mode == term.Dumb || len(r.wrapAll(legend)) > height-6 { // no option may be cut off
+	if r.tty.Mode == term.Dumb || len(term.WrapAll(legend, width)) > height-6 { // no option may be cut off
 		r.say(legend...)
 		legend = nil
 	}
@@ -46,7 +46,7 @@ func (r *repl) choose(ctx context.Context, question, reason string, options ...o
 		switch {
 		case !ok:
 			return ""
-		case key.Name == "esc" || key.Name == "ctrl+c":
+		case key.Cancels():
 			return key.Name
 		case key.Name == "" && ready() && !partOfText && answer != "/" && strings.Contains(keys, answer):
 			if len(r.keys) > 0 && r.keys[0].Name == "enter" { // a habit from other programs
@@ -60,12 +60,14 @@ func (r *repl) choose(ctx context.Context, question, reason string, options ...o
 	}
 }
 
-// typeAhead gives the draft a key that was not meant for the open question.
+// typeAhead handles a key that was not meant for the open question.
 func (r *repl) typeAhead(key term.Key) {
 	switch {
-	case r.draft.Handle(key):
-	case key.Name == "enter" && r.cancelWork != nil:
+	case r.draft.Handle(key), r.cancelWork == nil:
+	case key.Name == "enter":
 		r.submit()
+	case key.Name == "shift+tab":
+		r.cycleMode()
 	}
 }
 
@@ -93,14 +95,6 @@ func legendOf(options []option, width int) (legend []string, keys string) {
 	return legend, keys[1:]
 }
 
-func (r *repl) wrapAll(lines []string) (rows []string) {
-	width, _ := r.room()
-	for _, line := range lines {
-		rows = append(rows, term.Wrap(line, width)...)
-	}
-	return rows
-}
-
 // questionView adds the keys to the question once they count.
 func (r *repl) questionView(question, keys string, legend []string, ready bool) term.Block {
 	width, _ := r.room()
@@ -108,10 +102,10 @@ func (r *repl) questionView(question, keys string, legend []string, ready bool) 
 	if ready {
 		line += "[" + keys + "] "
 	}
-	block := term.Block{Rows: r.wrapAll([]string{line}), Plain: line}
+	block := term.Block{Rows: term.Wrap(line, width), Plain: line}
 	block.Row = len(block.Rows) - 1
 	block.Col = term.Width(block.Rows[block.Row])
-	block.Rows = append(block.Rows, r.wrapAll(legend)...)
+	block.Rows = append(block.Rows, term.WrapAll(legend, width)...)
 	if r.draft.Text() != "" {
 		block.Rows = append(block.Rows, r.draft.View(promptMark(), width, 1).Rows...)
 	}

@@ -9,7 +9,6 @@ package repl
 import (
 	"context"
 	"errors"
-	"os"
 	"time"
 
 	"crucible/agent"
@@ -32,7 +31,7 @@ var (
 )
 
 type repl struct {
-	*console
+	console
 	agent   *agent.Agent
 	version string
 	footer  footer
@@ -58,7 +57,9 @@ type repl struct {
 // Run talks to the user on stdin and stdout, which must be a terminal, until the
 // user leaves, ctx ends or the terminal goes away. Only the first returns nil.
 func Run(ctx context.Context, options agent.Options, start Start) error {
-	r := &repl{console: newConsole(ctx), version: options.Version, flagApproveAll: options.ApproveAll}
+	r := &repl{version: options.Version, flagApproveAll: options.ApproveAll}
+	r.wake, r.everySecond = make(chan struct{}, 1), r.countTokens
+	r.ctx, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(errQuit)
 	options.Labels = true
 	var err error
@@ -76,12 +77,11 @@ func Run(ctx context.Context, options agent.Options, start Start) error {
 			r.agent.Abort()
 		}
 	})
-	if err := r.open(os.Stdin, os.Stdout); err != nil {
+	if err := r.open(); err != nil {
 		return err
 	}
 	defer r.close()
 	r.footer = newFooter(r.agent.Status().Project)
-	r.everySecond = r.countTokens
 
 	if err := r.begin(start); err != nil {
 		return err

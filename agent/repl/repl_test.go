@@ -17,7 +17,7 @@ import (
 // printed returns what an emulated terminal shows after print has run.
 func printed(width int, print func(*repl)) string {
 	seen := termtest.New(width, 24)
-	r := &repl{console: &console{transcript: transcript{screen: term.NewScreen(seen, term.Colour, width, 24)}}}
+	r := &repl{console: console{transcript: transcript{screen: term.NewScreen(seen, term.Colour, width, 24)}}}
 	print(r)
 	r.screen.Release()
 	return seen.Text()
@@ -58,6 +58,35 @@ func TestEventsBecomeATranscript(t *testing.T) {
 Fixed.`
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestOutcomesSayWhatHappened(t *testing.T) {
+	for result, want := range map[string]string{
+		"7\ta\n8\tb\n[cut: lines 7-8 of 90]": "  2 lines",
+		"a.png is a binary file":             "  a.png is a binary file",
+	} {
+		if got := printed(80, func(r *repl) { r.showOutcome(agent.Event{Tool: "read_file", Text: result}) }); got != want {
+			t.Errorf("%q is shown as %q, want %q", result, got, want)
+		}
+	}
+	var sent strings.Builder
+	r := &repl{console: console{transcript: transcript{screen: term.NewScreen(&sent, term.Colour, 80, 24)}}}
+	r.showOutcome(agent.Event{ToolKind: perm.Bash, Text: "output\n[exit status 3]", Failed: true})
+	r.screen.Release()
+	if got := sent.String(); !strings.Contains(got, term.Dim.Paint("output")) || !strings.Contains(got, term.Red.Paint("[exit status 3]")) {
+		t.Errorf("a failed command is shown as %q", got)
+	}
+}
+
+func TestShellLines(t *testing.T) {
+	for line, want := range map[string]bool{
+		"!ls": true, "! ls": true, "![ -f a ] && ls": true, "![[ -f a ]]": true,
+		"ls!": false, "![logo](a.png)\nmake clean": false, "![](a.png)": false,
+	} {
+		if isShellLine(line) != want {
+			t.Errorf("isShellLine(%q) is not %v", line, want)
+		}
 	}
 }
 

@@ -6,12 +6,16 @@ import (
 	"strings"
 
 	"crucible/agent/term"
+	"crucible/llm"
 )
 
-// list prints a table, or says what to do if it is empty.
-func (r *repl) list(rows [][]string, none string) {
+// list prints a table, or says what to do if it is empty; then why any entry was left out.
+func (r *repl) list(rows [][]string, none string, skipped ...string) {
 	if r.table(rows); len(rows) == 0 {
 		r.remark(none)
+	}
+	for _, reason := range skipped {
+		r.warn(reason)
 	}
 }
 
@@ -21,10 +25,7 @@ func (r *repl) listSkills(string) {
 	for _, skill := range skills {
 		rows = append(rows, []string{"/" + skill.Name, skill.Scope, term.Clip(skill.Description, longestCallLine)})
 	}
-	r.list(rows, "No skills. Put one in .crucible/skills/, or run: crucible skill install SOURCE")
-	for _, reason := range skipped {
-		r.warn(reason)
-	}
+	r.list(rows, "No skills. Put one in .crucible/skills/, or run: crucible skill install SOURCE", skipped...)
 }
 
 func (r *repl) listHooks(string) {
@@ -67,24 +68,20 @@ func (r *repl) showCost(string) {
 		return
 	}
 	rows := [][]string{{"model", "input", "cached", "output", "cost"}}
-	var input, cached, output int
-	total, unpriced := 0.0, 0
-	for _, c := range costs {
-		cost := dollars(c.USD)
-		if !c.Priced {
-			cost, unpriced = "price unknown", unpriced+1
+	add := func(name string, usage llm.Usage, usd float64, priced bool) {
+		cost := dollars(usd)
+		if !priced && usd > 0 {
+			cost = "at least " + cost
+		} else if !priced {
+			cost = "price unknown"
 		}
-		rows = append(rows, []string{c.Model, strconv.Itoa(c.Usage.Input), strconv.Itoa(c.Usage.CacheRead), strconv.Itoa(c.Usage.Output), cost})
-		input, cached, output, total = input+c.Usage.Input, cached+c.Usage.CacheRead, output+c.Usage.Output, total+c.USD
+		rows = append(rows, []string{name, strconv.Itoa(usage.Input), strconv.Itoa(usage.CacheRead), strconv.Itoa(usage.Output), cost})
 	}
-	sum := dollars(total)
-	if unpriced == len(costs) {
-		sum = "price unknown"
-	} else if unpriced > 0 {
-		sum = "at least " + sum
+	for _, c := range costs {
+		add(c.Model, c.Usage, c.USD, c.Priced)
 	}
-	if len(costs) > 1 {
-		rows = append(rows, []string{"total", strconv.Itoa(input), strconv.Itoa(cached), strconv.Itoa(output), sum})
+	if total := r.agent.Status(); len(costs) > 1 {
+		add("total", total.Usage, total.Cost, total.Priced)
 	}
 	r.table(rows)
 	r.remark("  In tokens; input includes cached.")

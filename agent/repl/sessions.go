@@ -28,8 +28,7 @@ func (r *repl) firstSession(start Start) string {
 func (r *repl) chooseSession(fromList bool) string {
 	sessions, err := r.agent.Sessions()
 	switch {
-	case err != nil:
-		r.fail(err)
+	case r.failed(err):
 		return ""
 	case len(sessions) == 0:
 		r.remark("There is no earlier session in this folder.")
@@ -71,12 +70,10 @@ func (r *repl) resume(id string) {
 			return
 		}
 	}
-	if err := r.agent.Resume(id); err != nil {
-		r.fail(err)
-		return
+	if !r.failed(r.agent.Resume(id)) {
+		r.flow.stopChaining()
+		r.announceResumed()
 	}
-	r.flow.stopChaining()
-	r.announceResumed()
 }
 
 func (r *repl) announceResumed() {
@@ -90,19 +87,14 @@ func (r *repl) announceResumed() {
 
 func (r *repl) clear(string) {
 	r.flow.stopChaining()
-	if err := r.agent.Clear(); err != nil {
-		r.fail(err)
-		return
-	}
-	r.remark("Conversation cleared.")
+	r.report(r.agent.Clear(), "Conversation cleared.")
 }
 
 func (r *repl) compact(string) { r.attempt("compacting", r.agent.Compact) }
 
 func (r *repl) rewind(args string) {
 	prompts, err := r.agent.Turns()
-	if err != nil {
-		r.fail(err)
+	if r.failed(err) {
 		return
 	}
 	turn, ok := r.chooseTurn(prompts, args)
@@ -130,9 +122,8 @@ func (r *repl) rewind(args string) {
 		}
 		report, err = r.agent.Rewind(options)
 	}
-	if r.sayEach("", "", report); err != nil {
-		r.fail(err)
-	}
+	r.sayEach("", "", report)
+	r.failed(err)
 	r.flow.stopChaining()
 }
 

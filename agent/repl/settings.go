@@ -28,14 +28,6 @@ func unquote(text string) string {
 	return text
 }
 
-func (r *repl) report(err error, success string) {
-	if err != nil {
-		r.fail(err)
-	} else {
-		r.tell("%s", success)
-	}
-}
-
 func (r *repl) permissions(args string) {
 	verb, rest := cutWord(args)
 	if kind, rule := cutWord(rest); verb == "add" && rule != "" && (kind == "allow" || kind == "deny") {

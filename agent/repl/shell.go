@@ -10,6 +10,13 @@ import (
 	"crucible/agent/proc"
 )
 
+// isShellLine tells !cmd from a pasted document that opens with a Markdown image.
+func isShellLine(line string) bool {
+	script, marked := strings.CutPrefix(line, "!")
+	word, _ := cutWord(script)
+	return marked && (!strings.HasPrefix(script, "[") || word == "[" || word == "[[")
+}
+
 // runShell is !cmd: the user's own command on the real terminal. The model is not told.
 func (r *repl) runShell(script string) {
 	if strings.TrimSpace(script) == "" {

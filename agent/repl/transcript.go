@@ -61,6 +61,21 @@ func (t *transcript) remark(text string) { t.sayEach("", term.Dim, text) }
 func (t *transcript) warn(text string)   { t.say(term.Yellow.Paint("! ") + term.Clean(text)) }
 func (t *transcript) fail(err error)     { t.sayEach("", term.Red, "Error: "+err.Error()) }
 
+// failed prints err if there is one, and reports whether there was.
+func (t *transcript) failed(err error) bool {
+	if err != nil {
+		t.fail(err)
+	}
+	return err != nil
+}
+
+// report prints how something that the user asked for went.
+func (t *transcript) report(err error, success string) {
+	if !t.failed(err) {
+		t.tell("%s", success)
+	}
+}
+
 // sayEach prints each line of plain text behind a margin.
 func (t *transcript) sayEach(margin string, style term.Style, text string) {
 	for line := range strings.Lines(term.Clean(text)) {

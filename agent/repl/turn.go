@@ -40,13 +40,10 @@ func (r *repl) busy(action string, work func(context.Context)) bool {
 func (r *repl) attempt(action string, work func(context.Context) error) bool {
 	var err error
 	finished := r.busy(action, func(ctx context.Context) { err = work(ctx) })
-	switch {
-	case !finished:
+	if !finished {
 		r.remark("Cancelled.")
-	case err != nil:
-		r.fail(err)
 	}
-	return finished && err == nil
+	return finished && !r.failed(err)
 }
 
 func (r *repl) cancel() {
@@ -76,11 +73,10 @@ func (r *repl) turn(prompt agent.Prompt) (err error) {
 	case !finished || agent.Code(err) == agent.CodeInterrupted:
 		r.remark("Cancelled.")
 		err = context.Canceled
-	case agent.Code(err) == agent.CodeAuth:
-		r.fail(err)
-		r.remark("/login sets another key.")
 	default:
-		r.fail(err)
+		if r.fail(err); agent.Code(err) == agent.CodeAuth {
+			r.remark("/login sets another key.")
+		}
 	}
 	if r.flow != nil {
 		r.flow.awaitsAnswer = err != nil || endsOnQuestion(outcome.Text)

@@ -44,8 +44,7 @@ func (r *repl) firstWorkflow(start Start) {
 	workflow, err := r.agent.Places().Workflow(cmp.Or(start.Workflow, "default"))
 	switch {
 	case start.Workflow == "" && errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		r.fail(err)
+	case r.failed(err):
 	case start.Workflow == "" && workflow.Scope == "project":
 		r.flow = &flow{Workflow: workflow, held: true}
 		r.warn("This project's default workflow does not start by itself, since you have not named it.")
@@ -62,20 +61,10 @@ func (r *repl) workflow(name string) {
 		r.listWorkflows()
 		return
 	}
-	workflow, err := r.agent.Places().Workflow(name)
-	if err != nil {
-		r.fail(err)
-		return
+	if workflow, err := r.agent.Places().Workflow(name); !r.failed(err) {
+		r.flow = &flow{Workflow: workflow}
+		r.takeStep()
 	}
-	r.flow = &flow{Workflow: workflow}
-	r.takeStep()
-}
-
-func (r *repl) workflowDuringTurn(name string) bool {
-	if name == "" {
-		r.listWorkflows()
-	}
-	return name == ""
 }
 
 func (r *repl) listWorkflows() {
@@ -88,10 +77,7 @@ func (r *repl) listWorkflows() {
 			rows = append(rows, []string{name, workflow.Scope, count(len(workflow.Steps), "step")})
 		}
 	}
-	r.list(rows, "No workflows. Put NAME.yaml in .crucible/workflows/.")
-	for _, reason := range skipped {
-		r.warn(reason)
-	}
+	r.list(rows, "No workflows. Put NAME.yaml in .crucible/workflows/.", skipped...)
 	if r.flow != nil {
 		r.listSteps()
 	}

@@ -2,6 +2,7 @@ package term
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -47,6 +48,16 @@ func TestEditing(t *testing.T) {
 		if got := e.Before() + "|" + e.Text()[len(e.Before()):]; got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
+	}
+}
+
+func TestHistoryKeepsItsNewestEntries(t *testing.T) {
+	var e Editor
+	for i := range longestHistory + 5 {
+		e.AddHistory(strconv.Itoa(i))
+	}
+	if press(&e, strings.Repeat("\x10", 2*longestHistory)); e.Text() != "5" {
+		t.Errorf("the oldest entry is %q", e.Text())
 	}
 }
 

@@ -1,9 +1,12 @@
 package term
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
+
+const longestHistory = 1000 // entries
 
 // search is the state of Ctrl+R.
 type search struct {
@@ -20,6 +23,7 @@ func (e *Editor) AddHistory(entries ...string) {
 			e.history = append(e.history, entry)
 		}
 	}
+	e.history = slices.Delete(e.history, 0, max(0, len(e.history)-longestHistory))
 }
 
 // Searching reports whether Ctrl+R is under way. Esc then keeps the match; Ctrl+C and Ctrl+G drop it.

@@ -25,6 +25,7 @@ const (
 	escapePatience   = 50 * time.Millisecond // a lone Esc has nothing behind it for this long
 	sequencePatience = time.Second           // a slow link may split a sequence or a paste
 	longestSequence  = 4096
+	longestBurst     = 64 // bytes that typing may bring in one read
 )
 
 // A decoder turns a terminal's bytes into keys, however the reads split them.
@@ -33,10 +34,14 @@ type decoder struct {
 	pending  []byte
 	pasting  bool // pending is pasted text that awaits its end mark
 	unmarked bool // pending is pasted text that only silence will end
+	stalled  bool // the last paste fell silent before its end mark
 }
 
 // feed returns the keys that chunk completes.
 func (d *decoder) feed(chunk []byte) []Key {
+	if d.stalled { // either the link has recovered, or the mark was lost and this is typing
+		d.pasting, d.stalled = len(chunk) > longestBurst || bytes.Contains(chunk, []byte(pasteEnd)), false
+	}
 	d.unmarked = d.unmarked || len(d.pending) == 0 && !d.pasting && looksPasted(chunk)
 	searched := max(0, len(d.pending)-len(pasteEnd))
 	d.pending = append(d.pending, chunk...)
@@ -80,7 +85,7 @@ func (d *decoder) patience() time.Duration {
 // flush stops waiting for the rest of a sequence.
 func (d *decoder) flush() []Key {
 	was := *d
-	*d = decoder{}
+	*d = decoder{stalled: was.pasting}
 	switch {
 	case was.pasting || was.unmarked:
 		return []Key{pasted(was.pending)}
@@ -103,6 +108,9 @@ func pasted(text []byte) Key {
 	lines := strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")
 	return Key{Name: "paste", Text: Clean(lines)}
 }
+
+// Cancels reports whether the key is Esc or Ctrl+C.
+func (k Key) Cancels() bool { return k.Name == "esc" || k.Name == "ctrl+c" }
 
 // nextKey decodes the key at the start of b. The size is zero if more bytes are needed.
 func nextKey(b []byte) (key Key, size int) {
@@ -163,36 +171,13 @@ func sequenceName(parameters string, final byte) string {
 	if final == '~' || final == 'u' {
 		code = number + code
 	}
-	byWord := modifier == "3" || modifier == "5" // Alt or Ctrl is held
-	switch code {
-	case "A":
-		return "up"
-	case "B":
-		return "down"
-	case "C":
-		if byWord {
-			return "alt+f"
-		}
-		return "right"
-	case "D":
-		if byWord {
-			return "alt+b"
-		}
-		return "left"
-	case "H", "1~", "7~":
-		return "home"
-	case "F", "4~", "8~":
-		return "end"
-	case "3~":
-		return "delete"
-	case "5~":
-		return "pgup"
-	case "6~":
-		return "pgdn"
-	case "Z":
-		return "shift+tab"
-	case "13u": // Enter with a modifier
-		return "alt+enter"
+	if byWord := modifier == "3" || modifier == "5"; byWord && (code == "C" || code == "D") { // Alt or Ctrl is held
+		code = "word " + code
 	}
-	return ""
+	return map[string]string{
+		"A": "up", "B": "down", "C": "right", "D": "left", "word C": "alt+f", "word D": "alt+b",
+		"H": "home", "1~": "home", "7~": "home", "F": "end", "4~": "end", "8~": "end",
+		"3~": "delete", "5~": "pgup", "6~": "pgdn", "Z": "shift+tab",
+		"13u": "alt+enter", // Enter with any modifier
+	}[code]
 }

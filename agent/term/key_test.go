@@ -66,6 +66,21 @@ func TestUnmarkedPasteIsOneKey(t *testing.T) {
 	}
 }
 
+func TestPasteOutlastsAStalledLink(t *testing.T) {
+	long := strings.Repeat("x", 100)
+	for rest, want := range map[string]string{
+		"\rb\x1b[201~\r":   "paste:a paste:\nb enter",
+		long + "\r" + long: "paste:a paste:" + long + "\n" + long,
+		"\x03":             "paste:a ctrl+c",
+	} {
+		var d decoder
+		got := slices.Concat(d.feed([]byte(pasteStart+"a")), d.flush(), d.feed([]byte(rest)), d.flush())
+		if describe(got) != want {
+			t.Errorf("%q after the stall gave %q, want %q", rest, describe(got), want)
+		}
+	}
+}
+
 func FuzzDecoder(f *testing.F) {
 	for _, seed := range []string{"a\x1b[1;5Cé", "\x1b[200~x\ry\x1b[201~\x1b[200~", "\x1b]0;\x1b\x1bO", "\x1b[[\xf0\x9f"} {
 		f.Add(seed, uint(3))

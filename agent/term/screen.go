@@ -70,12 +70,8 @@ func (s *Screen) Resize(width, height int) {
 		return
 	}
 	if len(s.rows) > 0 {
-		above := 0
-		for _, row := range s.rows[:s.row] {
-			above += len(Wrap(row, width))
-		}
 		head, _ := cut(s.rows[s.row], s.col+1)
-		s.row = above + len(Wrap(head, width)) - 1
+		s.row = len(WrapAll(s.rows[:s.row], width)) + len(Wrap(head, width)) - 1
 	}
 	if s.open != "" && width != s.width && (s.wrapped || Width(s.open) > width) {
 		s.open, s.wrapped, s.broken = "", false, true
@@ -83,15 +79,23 @@ func (s *Screen) Resize(width, height int) {
 	s.width, s.height, s.stale = width, height, true
 }
 
+// Repaint has the next Draw send the whole block. A window that shrank and grew again
+// has its old size, but the terminal may have moved the cursor.
+func (s *Screen) Repaint() { s.stale = true }
+
+// Squeezed reports whether a window of this size, a few columns wide, has pushed a part of
+// the block off the screen. A Draw would leave that part in the scrollback for good, whereas
+// widening brings it back; so the next Draw had better wait, unless there is text to print.
+func (s *Screen) Squeezed(width, height int) bool {
+	const narrowestUsable = 20
+	return width < min(s.width, narrowestUsable) && s.pending.Len() == 0 && len(WrapAll(s.rows, width)) > height
+}
+
 // Clear empties the visible screen; the next Draw starts at its top.
 func (s *Screen) Clear() {
 	if s.mode != Dumb {
+		s.Release() // tmux keeps a cleared screen in its history, which must not get the block
 		s.frame.WriteString("\x1b[H\x1b[2J")
-		s.rows, s.row, s.col = nil, 0, 0
-		s.wrapped, s.stale = false, true
-		if s.open != "" {
-			s.frame.WriteString("\n")
-		}
 	}
 }
 

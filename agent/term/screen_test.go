@@ -87,6 +87,20 @@ func TestResizingLeavesEachLineOnceAndNoOldFooter(t *testing.T) {
 	d.wantFinal(t, want)
 }
 
+func TestSqueezedOnlyWhenNarrowAndOverflowing(t *testing.T) {
+	d := newDesk(Colour, 80, 24)
+	press(&d.editor, strings.Repeat("世", 60))
+	d.draw()
+	for size, want := range map[[2]int]bool{{5, 24}: true, {5, 100}: false, {40, 3}: false, {80, 24}: false} {
+		if d.Squeezed(size[0], size[1]) != want {
+			t.Errorf("Squeezed%v is not %v", size, want)
+		}
+	}
+	if d.Print("news"); d.Squeezed(5, 24) {
+		t.Error("text has to wait")
+	}
+}
+
 func TestOnlyChangesAreSent(t *testing.T) {
 	d := newDesk(Colour, 80, 24)
 	d.Print(strings.Repeat("old\n", 30))

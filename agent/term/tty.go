@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -34,7 +35,11 @@ type TTY struct {
 }
 
 // Open takes over the terminal. TERM and NO_COLOR decide its Mode.
+//
+// A crash on another goroutine runs no deferred Close. So from here on a crash ends the
+// process by SIGABRT: a shell restores the terminal after a job that a signal has ended.
 func Open(in, out *os.File) (*TTY, error) {
+	debug.SetTraceback("crash")
 	t := &TTY{in: in, out: out, Keys: make(chan []Key), Signals: make(chan os.Signal, 8)}
 	if os.Getenv("TERM") == "dumb" {
 		t.Mode = Dumb

@@ -60,6 +60,14 @@ func Wrap(s string, width int) []string {
 	}
 }
 
+// WrapAll wraps each of the lines.
+func WrapAll(lines []string, width int) (rows []string) {
+	for _, line := range lines {
+		rows = append(rows, Wrap(line, width)...)
+	}
+	return rows
+}
+
 // cut splits s after as many whole characters as fit in width cells.
 func cut(s string, width int) (head, rest string) {
 	end, used := 0, 0

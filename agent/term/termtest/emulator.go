@@ -150,6 +150,14 @@ func (e *Emulator) Resize(width, height int) {
 	e.rows = e.rows[:min(len(e.rows), e.top+height)]
 }
 
+// Forget drops the scrollback and the record of bytes, which would slow a long run down.
+func (e *Emulator) Forget() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.rows, e.y, e.top = e.rows[e.top:], e.y-e.top, 0
+	e.raw.Reset()
+}
+
 // Text returns the scrollback and the screen, with wrapped lines joined.
 func (e *Emulator) Text() string {
 	e.mu.Lock()
