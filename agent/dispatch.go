@@ -62,6 +62,9 @@ func (w *worker) authorize(ctx context.Context, event *Event, action tool.Action
 		change, err := preview(action)
 		if err != nil { // do not ask about an edit that cannot apply
 			w.recordVerdict(*event, request.Target, perm.Verdict{By: "not run: the edit does not apply"})
+			if request.Edit && gate.Decide(request.AsRead()).Decision != perm.Allow { // the error quotes the file
+				return fmt.Errorf("the edit does not apply to %s; read the file to see why", event.Target)
+			}
 			return err
 		}
 		question := Question{*event, request.Target, verdict.Reason, w.maskChange(change), gate.Choices(request)}

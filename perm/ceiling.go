@@ -18,7 +18,7 @@ type Ceiling struct {
 	Offline  bool     // the sandbox blocks the network, so nothing is fetched either
 	Tools    []string // if not nil, the only tools
 	Without  []string
-	Sandbox  string // "", "workspace" or "read-only"
+	Sandbox  string // "workspace", "read-only", or "" for none
 	TempDir  string // the sandbox's TMPDIR, resolved
 	Spill    string // the folder of long command output, resolved; it is read without a question
 }
@@ -66,7 +66,7 @@ func (g Gate) aboveCeiling(request Request) (Verdict, bool) {
 		return refusal("plan mode", PlanFile+" is behind a link, and the plan file follows none")
 	case c.Plan && path != plan:
 		return refusal("plan mode", "plan mode writes only "+PlanFile)
-	case c.Sandbox == "" || c.Sandbox == "off" || Within(c.TempDir, path):
+	case c.Sandbox == "" || Within(c.TempDir, path):
 	case c.Sandbox != "workspace":
 		return refusal("--sandbox", "the sandbox is read-only")
 	case !Within(g.Roots.Project, path) && !slices.ContainsFunc(g.Roots.Added, func(dir string) bool { return Within(dir, path) }):

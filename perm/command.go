@@ -12,8 +12,9 @@ import (
 
 // A commandPattern is the argument of a bash rule. With no words it is every command.
 type commandPattern struct {
-	words []shell.Word
-	exact bool
+	words  []shell.Word
+	exact  bool
+	sought []shell.Word // the arguments, as a deny looks for them
 }
 
 func parseCommand(argument string) (commandPattern, error) {
@@ -34,7 +35,26 @@ func parseCommand(argument string) (commandPattern, error) {
 			return commandPattern{}, fmt.Errorf("it has the character %+.1q; type it again, or put that word in quotes", word.Source[i:])
 		}
 	}
-	return commandPattern{words: words, exact: !prefix}, nil
+	return commandPattern{words: words, exact: !prefix, sought: withWildcards(words[1:])}, nil
+}
+
+// withWildcards makes an unquoted * stand for any text, and leaves the form Pattern to those words
+// alone. A deny written as bash(git push*) must not match next to nothing. A last word that is only
+// a star stays as it is: that is how the command "rm *" is saved.
+func withWildcards(args []shell.Word) []shell.Word {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if arg.Form == shell.Pattern && strings.Contains(arg.Text, "*") && (arg.Text != "*" || i < len(args)-1) {
+			args[i].Text = strings.ReplaceAll(arg.Text, "*", "**")
+		} else {
+			args[i].Form = shell.Literal
+		}
+	}
+	return args
+}
+
+func fits(sought, arg shell.Word) bool {
+	return sought.Text == arg.Text || sought.Form == shell.Pattern && match(sought.Text, arg.Text)
 }
 
 func isLookalike(c rune) bool {
@@ -69,9 +89,10 @@ func (p commandPattern) denies(command shell.Command) likeness {
 	if !strings.EqualFold(name, path.Base(p.words[0].Text)) {
 		return unlike
 	}
-	want, args := p.words[1:], command.Words[1:]
-	found := leads(name, want, args, p.exact)
-	if found == alike || p.exact {
+	want, args := p.sought, command.Words[1:]
+	exact := p.exact && !slices.ContainsFunc(want, func(word shell.Word) bool { return word.Form == shell.Pattern })
+	found := leads(name, want, args, exact)
+	if found == alike || exact {
 		return found
 	}
 	// The pattern's options count wherever they stand: git push --force is also git push origin --force.
@@ -79,7 +100,7 @@ func (p commandPattern) denies(command shell.Command) likeness {
 	for _, word := range want {
 		if !isOption(word) {
 			operands = append(operands, word)
-		} else if !hasOption(args, word.Text) {
+		} else if !hasOption(args, word) {
 			return found
 		}
 	}
@@ -107,7 +128,7 @@ func leads(program string, want, args []shell.Word, exact bool) likeness {
 				if arg.Form == shell.Fields { // it may be no word at all
 					found = perhaps
 				}
-			case arg.Text == want[j].Text:
+			case isOption(want[j]) == isOption(arg) && fits(want[j], arg):
 				next[j+1] = true
 			case arg.Text == "--" && isOption(want[j]): // no option follows
 			case isOption(arg):
@@ -154,12 +175,13 @@ func couldBe(word shell.Word, text string) bool {
 }
 
 // hasOption reports whether option is among args. A few letters, as in -rf, may be apart or in any order.
-func hasOption(args []shell.Word, option string) bool {
+func hasOption(args []shell.Word, sought shell.Word) bool {
+	option := sought.Text
 	isLetters := func(s string) bool { return len(s) <= len("-abcd") && s[0] == '-' && s[1] != '-' }
 	missing := option[1:]
 	for _, arg := range args {
 		switch {
-		case arg.Text == option, strings.HasPrefix(arg.Text, option+"="):
+		case fits(sought, arg), strings.HasPrefix(arg.Text, option+"="):
 			return true
 		case arg.Text == "--":
 			return missing == ""

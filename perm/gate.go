@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // A Gate holds all that a decision depends on. It is a value, and safe for concurrent use.
@@ -35,7 +36,7 @@ func (g Gate) Decide(request Request) Verdict {
 	if request.Kind == Write && g.Ceiling.Plan {
 		return Verdict{Allow, "plan mode", "the plan file needs no approval"}
 	}
-	if verdict, ok := g.doubt(line); ok {
+	if verdict, ok := g.doubt(request, line); ok {
 		return verdict
 	}
 	if g.ApproveAll {
@@ -84,6 +85,27 @@ func (g Gate) denial(request Request, line commandLine) (Verdict, bool) {
 	return Verdict{}, false
 }
 
+// doubt asks about a call that a deny rule may cover, if that cannot be told beforehand.
+func (g Gate) doubt(request Request, line commandLine) (Verdict, bool) {
+	for _, rule := range g.Deny {
+		var why string
+		switch {
+		case rule.kind != request.Kind:
+		case rule.kind == Bash:
+			why = line.doubt(rule.command)
+		case rule.kind == Fetch:
+			// Such a name is mapped before it is looked up: a full-width letter becomes the plain one.
+			if target, _ := addressOf(request.Target); strings.ContainsFunc(target.host, func(c rune) bool { return c > unicode.MaxASCII }) {
+				why = "the host's name is not plain ASCII"
+			}
+		}
+		if why != "" {
+			return Verdict{Ask, rule.String(), fmt.Sprintf("the deny rule %s cannot be checked here, as %s", rule, why)}, true
+		}
+	}
+	return Verdict{}, false
+}
+
 func (g Gate) pathDenial(request Request) (Verdict, bool) {
 	places := g.Roots.places()
 	for _, path := range slices.Compact([]string{request.Target, request.Typed}) {
@@ -97,8 +119,11 @@ func (g Gate) pathDenial(request Request) (Verdict, bool) {
 			return Verdict{Deny, "built-in", "no tool writes into crucible's home, " + g.Roots.Home}, true
 		}
 		for _, rule := range g.Deny {
-			if rule.kind == request.Kind && rule.path.denies(g.Roots, path) {
+			switch {
+			case rule.kind == request.Kind && rule.path.denies(g.Roots, path):
 				return deniedBy(rule, g.Roots.Show(path))
+			case rule.kind == Read && request.Edit && rule.path.denies(g.Roots, path):
+				return deniedBy(rule, g.Roots.Show(path)+", which an edit would have to read")
 			}
 		}
 	}
@@ -128,6 +153,9 @@ func (g Gate) writeVerdict(request Request) Verdict {
 	shown := g.Roots.Show(request.Target)
 	if g.isProtected(request) {
 		return ask(shown + " can make git or crucible run commands, so no rule covers it")
+	}
+	if read := request.AsRead(); request.Edit && g.isSecret(read) && g.readVerdict(read).Decision != Allow {
+		return ask(shown + " is a well-known secret, which an edit would have to read")
 	}
 	inProject := Within(g.Roots.Project, request.Target)
 	if rule, ok := g.pathRule(request); ok && inProject {

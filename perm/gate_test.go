@@ -180,6 +180,26 @@ func TestBuiltInGuards(t *testing.T) {
 	}
 }
 
+func TestAnEditIsAlsoARead(t *testing.T) {
+	r := scratch(t, "../user/.aws/")
+	r.Added = []string{r.UserHome + "/.aws"}
+	g := Gate{Roots: r, Allow: rules(t, "write(**)"), Deny: rules(t, "read(**/.env)")}
+	edit := func(name string) Decision {
+		request := call(t, r, "write "+name)
+		request.Edit = true
+		return g.Decide(request).Decision
+	}
+	for name, want := range map[string]Decision{"a": Allow, ".env": Deny, "link-to-env": Deny, "~/.aws/config": Allow, "~/.aws/credentials": Ask} {
+		if got := edit(name); got != want {
+			t.Errorf("an edit of %s gave %v, want %v", name, got, want)
+		}
+		expect(t, g, Allow, "write "+name)
+	}
+	if g.Allow = rules(t, "read(~/.aws/credentials)"); edit("~/.aws/credentials") != Allow {
+		t.Error("a secret that may be read and written cannot be edited")
+	}
+}
+
 func TestCeilings(t *testing.T) {
 	r := scratch(t)
 	r.Added = []string{filepath.Dir(r.Project) + "/added"}
@@ -234,4 +254,7 @@ func TestHostsAndServers(t *testing.T) {
 		"fetch https://b.test#@example.test", "mcp s2:any", "mcp r:tool")
 	g = Gate{Roots: g.Roots, ApproveAll: true, Deny: rules(t, "fetch(example.test)")}
 	expect(t, g, Deny, "fetch HTTP://u:p@EXAMPLE.test.:080/x", "fetch https://example.test:/")
+	expect(t, g, Ask, "fetch https://ｅxample.test/", "fetch https://example。test/", "fetch https://%EF%BD%85xample.test/")
+	expect(t, g, Allow, "fetch https://b.test/é")
+	expect(t, Gate{Roots: g.Roots, ApproveAll: true}, Allow, "fetch https://bücher.test/")
 }

@@ -71,21 +71,12 @@ func (g Gate) lineDenial(line commandLine) (Verdict, bool) {
 	return Verdict{}, false
 }
 
-// doubt asks about a line that may run a denied command.
-func (g Gate) doubt(line commandLine) (Verdict, bool) {
-	for _, rule := range g.Deny {
-		if rule.kind != Bash {
-			continue
-		}
-		why := line.Unknown
-		if why == "" && slices.ContainsFunc(line.Commands, func(c shell.Command) bool { return rule.command.denies(c) == perhaps }) {
-			why = "an argument is known only at run time"
-		}
-		if why != "" {
-			return Verdict{Ask, rule.String(), fmt.Sprintf("the deny rule %s cannot be checked on this line, as %s", rule, why)}, true
-		}
+// doubt says why the line may run a command that the pattern denies, or returns "".
+func (line commandLine) doubt(denied commandPattern) string {
+	if line.Unknown == "" && slices.ContainsFunc(line.Commands, func(c shell.Command) bool { return denied.denies(c) == perhaps }) {
+		return "an argument is known only at run time"
 	}
-	return Verdict{}, false
+	return line.Unknown
 }
 
 // needs is what stands between a line and its being allowed by rules.

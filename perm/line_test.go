@@ -59,6 +59,7 @@ func TestDeniedCommands(t *testing.T) {
 		"timeout -k 1 --signal KILL 5s rm x", "timeout --sig=KILL 5 rm x", "stdbuf -oL rm x", "/usr/bin/time -o f rm x", "time -v rm x",
 		"xargs -0 -n 1 -P4 rm", "xargs -I {} rm {}", "xargs -i rm {}", `xargs sh -c 'rm "$@"' _`, "busybox rm x", "flock -w 1 f rm x", "flock f -c 'rm x'",
 		"su - bob -c 'rm x'", "runuser -u bob -- rm x", "watch -n1 'a; rm x'", "parallel -j2 rm ::: a", "chroot / rm x", "setsid ionice -c3 rm x",
+		"prlimit --nofile=9 rm x", "numactl -N 0 rm x", "ssh-agent -t 5 rm x", "xvfb-run -a -s '-screen 0' rm x",
 		`find . -exec echo {} \; -execdir rm {} ';'`, "trap 'rm x' EXIT", "alias a='rm -f'",
 		"git --no-pager -c a=b --git-dir x push", `git -C "$d" push`, "/usr/bin/git 'push'", "xargs git push")
 	expectLines(t, g, Allow,
@@ -79,6 +80,11 @@ func TestDeniedCommands(t *testing.T) {
 	expectLines(t, g, Deny, "rm -fr x", "rm -r -f x", "rm x -rfv", "git push origin main --force", "make -C src clean", "kubectl -n a delete b")
 	expectLines(t, g, Allow, "rm -r x", "rm -- -rf", "rm *.o", "git push --force-with-lease", "make clean all", "make", "kubectl get delete")
 	expectLines(t, g, Ask, "make clean $a", "rm $flags x")
+
+	g.Deny = rules(t, "bash(git push*)", "bash(rm -rf /*)", "bash(cat *.env)", "bash(helm * prod)", "bash(npm publish --tag*)", "bash(ls *;)", "bash(echo '*'a)")
+	expectLines(t, g, Deny, "git push", "git -C . push origin main", "rm -fr /", "rm -rf /*", "rm -rf /a/b c", "cat -n a/b.env", "helm -v install prod x",
+		"npm publish . --tag=a", "ls *", `echo \*a`)
+	expectLines(t, g, Allow, "git pull", "git log push", "rm -rf a", "rm /a", "cat a.envy", "helm install test", "npm publish", "ls a", "echo ba")
 }
 
 func TestRedirectionsMeetPathDenies(t *testing.T) {

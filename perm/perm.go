@@ -26,7 +26,14 @@ type Request struct {
 	Kind     Kind
 	Target   string // a resolved absolute path, a command line, a URL, or server:tool
 	Typed    string // a path as it was typed, made absolute
+	Edit     bool   // a write that also reads: its result tells the model what the file holds
 	ReadOnly bool   // an MCP tool that claims to change nothing, or a spawn of sub-agents that only read
+}
+
+// AsRead returns the request to read the file that r is about.
+func (r Request) AsRead() Request {
+	r.Kind, r.Edit = Read, false
+	return r
 }
 
 // A Decision is the gate's answer. The zero value refuses.

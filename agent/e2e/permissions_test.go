@@ -125,13 +125,14 @@ func TestDeniesHoldUnderApproveAll(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, permCalls("bash env A=1 rm kept", "bash x=rm; $x kept", `read_file {"path":"alias"}`, "bash cat < .env",
 		`read_file {"path":"../home/config.json"}`, `write_file {"path":"../home/AGENTS.md","content":"x"}`,
-		`grep {"pattern":"TOKEN"}`, `grep {"pattern":"TOKEN","path":".."}`, "bash cat kept"))
+		`grep {"pattern":"TOKEN"}`, `grep {"pattern":"TOKEN","path":".."}`, "bash cat kept",
+		`edit_file {"path":".env","old_string":"TOKEN=h?","new_string":""}`))
 	w.config(`{"deny": ["bash(rm:*)", "read(**/.env)"]} // TOKEN=hush`)
 	w.write(".env", "TOKEN=hush")
 	w.write("../user/.netrc", "TOKEN=hush")
 	w.write("kept", "TOKEN is "+testKey)
 	permLink(w, "alias", ".env")
-	results := permOutcomes(w.stream("-p", "see @.env and @alias", "--auto-approve"), "------+++")
+	results := permOutcomes(w.stream("-p", "see @.env and @alias", "--auto-approve"), "------+++-")
 	contains(t, results[6].Output, "kept")
 	for _, request := range w.Server.Requests() {
 		lacks(t, string(request.Body), "hush", testKey)

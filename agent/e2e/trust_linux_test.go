@@ -28,3 +28,18 @@ func TestSavingARuleDoesNotTrustOtherGrants(t *testing.T) {
 	}
 	permCheck(w, "ask", "bash", "make")
 }
+
+func TestAnEditThatDoesNotApplyShowsNoSecret(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, permCalls(`edit_file {"path":"~/.netrc","old_string":"password is x","new_string":""}`,
+		`edit_file {"path":"a","old_string":"the colour is x","new_string":""}`))
+	w.write("../user/.netrc", "password is hush\n")
+	w.write("a", "the colour is green\n")
+	term := w.repl()
+	term.enter("go")
+	term.awaitPrompt()
+	eventually(t, "the results", func() bool { return len(w.Server.Requests()) == 2 })
+	sent := string(w.Server.Requests()[1].Body)
+	contains(t, sent, "green")
+	lacks(t, sent, "hush")
+}

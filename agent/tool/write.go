@@ -122,6 +122,7 @@ func (f *fileSet) writing(tool, name string, appends bool, compose composer) (Ac
 		return Action{}, fmt.Errorf("%s names a folder; give the path of a file", name)
 	}
 	request, err := f.Roots.Request(tool, perm.Write, name)
+	request.Edit = tool == "edit_file"
 	path := request.Target
 	plan := func() (old target, text, report string, err error) {
 		if old, err = f.load(path, appends); err == nil {

@@ -17,7 +17,7 @@ type wrapper struct {
 
 func wrapperNamed(name string) (w wrapper, ok bool) {
 	switch name {
-	case "builtin", "busybox", "command", "nohup", "setsid", "toybox", "unbuffer", "chronic", "eatmydata", "valgrind":
+	case "builtin", "busybox", "command", "nohup", "setsid", "toybox", "unbuffer", "chronic", "eatmydata", "valgrind", "prlimit":
 	case "caffeinate":
 		w = wrapper{short: "tw"}
 	case "chroot":
@@ -40,6 +40,8 @@ func wrapperNamed(name string) (w wrapper, ok bool) {
 		w = wrapper{short: "n", long: "adjustment"}
 	case "nsenter", "unshare":
 		w = wrapper{short: "GRSt", long: "map-group map-user propagation root setgid setgroups setuid target", shell: true}
+	case "numactl":
+		w = wrapper{short: "CimNp", long: "cpunodebind interleave membind physcpubind preferred"}
 	case "parallel":
 		w = wrapper{short: "aCdEIjLnNPS", long: "arg-file colsep delay halt joblog jobs max-args results timeout", joins: true, shell: true}
 	case "pkexec":
@@ -50,6 +52,8 @@ func wrapperNamed(name string) (w wrapper, ok bool) {
 		w = wrapper{short: "BcEImOoT", long: "command log-in log-io log-out", operands: 1, script: "c command", shell: true}
 	case "setpriv":
 		w = wrapper{long: "ambient-caps bounding-set egid euid groups inh-caps pdeathsig regid reuid rgid ruid securebits"}
+	case "ssh-agent":
+		w = wrapper{short: "aEOPt"}
 	case "stdbuf":
 		w = wrapper{short: "eio", long: "error input output"}
 	case "strace", "ltrace":
@@ -68,6 +72,8 @@ func wrapperNamed(name string) (w wrapper, ok bool) {
 		w = wrapper{short: "nq", long: "equexit interval", joins: true}
 	case "xargs":
 		w = wrapper{short: "adEIJLnPRSs", long: "arg-file delimiter max-args max-chars max-procs process-slot-var"}
+	case "xvfb-run":
+		w = wrapper{short: "efnpsw", long: "auth-file error-file server-args server-num wait xauth-protocol"}
 	default:
 		return w, false
 	}
