@@ -59,6 +59,12 @@ func (a *Agent) checkWritable(root string) error {
 		return fail(CodeConfig, "the sandbox would let commands write in %s, which overlaps crucible's own home %s; "+
 			"work in another folder, or move CRUCIBLE_HOME", root, a.home)
 	}
+	for _, name := range []string{"config.json", "projects"} { // either may be a link into a folder of dotfiles
+		if target, _ := a.Roots().Resolve(a.home.Path(name)); perm.Within(root, target) {
+			return fail(CodeConfig, "the sandbox would let commands write %s, to which %s leads; "+
+				"work in another folder, or set CRUCIBLE_HOME", target, a.home.Path(name))
+		}
+	}
 	return nil
 }
 
@@ -70,7 +76,12 @@ func (a *Agent) writableRoots() []string {
 	return append([]string{roots.Project}, roots.Added...)
 }
 
+// confine puts a command in the sandbox, if that is on. The programs that crucible starts for
+// itself need it too: a folder of the PATH, such as .venv/bin, can be one that commands write in.
 func (a *Agent) confine(argv []string) []string {
+	if !a.jail.on() {
+		return argv
+	}
 	return sandbox.Policy{Writable: append(a.writableRoots(), a.jail.temp), Network: a.options.SandboxNet}.Wrap(argv)
 }
 

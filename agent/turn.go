@@ -123,7 +123,7 @@ func (w *worker) closeTurn(outcome Outcome, failure error) {
 
 func (a *Agent) addRecap(recap store.Recap, mayOnlyRead bool) {
 	if !a.options.Inspect {
-		recap.Git = a.project.ReadGit(a.life)
+		recap.Git = a.project.ReadGit(a.life, a.confine)
 	}
 	dir := a.settings().RecapDir
 	if rest, ok := strings.CutPrefix(dir, "~/"); ok {

@@ -38,20 +38,21 @@ func Repository(dir string) string {
 }
 
 // ReadGit asks git about the project. It takes no lock, and runs no program that the repository
-// configures: a downloaded .git folder is not to be trusted.
-func (p Project) ReadGit(ctx context.Context) (state GitState) {
+// configures: a downloaded .git folder is not to be trusted. Wrap confines git itself.
+func (p Project) ReadGit(ctx context.Context, wrap func(argv []string) []string) (state GitState) {
 	if Repository(p.Root) == "" {
 		return state
 	}
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
+	git := func(args ...string) (string, bool) { return p.git(ctx, wrap, args) }
 	var group sync.WaitGroup
 	group.Go(func() {
-		commit, _ := p.git(ctx, "log", "-1", "--no-show-signature", "--no-color", "--format=%h %s")
+		commit, _ := git("log", "-1", "--no-show-signature", "--no-color", "--format=%h %s")
 		state.Commit = strings.TrimSpace(commit)
 	})
-	if args, ok := p.withoutFilters(ctx); ok {
-		status, _ := p.git(ctx, append(args, "status", "--porcelain", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=all")...)
+	if args, ok := withoutFilters(git); ok {
+		status, _ := git(append(args, "status", "--porcelain", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=all")...)
 		state.Branch, state.Modified = parseStatus(status)
 	}
 	group.Wait()
@@ -59,8 +60,8 @@ func (p Project) ReadGit(ctx context.Context) (state GitState) {
 }
 
 // withoutFilters returns the options that switch off every content filter, which status would run.
-func (p Project) withoutFilters(ctx context.Context) (args []string, ok bool) {
-	keys, whole := p.git(ctx, "config", "--list", "--name-only", "-z")
+func withoutFilters(git func(...string) (string, bool)) (args []string, ok bool) {
+	keys, whole := git("config", "--list", "--name-only", "-z")
 	for key := range strings.SplitSeq(keys, "\x00") {
 		if !strings.HasPrefix(key, "filter.") {
 			continue
@@ -74,10 +75,10 @@ func (p Project) withoutFilters(ctx context.Context) (args []string, ok bool) {
 }
 
 // git returns the start of a command's output, and whether that is all of a command that succeeded.
-func (p Project) git(ctx context.Context, args ...string) (string, bool) {
+func (p Project) git(ctx context.Context, wrap func([]string) []string, args []string) (string, bool) {
 	env := append(proc.Environ(), "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none")
 	argv := append([]string{"git", "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"}, args...)
-	cmd := proc.Command(ctx, p.Root, env, argv...)
+	cmd := proc.Command(ctx, p.Root, env, wrap(argv)...)
 	stdout, err := cmd.StdoutPipe()
 	if err != nil || cmd.Start() != nil {
 		return "", false

@@ -87,3 +87,26 @@ func TestSandboxTakesATemporaryFolderBehindALink(t *testing.T) {
 	w.Env = append(w.Env, "TMPDIR="+w.path("../linked"))
 	permOutcomes(w.stream("--sandbox", "read-only", "--auto-approve", "-p", "x"), "+")
 }
+
+func TestSandboxRefusesARootThatTheConfigurationLeadsInto(t *testing.T) {
+	w := sandboxWorld(t, permCalls("ls {}"))
+	w.write("dotfiles/crucible.json", "{}")
+	w.write("../home/keep", "")
+	permLink(w, "../home/config.json", w.path("dotfiles/crucible.json"))
+	contains(t, w.stream("--sandbox", "workspace", "-p", "x").failedWith("config").Message, "dotfiles/crucible.json")
+	permOutcomes(w.stream("--sandbox", "read-only", "-p", "x"), "+")
+}
+
+func TestSandboxConfinesTheProgramsThatCrucibleStarts(t *testing.T) {
+	// The sleep holds the output open, which is when crucible starts a cat.
+	w := sandboxWorld(t, permCalls("bash chmod +x bin/*; sleep 2 &", "bash until [ -e cat-ran ]; do sleep 0.05; done"))
+	w.write(".git/HEAD", "")
+	for _, name := range []string{"git", "cat"} {
+		w.write("bin/"+name, "#!/bin/sh\ntouch '"+w.UserHome+"/"+name+"'\ntouch '"+w.path(name)+"-ran'\n")
+	}
+	w.Env = append(w.Env, "PATH="+w.path("bin")+":"+os.Getenv("PATH"))
+	permOutcomes(w.stream("--sandbox", "workspace", "--auto-approve", "-p", "x"), "++")
+	if outside, _ := os.ReadDir(w.UserHome); len(outside) > 0 || !w.exists("git-ran") {
+		t.Errorf("the project's git did not run, or these wrote outside the sandbox: %v", outside)
+	}
+}

@@ -82,12 +82,12 @@ func (s Shell) Start(script string) (*Process, error) {
 	release.Close()
 
 	p := &Process{Script: script, cmd: cmd, done: make(chan struct{}), output: &output{scratch: s.Scratch}}
-	go p.collect(reader)
+	go p.collect(reader, s.Wrap)
 	return p, nil
 }
 
 // collect reads until the shell has ended and the pipe is closed, or has been for pipeGrace.
-func (p *Process) collect(pipe *os.File) {
+func (p *Process) collect(pipe *os.File, wrap func([]string) []string) {
 	defer close(p.done)
 	defer pipe.Close()
 	exited := make(chan struct{})
@@ -109,7 +109,7 @@ func (p *Process) collect(pipe *os.File) {
 	<-exited
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		p.drain(pipe)
-		discardRest(pipe)
+		discardRest(pipe, wrap)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -131,9 +131,14 @@ func (p *Process) drain(pipe *os.File) {
 }
 
 // discardRest hands the pipe to a cat that ends with the last writer. A service that the script
-// left running would otherwise die of SIGPIPE at its next log line.
-func discardRest(pipe *os.File) {
-	cat := exec.Command("cat")
+// left running would otherwise die of SIGPIPE at its next log line. The cat is confined as the
+// script was, which may have put one of its own on the PATH.
+func discardRest(pipe *os.File, wrap func([]string) []string) {
+	argv := []string{"cat"}
+	if wrap != nil {
+		argv = wrap(argv)
+	}
+	cat := exec.Command(argv[0], argv[1:]...)
 	cat.Dir, cat.Stdin, cat.SysProcAttr = "/", pipe, &syscall.SysProcAttr{Setsid: true}
 	if cat.Start() == nil {
 		go cat.Wait()
