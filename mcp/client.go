@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"crucible/mcp/jsonrpc"
@@ -39,14 +39,13 @@ type client struct {
 	replying  chan struct{}
 	closing   sync.Once
 
-	mu        sync.Mutex
-	spoken    string // the revision; empty until the handshake has settled it
-	lastToken int
-	watchdogs map[string]*time.Timer // by progress token
+	spoken    atomic.Value // the revision; empty until the handshake has settled it
+	lastToken atomic.Int64
+	watchdogs sync.Map // from a progress token to the timer that gives its call up
 }
 
 func newClient(s *server) *client {
-	c := &client{server: s, replying: make(chan struct{}, maxReplies), watchdogs: map[string]*time.Timer{}}
+	c := &client{server: s, replying: make(chan struct{}, maxReplies)}
 	c.life, c.end = context.WithCancel(context.Background())
 	c.conn.Send = func(ctx context.Context, m jsonrpc.Message) error { return c.transport.send(ctx, m) }
 	c.conn.Handle, c.conn.Abandoned = c.handle, c.cancelled
@@ -77,15 +76,13 @@ type params struct {
 	Arguments    json.RawMessage `json:"arguments,omitempty"`
 	Cursor       *string         `json:"cursor,omitempty"` // "" is a cursor like any other
 	RequestState json.RawMessage `json:"requestState,omitempty"`
-
-	mirrored http.Header // arguments that the stateless revision repeats as headers
 }
 
 type meta struct {
 	Revision      string    `json:"io.modelcontextprotocol/protocolVersion,omitempty"`
 	Capabilities  *struct{} `json:"io.modelcontextprotocol/clientCapabilities,omitempty"`
 	Client        identity  `json:"io.modelcontextprotocol/clientInfo,omitzero"`
-	ProgressToken int       `json:"progressToken,omitempty"`
+	ProgressToken int64     `json:"progressToken,omitempty"`
 }
 
 type identity struct {
@@ -106,69 +103,40 @@ func (c *client) meta() meta {
 func (c *client) request(ctx context.Context, method string, p params, result any) error {
 	ctx, stop := context.WithTimeoutCause(ctx, max(maxCall, c.server.options.timeout), errors.New("the call took too long"))
 	defer stop()
-	ctx, cancel := context.WithCancelCause(withParams(ctx, p))
+	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	token, unwatch := c.watch(func() { cancel(c.server.silence()) })
-	defer unwatch()
+	watchdog := time.AfterFunc(c.server.options.timeout, func() { cancel(c.server.silence()) })
+	defer watchdog.Stop()
 	if p.Meta = c.meta(); method == "tools/call" {
-		p.Meta.ProgressToken = token
+		p.Meta.ProgressToken = c.lastToken.Add(1)
+		token := strconv.FormatInt(p.Meta.ProgressToken, 10)
+		c.watchdogs.Store(token, watchdog)
+		defer c.watchdogs.Delete(token)
 	}
 	for range maxRounds {
-		var raw json.RawMessage
-		if err := c.conn.Call(ctx, method, p, &raw); err != nil {
+		raw, err := c.conn.Call(ctx, method, p)
+		if err != nil {
 			return err
 		}
-		var head struct {
+		head := decodeAs[struct {
 			ResultType    string
 			InputRequests map[string]json.RawMessage
 			RequestState  json.RawMessage
-		}
-		err := json.Unmarshal(raw, &head)
+		}](raw)
 		switch {
-		case err != nil:
 		case head.ResultType == "" || head.ResultType == "complete":
-			err = json.Unmarshal(raw, result)
+			if err := json.Unmarshal(raw, result); err != nil {
+				return fmt.Errorf("the result of %s is malformed: %w", method, err)
+			}
+			return nil
 		case head.ResultType != "input_required":
-			err = fmt.Errorf("its type is %q", head.ResultType)
+			return fmt.Errorf("the result of %s is of the unknown type %q", method, head.ResultType)
 		case len(head.InputRequests) > 0:
 			return errors.New("it asks for input from the user or the model, which crucible does not give to servers")
-		default:
-			p.RequestState = head.RequestState
-			continue
 		}
-		if err != nil {
-			return fmt.Errorf("the result of %s is malformed: %w", method, err)
-		}
-		return nil
+		p.RequestState = head.RequestState
 	}
 	return fmt.Errorf("%s was still unfinished after %d rounds", method, maxRounds)
-}
-
-// watch calls expire after the timeout. Progress that names token starts the wait again.
-func (c *client) watch(expire func()) (token int, stop func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.lastToken++
-	key := strconv.Itoa(c.lastToken)
-	c.watchdogs[key] = time.AfterFunc(c.server.options.timeout, expire)
-	return c.lastToken, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.watchdogs[key].Stop()
-		delete(c.watchdogs, key)
-	}
-}
-
-func (c *client) progressed(notice json.RawMessage) {
-	var progress struct{ ProgressToken json.RawMessage }
-	if json.Unmarshal(notice, &progress) != nil {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if watchdog := c.watchdogs[strings.Trim(string(progress.ProgressToken), `"`)]; watchdog != nil {
-		watchdog.Reset(c.server.options.timeout)
-	}
 }
 
 func (c *client) handle(m jsonrpc.Message) {
@@ -180,9 +148,12 @@ func (c *client) handle(m jsonrpc.Message) {
 		default: // a flood of requests must not pile up in memory
 		}
 	case m.Method == "notifications/progress":
-		c.progressed(m.Params)
+		token := decodeAs[struct{ ProgressToken json.RawMessage }](m.Params).ProgressToken
+		if watchdog, ok := c.watchdogs.Load(strings.Trim(string(token), `"`)); ok {
+			watchdog.(*time.Timer).Reset(c.server.options.timeout)
+		}
 	case strings.HasSuffix(m.Method, "/list_changed"):
-		c.server.locked(func() { c.server.changed = true })
+		c.server.outdate(longAgo)
 	}
 }
 
@@ -215,13 +186,6 @@ func (c *client) mirrorsHeaders() bool {
 }
 
 func (c *client) revision() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.spoken
-}
-
-func (c *client) setRevision(revision string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.spoken = revision
+	revision, _ := c.spoken.Load().(string)
+	return revision
 }

@@ -82,8 +82,8 @@ func TestConformanceDriver(t *testing.T) {
 		// The scenario is about the schema as it was listed. The model gets a flattened copy.
 		entries, err := h.servers[0].list(t.Context(), "tools/list")
 		equal(t, err, nil)
-		for _, entry := range entries {
-			if tool := decodeAs[listedTool](entry); tool.Name == "json_schema_2020_12_tool" {
+		for _, tool := range entries {
+			if tool.Name == "json_schema_2020_12_tool" {
 				succeeds(h.call("json_schema_echo", `{"schema":`+string(tool.InputSchema)+`}`))
 			}
 		}

@@ -1,8 +1,8 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -19,10 +19,6 @@ const (
 	headerMismatch     = -32020
 	unsupportedVersion = -32022
 )
-
-func hasHandshake(revision string) bool {
-	return slices.Contains([]string{"2024-11-05", "2025-03-26", "2025-06-18", newestHandshake}, revision)
-}
 
 // Some servers ignore a request that they do not know, so the probe for the stateless revision is
 // given little time. Nothing is lost by that: a slow stateless server is asked again.
@@ -57,15 +53,14 @@ func (s *server) connect(ctx context.Context) (*client, error) {
 	return c, err
 }
 
-type dialer func(context.Context, *client) (transport, error)
-
-// open makes one connection. Without a probeLimit it goes straight to the handshake.
-func (s *server) open(ctx context.Context, dial dialer, probeLimit time.Duration) (c *client, err error) {
+// open makes one connection, on the transport that dial gives the client. Without a probeLimit it
+// goes straight to the handshake.
+func (s *server) open(ctx context.Context, dial func(context.Context, *client) error, probeLimit time.Duration) (c *client, err error) {
 	if s.life.Err() != nil {
 		return nil, errClosed
 	}
 	c = newClient(s)
-	if c.transport, err = dial(ctx, c); err != nil {
+	if err = dial(ctx, c); err != nil {
 		c.end()
 		return nil, err
 	}
@@ -99,58 +94,47 @@ func (c *client) negotiate(ctx context.Context, probeLimit time.Duration) error 
 	return err
 }
 
-// capabilities says what a server offers. Only the presence of each key counts.
-type capabilities struct {
-	Tools, Resources, Prompts json.RawMessage
+// A greeting is the result of server/discover or of initialize.
+type greeting struct {
+	SupportedVersions []string
+	ProtocolVersion   string
+	Capabilities      capabilities
 }
+
+// capabilities says what a server offers. Any value but null counts.
+type capabilities struct{ Tools, Resources, Prompts any }
 
 func (c *client) discover(ctx context.Context) error {
-	c.setRevision(stateless)
-	var result struct {
-		SupportedVersions []string
-		Capabilities      capabilities
+	c.spoken.Store(stateless)
+	raw, err := c.conn.Call(ctx, "server/discover", params{Meta: c.meta()})
+	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok && refusal.Code == unsupportedVersion &&
+		slices.Contains(decodeAs[struct{ Supported []string }](refusal.Data).Supported, stateless) {
+		raw, err = c.conn.Call(ctx, "server/discover", params{Meta: c.meta()})
 	}
-	ask := func() error { return c.conn.Call(ctx, "server/discover", params{Meta: c.meta()}, &result) }
-	err := ask()
-	if slices.Contains(supportedBy(err), stateless) {
-		err = ask()
-	}
-	if err == nil && !slices.Contains(result.SupportedVersions, stateless) {
-		err = errors.New("the server is not stateless")
+	result := decodeAs[greeting](raw)
+	if !slices.Contains(result.SupportedVersions, stateless) {
+		return cmp.Or(err, errors.New("the server is not stateless"))
 	}
 	c.offers = result.Capabilities
-	return err
-}
-
-// supportedBy returns the revisions that a refusal of ours names in its place.
-func supportedBy(err error) []string {
-	var data struct{ Supported []string }
-	refusal, ok := errors.AsType[*jsonrpc.Error](err)
-	if !ok || refusal.Code != unsupportedVersion || json.Unmarshal(refusal.Data, &data) != nil {
-		return nil
-	}
-	return data.Supported
+	return nil
 }
 
 func (c *client) initialize(ctx context.Context) error {
-	c.setRevision("")
-	hello := struct {
+	c.spoken.Store("")
+	raw, err := c.conn.Call(ctx, "initialize", struct {
 		ProtocolVersion string   `json:"protocolVersion"`
 		Capabilities    struct{} `json:"capabilities"`
 		ClientInfo      identity `json:"clientInfo"`
-	}{ProtocolVersion: newestHandshake, ClientInfo: c.identity()}
-	var result struct {
-		ProtocolVersion string
-		Capabilities    capabilities
-	}
-	if err := c.conn.Call(ctx, "initialize", hello, &result); err != nil {
+	}{ProtocolVersion: newestHandshake, ClientInfo: c.identity()})
+	if err != nil {
 		return err
 	}
-	if !hasHandshake(result.ProtocolVersion) {
+	result := decodeAs[greeting](raw)
+	if !slices.Contains([]string{"2024-11-05", "2025-03-26", "2025-06-18", newestHandshake}, result.ProtocolVersion) {
 		return fmt.Errorf("it speaks revision %q of the protocol, which this version of crucible does not", result.ProtocolVersion)
 	}
 	c.offers = result.Capabilities
-	c.setRevision(result.ProtocolVersion)
+	c.spoken.Store(result.ProtocolVersion)
 	if err := c.conn.Notify(ctx, "notifications/initialized", nil); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,22 +13,30 @@ import (
 // A block is one piece of a tool's result or of a prompt. Only text reaches the model, so anything
 // else is named in brackets.
 type block struct {
-	Type, Text, Data, MimeType, URI, Name string
-	Resource                              contents
+	text   string
+	isText bool // the server gave text, and not a thing that is only named
 }
 
-func (b block) String() string {
-	switch b.Type {
-	case "text", "":
-		return b.Text
-	case "image", "audio":
-		return notShown(b.Type, b.MimeType, b.Data)
-	case "resource_link":
-		return fmt.Sprintf("[link to the resource %q: %s]", b.Name, b.URI)
-	case "resource":
-		return b.Resource.String()
+// UnmarshalJSON keeps only the text, since a result may have a hundred thousand blocks.
+func (b *block) UnmarshalJSON(data []byte) error {
+	var sent struct {
+		Type, Text, Data, MimeType, URI, Name string
+		Resource                              contents
 	}
-	return fmt.Sprintf("[content of type %q, not shown]", b.Type)
+	err := json.Unmarshal(data, &sent)
+	switch sent.Type {
+	case "text", "":
+		b.text, b.isText = sent.Text, sent.Text != ""
+	case "image", "audio":
+		b.text = notShown(sent.Type, sent.MimeType, sent.Data)
+	case "resource_link":
+		b.text = fmt.Sprintf("[link to the resource %q: %s]", sent.Name, sent.URI)
+	case "resource":
+		b.text = sent.Resource.String()
+	default: // its members may have any shape
+		b.text, err = fmt.Sprintf("[content of type %q, not shown]", sent.Type), nil
+	}
+	return err
 }
 
 // contents is the body of a resource.

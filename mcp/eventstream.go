@@ -1,8 +1,8 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -19,22 +19,23 @@ type eventStream struct {
 	endpoint *url.URL
 }
 
-func openEventStream(ctx context.Context, c *client) (transport, error) {
+func openEventStream(ctx context.Context, c *client) error {
 	r, err := newRemote(c)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer context.AfterFunc(ctx, c.end)() // ctx limits the opening, and the stream outlives it
 	t := &eventStream{remote: r}
 	events, err := t.open()
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	} else if err != nil {
-		return nil, err
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return err
 	}
-	c.transport = t // before the first message is read, since that may need an answer
-	go t.read(events)
-	return t, nil
+	c.transport = t
+	go func() {
+		c.conn.Close(t.read(events, jsonrpc.Message{}, &position{}))
+		c.end()
+	}()
+	return nil
 }
 
 // open leaves the stream to be closed by the end of the client's life.
@@ -54,25 +55,6 @@ func (t *eventStream) open() (*sse.Reader, error) {
 		return nil, fmt.Errorf("it wants messages sent to %q, which is not on the configured host", clip(event.Data, 200))
 	}
 	return events, nil
-}
-
-func (t *eventStream) read(events *sse.Reader) {
-	defer t.client.end()
-	for {
-		event, err := events.Next()
-		if isMessage(event) {
-			for _, m := range jsonrpc.ParseAll([]byte(event.Data)) {
-				t.client.conn.Receive(m)
-			}
-		}
-		if errors.Is(err, sse.ErrTooLarge) {
-			t.client.conn.Close(jsonrpc.ErrTooLarge)
-			return
-		} else if err != nil {
-			t.client.conn.Close(errors.New("its event stream ended"))
-			return
-		}
-	}
 }
 
 func (t *eventStream) String() string { return "HTTP+SSE" }

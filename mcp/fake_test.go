@@ -118,6 +118,8 @@ func (f *fake) call(ctx context.Context, p fakeParams, send func(string)) string
 	case "crash":
 		fmt.Fprintln(os.Stderr, "out of cheese")
 		os.Exit(3)
+	case "close-output":
+		os.Stdout.Close()
 	case "hang":
 		<-ctx.Done()
 		return ""
@@ -342,7 +344,7 @@ func (h *trial) warned() string {
 // call returns the tool's result, or the error as text.
 func (h *trial) call(remote, args string) string {
 	return outcome(func() (string, error) {
-		text, _, err := h.Call(h.t.Context(), Tool{Server: "fake", Remote: remote}, json.RawMessage(args))
+		text, _, err := h.Call(h.t.Context(), Item{Server: "fake", Remote: remote}, json.RawMessage(args))
 		return text, err
 	}())
 }

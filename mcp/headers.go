@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -11,27 +10,26 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"crucible/mcp/jsonrpc"
 )
 
 // Over HTTP, the stateless revision repeats parts of each request in headers, so that a proxy can
 // route it unread: the method, the name, and the arguments that a tool's schema marks.
 const headerMark = "x-mcp-header"
 
-type paramsKey struct{}
-
-// withParams lets the transport see a request's parameters without decoding them again.
-func withParams(ctx context.Context, p params) context.Context {
-	return context.WithValue(ctx, paramsKey{}, p)
-}
-
-func mirror(ctx context.Context, header http.Header, method string) {
-	p, _ := ctx.Value(paramsKey{}).(params)
-	maps.Copy(header, p.mirrored)
-	if method != "" {
-		header.Set("Mcp-Method", method)
+func (s *server) mirror(header http.Header, m jsonrpc.Message) {
+	p := decodeAs[params](m.Params)
+	if m.Method != "" {
+		header.Set("Mcp-Method", m.Method)
 	}
 	if name := p.Name + p.URI; name != "" {
 		header.Set("Mcp-Name", headerValue(name))
+	}
+	for _, tool := range s.offered().tools {
+		if m.Method == "tools/call" && tool.Remote == p.Name {
+			maps.Copy(header, tool.marks.headers(p.Arguments))
+		}
 	}
 }
 

@@ -2,7 +2,9 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,7 +15,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
+	"crucible/llm/sse"
 	"crucible/mcp/jsonrpc"
 )
 
@@ -49,8 +53,10 @@ func (r remote) do(ctx context.Context, method string, to *url.URL, header http.
 		request.Header.Set(name, value)
 	}
 	maps.Copy(request.Header, header)
-	response, err := (&http.Client{CheckRedirect: checkRedirect}).Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
+	response, err := (&http.Client{Transport: r.client.server.options.Transport, CheckRedirect: checkRedirect}).Do(request)
+	if untrusted, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return nil, fmt.Errorf("%w; name its root certificate in caFile", untrusted)
+	} else if failure, ok := errors.AsType[*url.Error](err); ok {
 		return nil, failure.Err
 	}
 	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
@@ -84,6 +90,40 @@ func (r remote) events(ctx context.Context, header http.Header) (io.ReadCloser, 
 		return nil, errNoEventStream
 	}
 	return response.Body, nil
+}
+
+// A position says where and when a broken stream can be taken up again.
+type position struct {
+	lastEvent string
+	retry     time.Duration
+}
+
+// read hands over the messages of a stream, until it ends or one of them answers request.
+func (r remote) read(events *sse.Reader, request jsonrpc.Message, at *position) error {
+	for {
+		event, err := events.Next()
+		switch {
+		case errors.Is(err, sse.ErrTooLarge):
+			return jsonrpc.ErrTooLarge
+		case cmp.Or(event.Name, "message") == "message" && r.deliver([]byte(event.Data), request):
+			return nil
+		case err != nil:
+			return errStreamEnded
+		}
+		*at = position{cmp.Or(event.ID, at.lastEvent), cmp.Or(event.Retry, at.retry)}
+	}
+}
+
+// deliver hands over the messages in data, and reports whether one of them answers request.
+func (r remote) deliver(data []byte, request jsonrpc.Message) (answered bool) {
+	for _, m := range jsonrpc.ParseAll(data) {
+		if m.Error != nil && (m.ID == nil || string(m.ID) == "null") {
+			m.ID = request.ID // it came in reply to that POST
+		}
+		r.client.conn.Receive(m)
+		answered = answered || request.IsRequest() && m.Answers(request)
+	}
+	return answered
 }
 
 func checkRedirect(next *http.Request, earlier []*http.Request) error {

@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"slices"
 	"sync"
@@ -43,9 +44,10 @@ type Server struct {
 
 // Options holds what all of a Hub's servers share.
 type Options struct {
-	Dir     string       // where commands run
-	Version string       // crucible's, for servers to see
-	Warn    func(string) // called from any goroutine, with text that may come from a server
+	Dir       string            // where commands run
+	Version   string            // crucible's, for servers to see
+	Transport http.RoundTripper // carries the requests to URLs
+	Warn      func(string)      // called from any goroutine, with text that may come from a server
 
 	timeout time.Duration // the longest wait for a start, an answer or a sign of progress
 	settle  time.Duration
@@ -60,9 +62,6 @@ type Hub struct {
 
 // Start connects to the servers in the background. The Hub must be closed.
 func Start(servers map[string]Server, options Options) *Hub {
-	if options.Warn == nil {
-		options.Warn = func(string) {}
-	}
 	options.timeout = cmp.Or(options.timeout, configuredTimeout(options.Warn))
 	options.settle = cmp.Or(options.settle, settleLimit)
 	life, stop := context.WithCancelCause(context.Background())
@@ -138,20 +137,10 @@ func (h *Hub) Status() []Status {
 	tools, prompts := h.Tools(), h.Prompts()
 	var all []Status
 	for _, s := range h.servers {
-		status := Status{Name: s.name}
+		status := Status{Name: s.name, Tools: s.namesIn(tools), Prompts: s.namesIn(prompts)}
 		status.State, status.Detail = s.state()
-		for _, tool := range tools {
-			if tool.Server == s.name {
-				status.Tools = append(status.Tools, tool.Name)
-			}
-		}
-		for _, prompt := range prompts {
-			if prompt.Server == s.name {
-				status.Prompts = append(status.Prompts, prompt.Name)
-			}
-		}
 		for _, resource := range s.offered().resources {
-			status.Resources = append(status.Resources, resource.address())
+			status.Resources = append(status.Resources, resource.address)
 		}
 		all = append(all, status)
 	}

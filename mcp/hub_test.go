@@ -140,6 +140,14 @@ func TestACrashCostsOneCall(t *testing.T) {
 	equal(t, h.Status()[0].State, Stopped)
 	equal(t, h.call("echo", "{}"), "echo {}")
 	equal(t, h.Status()[0].State, Connected)
+	contains(t, h.call("close-output", "{}"), "error: ", "the process ended")
+	equal(t, h.call("echo", "{}"), "echo {}")
+}
+
+func TestANullCapabilityIsNotOffered(t *testing.T) {
+	f := &fake{Results: map[string]string{"initialize": `{"protocolVersion":"2025-11-25","capabilities":{"tools":[],"resources":null}}`}}
+	h := try(t, f.serveHTTP(t, "json"))
+	equal(t, len(h.Tools()) > 0 && !h.HasResources(), true)
 }
 
 func TestSilenceEndsACallAndProgressDoesNot(t *testing.T) {
@@ -157,7 +165,7 @@ func TestCancelReachesTheServer(t *testing.T) {
 		h := try(t, (&fake{}).over(t, transport))
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
-		_, _, err := h.Call(ctx, Tool{Server: "fake", Remote: "hang"}, nil)
+		_, _, err := h.Call(ctx, Item{Server: "fake", Remote: "hang"}, nil)
 		equal(t, errors.Is(err, context.DeadlineExceeded), true)
 		equal(t, h.call("await-cancel", "{}"), "await-cancel {}")
 	}
@@ -212,14 +220,14 @@ func TestACallWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
 func TestABadEntryOrListSparesTheRest(t *testing.T) {
 	f := &fake{Results: map[string]string{
 		"prompts/list": `{"prompts":"none"}`,
-		"tools/list": `{"nextCursor":"again","tools":[7, {"name":""}, {"name":"text","inputSchema":"text"}, {"name":"odd","description":[]},
+		"tools/list": `{"nextCursor":"again","tools":[7, {"name":""}, {"name":"text","inputSchema":"text"}, {"name":"odd","description":[],"annotations":[]},
 			{"name":"task","execution":{"taskSupport":"required"}}, {"name":"a.b c"}, {"name":"good","annotations":{"readOnlyHint":"yes"}}]}`,
 	}}
 	h := try(t, f.serveHTTP(t, "json"))
-	equal(t, h.toolNames(), "mcp__fake__a_b_c mcp__fake__good")
+	equal(t, h.toolNames(), "mcp__fake__a_b_c mcp__fake__good mcp__fake__odd")
 	equal(t, h.Tools()[1].ReadOnly, false)
-	contains(t, h.warned(), "it has no name", `"text" is left out`, `"odd" is left out`, "cannot list its prompts")
-	equal(t, strings.Count(h.warned(), `"odd"`), 1)
+	contains(t, h.warned(), "it has no name", `"text" is left out`, "cannot list its prompts")
+	equal(t, strings.Count(h.warned(), `"text"`), 1)
 	contains(t, outcome(h.ListResources(t.Context(), "other")), `no MCP server named "other"`, `["fake"]`)
 }
 
@@ -239,11 +247,11 @@ func TestResultsAsText(t *testing.T) {
 		`{"content":[{"type":"resource_link","uri":"a://b","name":"B"}]}`:            `[link to the resource "B": a://b]`,
 		`{"content":[{"type":"resource","resource":{"uri":"a://b","blob":"aGk="}}]}`: "[resource a://b]\nhi",
 		`{"content":[{"type":"resource","resource":{"uri":"a://b","blob":"AAE="}}]}`: "binary data, unknown type, 2 bytes",
-		`{"content":[{"type":"hologram"}]}`:                                          `"hologram", not shown`,
-		`{"content":"text"}`:                                                         "malformed",
-		`{"resultType":"later"}`:                                                     `its type is "later"`,
-		`{"resultType":"input_required","inputRequests":{"a":{}}}`:                   "asks for input",
-		`{"resultType":"input_required","requestState":"s"}`:                         "unfinished after 8 rounds",
+		`{"content":[{"type":"hologram","data":[]}]}`:                                `"hologram", not shown`,
+		`{"content":"text"}`:     "malformed",
+		`{"resultType":"later"}`: `unknown type "later"`,
+		`{"resultType":"input_required","inputRequests":{"a":{}}}`: "asks for input",
+		`{"resultType":"input_required","requestState":"s"}`:       "unfinished after 8 rounds",
 	} {
 		f := &fake{Revision: stateless, Results: map[string]string{"tools/call": result}}
 		contains(t, try(t, f.serveHTTP(t, "json")).call("any", "{}"), want)
@@ -259,6 +267,7 @@ func TestAServerRunsInTheProjectWithItsVariables(t *testing.T) {
 	dir, _ := filepath.EvalSymlinks(t.TempDir())
 	server := (&fake{}).stdio()
 	server.Env["COLOUR"] = "$teal"
+	server.Env["PATH"], server.Command = filepath.Split(server.Command)
 	equal(t, tryAll(t, map[string]Server{"fake": server}, Options{Dir: dir}).call("where", "{}"), dir+" $teal\n")
 }
 
@@ -272,7 +281,7 @@ func TestNoProcessOutlivesClose(t *testing.T) {
 		}
 		server := (&fake{Quirk: quirk}).stdio()
 		server.Command, server.Args = "sh", []string{"-c", `exec 3>"$1"; sleep 600 & echo >&3; "$0"`, server.Command, fifo}
-		hub := Start(map[string]Server{"fake": server}, Options{})
+		hub := Start(map[string]Server{"fake": server}, Options{Warn: func(string) {}})
 		alive, err := os.Open(fifo)
 		if err != nil {
 			t.Fatal(err)
@@ -286,7 +295,7 @@ func TestNoProcessOutlivesClose(t *testing.T) {
 		var gone atomic.Bool
 		go func() { io.ReadAll(alive); gone.Store(true) }()
 		eventually(t, "the server and its children are gone", gone.Load)
-		_, _, err = hub.Call(t.Context(), Tool{Server: "fake", Remote: "echo"}, nil)
+		_, _, err = hub.Call(t.Context(), Item{Server: "fake", Remote: "echo"}, nil)
 		equal(t, errors.Is(err, errClosed), true)
 	}
 }

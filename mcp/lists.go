@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -16,70 +17,81 @@ const (
 	maxListItems   = 5000
 	maxListPages   = 1000
 	maxDescription = 8 << 10
+	longestTTL     = 24 * 3600 * 1000 // milliseconds
 )
 
 // An offer is what a server has listed. Its slices are replaced, never changed.
 type offer struct {
-	tools        []Tool
-	prompts      []Prompt
-	resources    []resource
-	hasResources bool
+	tools, prompts []Item
+	resources      []resource
+	hasResources   bool
+}
+
+// An entry is a tool, a prompt, a resource or a resource template, as it was listed.
+type entry struct {
+	Name, Title, Description   string
+	InputSchema                json.RawMessage
+	Annotations                struct{ ReadOnlyHint bool }
+	Execution                  struct{ TaskSupport string }
+	Arguments                  []argument
+	URI, URITemplate, MimeType string
 }
 
 // fetchLists stores each list as it arrives, so that one that fails or hangs spares the others.
 // A list that cannot be fetched stays as it was.
 func (s *server) fetchLists(c *client) {
 	var all sync.WaitGroup
-	fetch := func(offered json.RawMessage, what string, list func() error) {
-		if offered == nil {
-			return
-		}
+	fetch := func(offered any, what string, list func(context.Context) error) {
 		all.Go(func() {
-			if err := list(); err != nil {
+			if offered == nil {
+				return
+			}
+			if err := list(s.life); err != nil {
 				s.warn("cannot list its %s: %v", what, err)
 			}
 		})
 	}
 	s.locked(func() { s.offer.hasResources = c.offers.Resources != nil })
-	fetch(c.offers.Tools, "tools", func() error { return s.fetchTools(s.life, c) })
+	fetch(c.offers.Tools, "tools", s.fetchTools)
 	fetch(c.offers.Prompts, "prompts", s.fetchPrompts)
-	fetch(c.offers.Resources, "resources", func() error { return s.fetchResources(s.life) })
+	fetch(c.offers.Resources, "resources", s.fetchResources)
 	all.Wait()
 }
 
-// A page is the result of any of the four list requests.
-type page struct {
-	Tools, Prompts, Resources, ResourceTemplates []json.RawMessage
-
-	NextCursor *string
-	TTL        float64 `json:"ttlMs"`
-}
-
 // list returns the entries of every page. A server that lacks the method has an empty list.
-func (s *server) list(ctx context.Context, method string) ([]json.RawMessage, error) {
-	var entries []json.RawMessage
+func (s *server) list(ctx context.Context, method string) (entries []entry, err error) {
 	var cursor *string
 	seen, size := map[string]bool{}, 0
 	for {
-		var p page
-		err := s.request(ctx, method, params{Cursor: cursor}, &p)
+		var page struct {
+			Tools, Prompts, Resources, ResourceTemplates []json.RawMessage
+
+			NextCursor *string
+			TTL        float64 `json:"ttlMs"`
+		}
+		err := s.request(ctx, method, params{Cursor: cursor}, &page)
 		if hasCode(err, jsonrpc.MethodNotFound) {
 			return entries, nil
-		} else if err != nil {
-			s.expireIn(0)
+		}
+		if s.current().revision() == stateless { // the other revisions announce their changes
+			s.outdate(time.Now().Add(time.Duration(min(max(0, page.TTL), longestTTL)) * time.Millisecond))
+		}
+		if err != nil {
 			return nil, err
 		}
-		s.expireIn(p.TTL)
-		for _, entry := range slices.Concat(p.Tools, p.Prompts, p.Resources, p.ResourceTemplates) {
-			entries, size = append(entries, entry), size+len(entry)
+		listed := slices.Concat(page.Tools, page.Prompts, page.Resources, page.ResourceTemplates)
+		room := maxListItems - len(entries)
+		for _, data := range listed[:min(len(listed), room)] {
+			var e entry
+			json.Unmarshal(data, &e) // a member of the wrong type stays empty, and the others are read
+			entries, size = append(entries, e), size+len(data)
 		}
-		cursor = p.NextCursor
+		cursor = page.NextCursor
 		last := cursor == nil || seen[*cursor]
 		if !last {
 			seen[*cursor], size = true, size+len(*cursor)
 		}
-		if len(entries) > maxListItems || !last && (len(seen) >= maxListPages || size > jsonrpc.MaxMessage) {
-			entries = entries[:min(len(entries), maxListItems)]
+		if len(listed) > room || !last && (len(seen) >= maxListPages || size > jsonrpc.MaxMessage) {
 			s.warnOnce(fmt.Sprintf("%s is too long; only its first %d entries are used", method, len(entries)))
 			return entries, nil
 		}
@@ -89,28 +101,15 @@ func (s *server) list(ctx context.Context, method string) ([]json.RawMessage, er
 	}
 }
 
-// expireIn notes how long a list stays fresh. Only a stateless server's lists expire: the others
-// announce their changes.
-func (s *server) expireIn(milliseconds float64) {
-	const longest = 24 * time.Hour
-	expires := time.Now().Add(time.Duration(min(max(0, milliseconds), float64(longest.Milliseconds()))) * time.Millisecond)
-	s.locked(func() {
-		if s.client.revision() == stateless && (s.expires.IsZero() || expires.Before(s.expires)) {
-			s.expires = expires
-		}
-	})
-}
-
-// parseEntries keeps the first entry of each name. One that parse refuses is left out with a warning.
-func parseEntries[T any](s *server, kind string, entries []json.RawMessage, parse func(json.RawMessage) (T, error)) []T {
-	var parsed []T
-	seen := map[string]bool{}
-	for _, entry := range entries {
-		name := decodeAs[struct{ Name string }](entry).Name
-		if seen[name] {
-			continue
-		}
-		item, err := parse(entry)
+// items sorts by name, so that a server that shuffles its list does not change the model's. It keeps
+// the first entry of each name. One that describe refuses is left out with a warning.
+func (s *server) items(kind string, entries []entry, describe func(entry) (Item, error)) (items []Item) {
+	byName := map[string]entry{}
+	for _, e := range slices.Backward(entries) {
+		byName[e.Name] = e
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		item, err := describe(byName[name])
 		if name == "" {
 			err = errors.New("it has no name")
 		}
@@ -118,9 +117,10 @@ func parseEntries[T any](s *server, kind string, entries []json.RawMessage, pars
 			s.warnOnce(fmt.Sprintf("the %s %q is left out: %v", kind, clip(name, 200), err))
 			continue
 		}
-		parsed, seen[name] = append(parsed, item), true
+		item.Server, item.Remote = s.name, name
+		items = append(items, item)
 	}
-	return parsed
+	return items
 }
 
 // warnOnce is for what each refresh would find again. A server gets 20 such warnings.

@@ -3,33 +3,21 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 )
 
-// A Prompt is a server's template for a prompt, which the user runs as a command.
-type Prompt struct {
-	Name        string // mcp__server__prompt
-	Server      string
-	Remote      string // the server's own name for it
-	Description string
-
-	arguments []argument
-}
-
 type argument struct {
 	Name     string
 	Required bool
 }
 
-// Hint shows the arguments, as in "<city> [state]".
-func (p Prompt) Hint() string {
+// Hint shows a prompt's arguments, as in "<city> [state]".
+func (item Item) Hint() string {
 	var words []string
-	for _, a := range p.arguments {
+	for _, a := range item.arguments {
 		if a.Required {
 			words = append(words, "<"+a.Name+">")
 		} else {
@@ -39,43 +27,20 @@ func (p Prompt) Hint() string {
 	return strings.Join(words, " ")
 }
 
-// Prompts returns the prompts that are known now, sorted by name.
-func (h *Hub) Prompts() []Prompt {
-	var prompts []Prompt
-	for _, s := range h.servers {
-		prompts = append(prompts, s.offered().prompts...)
-	}
-	names := make([]naming, len(prompts))
-	for i, prompt := range prompts {
-		names[i] = naming{&prompts[i].Name, prompt.Server, prompt.Remote}
-	}
-	assignNames(names)
-	slices.SortFunc(prompts, func(a, b Prompt) int { return strings.Compare(a.Name, b.Name) })
-	return prompts
-}
-
-func (s *server) fetchPrompts() error {
-	entries, err := s.list(s.life, "prompts/list")
+func (s *server) fetchPrompts(ctx context.Context) error {
+	entries, err := s.list(ctx, "prompts/list")
 	if err != nil {
 		return err
 	}
-	prompts := parseEntries(s, "prompt", entries, func(entry json.RawMessage) (Prompt, error) {
-		var listed struct {
-			Name, Title, Description string
-			Arguments                []argument
-		}
-		if json.Unmarshal(entry, &listed) != nil {
-			return Prompt{}, errors.New("its entry is malformed")
-		}
-		description := clip(oneLine(cmp.Or(listed.Description, listed.Title)), 300)
-		return Prompt{Server: s.name, Remote: listed.Name, Description: description, arguments: listed.Arguments}, nil
+	prompts := s.items("prompt", entries, func(e entry) (Item, error) {
+		return Item{Description: clip(oneLine(cmp.Or(e.Description, e.Title)), 300), arguments: e.Arguments}, nil
 	})
 	s.locked(func() { s.offer.prompts = prompts })
 	return nil
 }
 
 // GetPrompt fills in a prompt from what the user typed after its name, and returns its text.
-func (h *Hub) GetPrompt(ctx context.Context, prompt Prompt, args string) (string, error) {
+func (h *Hub) GetPrompt(ctx context.Context, prompt Item, args string) (string, error) {
 	s, err := h.server(prompt.Server)
 	if err != nil {
 		return "", err
@@ -95,7 +60,7 @@ func (h *Hub) GetPrompt(ctx context.Context, prompt Prompt, args string) (string
 	}
 	var parts []string
 	for _, message := range result.Messages {
-		text := message.Content.String()
+		text := message.Content.text
 		if message.Role == "assistant" {
 			text = "[assistant]\n" + text + "\n[end of assistant]"
 		}
@@ -110,9 +75,9 @@ func (h *Hub) GetPrompt(ctx context.Context, prompt Prompt, args string) (string
 // bind gives each word to the next free argument, or to the one that it names as name=value.
 // Quotes join words, and the last free argument takes the rest of the line. Text for which there
 // is no argument is returned, so that nothing typed is lost.
-func (p Prompt) bind(line string) (values map[string]string, rest string, err error) {
+func (item Item) bind(line string) (values map[string]string, rest string, err error) {
 	values = map[string]string{}
-	free := slices.Clone(p.arguments)
+	free := slices.Clone(item.arguments)
 	for rest = strings.TrimSpace(line); rest != "" && len(free) > 0; {
 		name, after, isPair := strings.Cut(rest, "=")
 		i := slices.IndexFunc(free, func(a argument) bool { return isPair && a.Name == name })
@@ -129,7 +94,7 @@ func (p Prompt) bind(line string) (values map[string]string, rest string, err er
 	}
 	for _, a := range free {
 		if a.Required {
-			return nil, "", fmt.Errorf("%q is missing: write /%s %s", a.Name, p.Name, p.Hint())
+			return nil, "", fmt.Errorf("%q is missing: write /%s %s", a.Name, item.Name, item.Hint())
 		}
 	}
 	return values, rest, nil

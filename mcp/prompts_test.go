@@ -6,8 +6,8 @@ import (
 	"testing"
 )
 
-func weatherPrompt() Prompt {
-	return Prompt{Name: "weather", arguments: []argument{{"city", true}, {"state", false}}}
+func weatherPrompt() Item {
+	return Item{Name: "weather", arguments: []argument{{"city", true}, {"state", false}}}
 }
 
 func TestPromptArguments(t *testing.T) {
@@ -23,7 +23,7 @@ func TestPromptArguments(t *testing.T) {
 		values, rest, err := weatherPrompt().bind(line)
 		equal(t, outcome(fmt.Sprintf("%v %q", values, rest), err), want)
 	}
-	_, rest, _ := Prompt{}.bind(" in French ")
+	_, rest, _ := Item{}.bind(" in French ")
 	equal(t, rest, "in French")
 }
 

@@ -3,26 +3,15 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 )
 
-// A resource is an entry in a server's list of resources or of resource templates.
+// A resource is one that a server has listed, or a template for some.
 type resource struct {
-	URI, URITemplate, Name, Description, MimeType string
-}
-
-func (r resource) address() string { return cmp.Or(r.URI, r.URITemplate) }
-
-func (r resource) String() string {
-	line := r.address()
-	if r.URI == "" {
-		line += " (a template: fill in the braces)"
-	}
-	details := slices.DeleteFunc([]string{r.Name, r.MimeType, r.Description}, func(detail string) bool { return detail == "" })
-	return strings.Join(append([]string{line}, details...), " | ")
+	address string
+	line    string // describes it to the model
 }
 
 func (s *server) fetchResources(ctx context.Context) error {
@@ -32,10 +21,11 @@ func (s *server) fetchResources(ctx context.Context) error {
 	}
 	templates, _ := s.list(ctx, "resources/templates/list") // servers without any refuse this in many ways
 	var resources []resource
-	for _, entry := range slices.Concat(entries, templates) {
-		if r := decodeAs[resource](entry); r.address() != "" {
-			r.Description = clip(oneLine(r.Description), 300)
-			resources = append(resources, r)
+	for _, e := range append(entries, templates...) {
+		if address := cmp.Or(e.URI, e.URITemplate); address != "" {
+			details := []string{cmp.Or(e.URI, address+" (a template: fill in the braces)"), e.Name, e.MimeType, clip(oneLine(e.Description), 300)}
+			details = slices.DeleteFunc(details, func(detail string) bool { return detail == "" })
+			resources = append(resources, resource{address, strings.Join(details, " | ")})
 		}
 	}
 	s.locked(func() { s.offer.resources = resources })
@@ -69,7 +59,7 @@ func (h *Hub) ListResources(ctx context.Context, name string) (string, error) {
 		resources := s.offered().resources
 		lines = append(lines, fmt.Sprintf("Resources of server %q (%d):", s.name, len(resources)))
 		for _, r := range resources {
-			lines = append(lines, r.String())
+			lines = append(lines, r.line)
 		}
 	}
 	return joinContent(lines), nil
@@ -80,9 +70,6 @@ func (h *Hub) ReadResource(ctx context.Context, name, uri string) (string, error
 	s, err := h.resourceServer(name)
 	if err != nil {
 		return "", err
-	}
-	if uri == "" {
-		return "", errors.New("the URI of a resource is required")
 	}
 	var result struct{ Contents []contents }
 	if err := s.request(ctx, "resources/read", params{URI: uri}, &result); err != nil {

@@ -57,12 +57,15 @@ func FuzzModelSchema(f *testing.F) {
 func TestNamesAreSafeDistinctAndStable(t *testing.T) {
 	long := strings.Repeat("long", 30)
 	pairs := [][2]string{{"s", "a_b"}, {"s", "a.b"}, {"s", "a/b"}, {"my server", "ação"}, {"s", long + "1"}, {"s", long + "2"}, {"a__b", "c"}, {"a", "b__c"}}
-	assign := func() []string {
-		names, all := make([]string, len(pairs)), make([]naming, len(pairs))
-		for i, pair := range pairs {
-			all[i] = naming{&names[i], pair[0], pair[1]}
+	assign := func() (names []string) {
+		var items []Item
+		for _, pair := range pairs {
+			items = append(items, Item{Server: pair[0], Remote: pair[1]})
 		}
-		assignNames(all)
+		assignNames(items)
+		for _, item := range items {
+			names = append(names, item.Name)
+		}
 		return names
 	}
 	names := assign()

@@ -8,6 +8,9 @@ import (
 	"time"
 )
 
+// longAgo is when lists that have changed went stale.
+var longAgo = time.Unix(0, 0)
+
 // A server is one configured server, across the connections that are made to it.
 type server struct {
 	life    context.Context // ends with the Hub
@@ -24,7 +27,6 @@ type server struct {
 	offer   offer
 	busy    chan struct{} // closed when the start or refresh under way has ended
 	late    bool          // a turn has already waited in vain for busy
-	changed bool          // the server said that a list has changed
 	expires time.Time     // when the first list goes stale; zero for never
 	warned  []string
 }
@@ -40,12 +42,12 @@ func startServer(life context.Context, name string, config Server, options Optio
 // beginRefresh connects if need be and fetches the lists, in the background. s.mu must be held.
 func (s *server) beginRefresh() {
 	busy := make(chan struct{})
-	s.busy, s.expires = busy, time.Time{}
+	s.busy = busy
 	go func() {
 		defer close(busy)
 		c, err := s.connection(s.life)
 		if err == nil {
-			s.locked(func() { s.changed = false })
+			s.locked(func() { s.expires = time.Time{} })
 			s.fetchLists(c)
 		} else {
 			s.warn("not available: %v", err)
@@ -61,8 +63,7 @@ func (s *server) settle(ctx context.Context, at time.Time) bool {
 		return false
 	}
 	s.locked(func() {
-		expired := !s.expires.IsZero() && s.expires.Before(at)
-		if s.busy == nil && s.client != nil && (s.changed || expired) {
+		if s.busy == nil && !s.expires.IsZero() && s.expires.Before(at) && s.client != nil {
 			s.beginRefresh()
 		}
 	})
@@ -82,6 +83,15 @@ func (s *server) await(ctx context.Context) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// outdate has the lists fetched again for the first turn after the time given.
+func (s *server) outdate(at time.Time) {
+	s.locked(func() {
+		if s.expires.IsZero() || at.Before(s.expires) {
+			s.expires = at
+		}
+	})
 }
 
 func (s *server) markLate() {
@@ -107,7 +117,7 @@ func (s *server) connection(ctx context.Context) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.locked(func() { s.client, s.changed = c, true })
+	s.locked(func() { s.client, s.expires = c, longAgo })
 	return c, nil
 }
 

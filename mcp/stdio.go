@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,11 +26,11 @@ const (
 
 // stdio is the transport to a child process.
 type stdio struct {
+	client *client
 	input  io.Closer
 	out    *jsonrpc.Writer
 	signal func(syscall.Signal)
-	exited chan struct{} // closed once the process is gone and all that it wrote has been read
-	exit   error
+	exited chan struct{}
 }
 
 // An exitError says how a server's process ended.
@@ -42,14 +43,18 @@ func (e *exitError) Error() string {
 	return fmt.Sprintf("the process ended (%s); its last output was: %s", e.state, e.stderr)
 }
 
-func startStdio(_ context.Context, c *client) (transport, error) {
+func startStdio(_ context.Context, c *client) error {
 	config := c.server.config
-	env := proc.Environ()
-	for _, name := range slices.Sorted(maps.Keys(config.Env)) {
-		env = append(env, name+"="+config.Env[name])
+	env := os.Environ()
+	for name, value := range config.Env {
+		env = append(env, name+"="+value)
 	}
-	cmd := proc.Command(c.life, c.server.options.Dir, env, append([]string{config.Command}, config.Args...)...)
-	output, outputEnd := io.Pipe()
+	output, outputEnd, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer outputEnd.Close()
+	cmd := proc.Command(c.life, c.server.options.Dir, env, append([]string{config.program()}, config.Args...)...)
 	var stderr tail
 	cmd.Stdout, cmd.Stderr = outputEnd, &stderr
 	input, err := cmd.StdinPipe()
@@ -57,24 +62,39 @@ func startStdio(_ context.Context, c *client) (transport, error) {
 		err = cmd.Start()
 	}
 	if err != nil {
-		return nil, startError(config.Command, err, cmd.Err != nil)
+		output.Close()
+		return startError(config.Command, err, cmd.Err != nil)
 	}
-	t := &stdio{input: input, out: jsonrpc.NewWriter(input), exited: make(chan struct{})}
+	t := &stdio{client: c, input: input, out: jsonrpc.NewWriter(input), exited: make(chan struct{})}
 	t.signal = func(signal syscall.Signal) { proc.Signal(cmd, signal) }
-	c.transport = t // before the first message is read, since that may need an answer
+	c.transport = t
 	go func() {
 		cmd.Wait()                // its outcome is in cmd.ProcessState
 		t.signal(syscall.SIGKILL) // what a wrapper such as npx has left behind
-		t.exit = &exitError{cmd.ProcessState.String(), stderr.String()}
-		outputEnd.Close()
+		close(t.exited)
+		output.SetReadDeadline(time.Now().Add(exitGrace)) // a daemon that it started may hold the pipe
 	}()
 	go func() {
 		readLines(output, &c.conn)
-		c.conn.Close(t.exit)
-		close(t.exited)
+		output.Close()
+		t.close() // a process that has closed its output can answer no more
+		<-t.exited
+		c.conn.Close(&exitError{cmd.ProcessState.String(), stderr.String()})
 		c.end()
 	}()
-	return t, nil
+	return nil
+}
+
+// program looks for the command on the server's own PATH, if it has one, before crucible's.
+func (s Server) program() string {
+	for _, dir := range filepath.SplitList(s.Env["PATH"]) {
+		path := filepath.Join(dir, s.Command)
+		info, err := os.Stat(path)
+		if err == nil && filepath.IsAbs(dir) && !strings.Contains(s.Command, "/") && !info.IsDir() && info.Mode()&0o111 != 0 {
+			return path
+		}
+	}
+	return s.Command
 }
 
 func startError(command string, err error, notOnPath bool) error {
@@ -114,8 +134,8 @@ func (t *stdio) send(ctx context.Context, m jsonrpc.Message) error {
 		return nil
 	}
 	select { // how the process ended says more than "broken pipe"
-	case <-t.exited:
-		return t.exit
+	case <-t.client.life.Done():
+		return t.client.stopped()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}

@@ -32,9 +32,10 @@ type streamable struct {
 	session atomic.Value // the string that the handshake's response gave
 }
 
-func newStreamable(_ context.Context, c *client) (transport, error) {
+func newStreamable(_ context.Context, c *client) error {
 	r, err := newRemote(c)
-	return &streamable{remote: r}, err
+	c.transport = &streamable{remote: r}
+	return err
 }
 
 func (t *streamable) String() string { return "Streamable HTTP" }
@@ -54,7 +55,7 @@ func (t *streamable) header() http.Header {
 func (t *streamable) send(ctx context.Context, m jsonrpc.Message) error {
 	header := t.header()
 	if t.client.mirrorsHeaders() {
-		mirror(ctx, header, m.Method)
+		t.client.server.mirror(header, m)
 	}
 	response, err := t.post(ctx, t.url, header, m)
 	if header.Get(sessionHeader) != "" && forgotSession(err) {
@@ -91,30 +92,12 @@ func forgotSession(err error) bool {
 		hasStatus(err, http.StatusBadRequest) && strings.Contains(strings.ToLower(err.Error()), "session")
 }
 
-// deliver hands over the messages in data, and reports whether one of them answers request.
-func (t *streamable) deliver(data []byte, request jsonrpc.Message) (answered bool) {
-	for _, m := range jsonrpc.ParseAll(data) {
-		if m.Error != nil && (m.ID == nil || string(m.ID) == "null") {
-			m.ID = request.ID // it came in reply to this POST
-		}
-		t.client.conn.Receive(m)
-		answered = answered || request.IsRequest() && m.Answers(request)
-	}
-	return answered
-}
-
-// A position says where and when a broken stream can be taken up again.
-type position struct {
-	lastEvent string
-	retry     time.Duration
-}
-
 // follow reads a stream until it answers request. A stream that breaks is resumed where the server
 // allows that. The request is never sent again, since it may have had its effect.
 func (t *streamable) follow(ctx context.Context, stream io.ReadCloser, request jsonrpc.Message) error {
 	var at position
 	for {
-		err := t.read(stream, request, &at)
+		err := t.drain(stream, request, &at)
 		if !errors.Is(err, errStreamEnded) || at.lastEvent == "" || t.client.revision() == stateless {
 			return err
 		}
@@ -128,29 +111,15 @@ func (t *streamable) follow(ctx context.Context, stream io.ReadCloser, request j
 func (t *streamable) listen() {
 	var at position
 	stream, err := t.events(t.client.life, t.header())
-	for err == nil && errors.Is(t.read(stream, jsonrpc.Message{}, &at), errStreamEnded) {
+	for err == nil && errors.Is(t.drain(stream, jsonrpc.Message{}, &at), errStreamEnded) {
 		stream, err = t.resume(t.client.life, at)
 	}
 }
 
-func (t *streamable) read(stream io.ReadCloser, request jsonrpc.Message, at *position) error {
+func (t *streamable) drain(stream io.ReadCloser, request jsonrpc.Message, at *position) error {
 	defer stream.Close()
-	events := sse.NewReader(stream)
-	for {
-		event, err := events.Next()
-		switch {
-		case errors.Is(err, sse.ErrTooLarge):
-			return jsonrpc.ErrTooLarge
-		case isMessage(event) && t.deliver([]byte(event.Data), request):
-			return nil
-		case err != nil:
-			return errStreamEnded
-		}
-		*at = position{cmp.Or(event.ID, at.lastEvent), cmp.Or(event.Retry, at.retry)}
-	}
+	return t.read(sse.NewReader(stream), request, at)
 }
-
-func isMessage(event sse.Event) bool { return event.Name == "" || event.Name == "message" }
 
 func (t *streamable) resume(ctx context.Context, at position) (io.ReadCloser, error) {
 	select {

@@ -3,6 +3,7 @@ package acp
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -152,7 +153,10 @@ func (s *session) ask(ctx context.Context, q agent.Question) agent.Answer {
 	var reply struct {
 		Outcome struct{ Outcome, OptionID string }
 	}
-	err := s.server.conn.Call(ctx, "session/request_permission", asked, &reply)
+	result, err := s.server.conn.Call(ctx, "session/request_permission", asked)
+	if err == nil {
+		err = json.Unmarshal(result, &reply)
+	}
 	switch {
 	case ctx.Err() != nil, err == nil && reply.Outcome.Outcome == "cancelled":
 		return agent.Cancel

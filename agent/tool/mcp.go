@@ -22,7 +22,7 @@ func MCP(hub *mcp.Hub) []Tool {
 	return tools
 }
 
-func remoteTool(hub *mcp.Hub, remote mcp.Tool) Tool {
+func remoteTool(hub *mcp.Hub, remote mcp.Item) Tool {
 	request := perm.Request{Tool: remote.Name, Kind: perm.MCP, Target: remote.Server + ":" + remote.Remote, ReadOnly: remote.ReadOnly}
 	return Tool{
 		Name: remote.Name, Description: remote.Description, Schema: remote.Schema, Kind: perm.MCP, ReadOnly: remote.ReadOnly,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strconv"
 	"sync"
 )
@@ -29,36 +28,30 @@ type outcome struct {
 	err    error
 }
 
-// Call sends a request and decodes its result. An error from the peer is an *Error. If ctx ends
+// Call sends a request and returns its result. An error from the peer is an *Error. If ctx ends
 // first, Call returns its cause and the late response is dropped.
-func (c *Conn) Call(ctx context.Context, method string, params, result any) error {
+func (c *Conn) Call(ctx context.Context, method string, params any) (json.RawMessage, error) {
 	data, err := encode(params)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request := Message{Version: version, Method: method, Params: data}
 	done := make(chan outcome, 1)
 	if err := c.expect(&request, done); err != nil {
-		return err
+		return nil, err
 	}
 	defer c.finish(request, outcome{})
 	if err := c.Send(ctx, request); err != nil && ctx.Err() == nil {
 		c.finish(request, outcome{err: err})
 	}
 	select {
+	case response := <-done:
+		return response.result, response.err
 	case <-ctx.Done():
 		if c.Abandoned != nil {
 			c.Abandoned(request)
 		}
-		return context.Cause(ctx)
-	case response := <-done:
-		if response.err != nil {
-			return response.err
-		}
-		if err := json.Unmarshal(response.result, result); err != nil {
-			return fmt.Errorf("the result of %s is malformed: %w", method, err)
-		}
-		return nil
+		return nil, context.Cause(ctx)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -93,9 +94,8 @@ func TestResponsesFindTheirCallsInAnyOrder(t *testing.T) {
 	var all sync.WaitGroup
 	for i := range calls {
 		all.Go(func() {
-			var got []int
-			if err := conn.Call(t.Context(), "echo", []int{i}, &got); err != nil || !slices.Equal(got, []int{i}) {
-				t.Errorf("call %d got %v, %v", i, got, err)
+			if got, err := conn.Call(t.Context(), "echo", []int{i}); err != nil || string(got) != fmt.Sprint([]int{i}) {
+				t.Errorf("call %d got %s, %v", i, got, err)
 			}
 		})
 	}
@@ -114,7 +114,7 @@ func TestCallEnds(t *testing.T) {
 	lost := errors.New("lost")
 	conn := &Conn{}
 	conn.Send = func(context.Context, Message) error { conn.Fail(lost); return nil }
-	if err := conn.Call(t.Context(), "m", nil, nil); err != lost || conn.Err() != nil {
+	if _, err := conn.Call(t.Context(), "m", nil); err != lost || conn.Err() != nil {
 		t.Errorf("after Fail: %v, closed by %v", err, conn.Err())
 	}
 
@@ -125,13 +125,13 @@ func TestCallEnds(t *testing.T) {
 	defer stuck.Close()
 	conn.Send = NewWriter(pipe).Send
 	go func() { stuck.Read(make([]byte, 1)); cancel(lost) }()
-	if err := conn.Call(ctx, "m", nil, nil); err != lost || string(abandoned.ID) != "2" {
+	if _, err := conn.Call(ctx, "m", nil); err != lost || string(abandoned.ID) != "2" {
 		t.Errorf("with a peer that stopped reading: %v, abandoned %s", err, abandoned.ID)
 	}
 
 	conn.Close(io.EOF)
 	conn.Close(lost)
-	if err := conn.Call(t.Context(), "m", nil, nil); err != io.EOF {
+	if _, err := conn.Call(t.Context(), "m", nil); err != io.EOF {
 		t.Errorf("after Close: %v", err)
 	}
 }

@@ -65,10 +65,15 @@ func (m Message) Answers(request Message) bool { return m.Method == "" && m.key(
 func (m Message) key() string { return string(bytes.Trim(m.ID, `"`)) }
 
 // Parse decodes one message. With an error, which is the one to answer with, the Message holds
-// only the id, if a usable one was given.
+// only the id, if a usable one was given. A result is a part of data, which must not change.
 func Parse(data []byte) (Message, *Error) {
-	var m Message
-	err := json.Unmarshal(data, &m)
+	var parsed struct {
+		Message
+		Result uncopied `json:"result"`
+	}
+	err := json.Unmarshal(data, &parsed)
+	m := parsed.Message
+	m.Result = json.RawMessage(parsed.Result)
 	if _, broken := err.(*json.SyntaxError); broken {
 		return Message{}, Errorf(ParseError, "not JSON: %v", err)
 	}
@@ -81,6 +86,14 @@ func Parse(data []byte) (Message, *Error) {
 		return Message{ID: m.ID}, Errorf(InvalidRequest, "not a JSON-RPC 2.0 message")
 	}
 	return m, nil
+}
+
+// uncopied is a json.RawMessage that spares the copy of what may be megabytes.
+type uncopied []byte
+
+func (u *uncopied) UnmarshalJSON(data []byte) error {
+	*u = data
+	return nil
 }
 
 // ParseAll decodes a message or a batch, and leaves out whatever is not a message.
