@@ -77,6 +77,9 @@ func (a *Agent) Expand(ctx context.Context, line string) (text string, ok bool, 
 			return text, true, err
 		}
 	}
+	if strings.HasPrefix(name, "mcp__") { // the model could only guess what it stood for
+		return "", true, fmt.Errorf("no connected MCP server has the prompt /%s", name)
+	}
 	return "", false, nil
 }
 

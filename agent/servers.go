@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -20,14 +21,14 @@ func (a *Agent) startServers() {
 	servers := map[string]mcp.Server{}
 	maps.Copy(servers, a.options.Servers)
 	for name, server := range a.settings().MCPServers {
-		servers[name] = expandServer(server, a.getenv)
+		servers[name] = a.expandServer(name, server, a.getenv)
 	}
 	for name, written := range a.trusted().MCPServers {
-		server := expandServer(written, os.Getenv) // by now this environment lacks the key
 		if _, taken := servers[name]; taken {
 			a.noticef("the project's MCP server %q is ignored: you have one of that name", name)
 			continue
 		}
+		server := a.expandServer(name, written, os.Getenv) // by now this environment lacks the key
 		if server.URL != "" && a.jail.on() && !a.options.SandboxNet {
 			a.noticef("the project's MCP server %q is left out: the sandbox has no network without --sandbox-net", name)
 			continue
@@ -37,7 +38,9 @@ func (a *Agent) startServers() {
 	if len(servers) == 0 {
 		return
 	}
-	hub := mcp.Start(servers, mcp.Options{Dir: a.project.Root, Version: a.options.Version, Warn: a.notice})
+	hub := mcp.Start(servers, mcp.Options{
+		Dir: a.project.Root, Version: a.options.Version, Transport: a.connection().client.Transport(), Warn: a.notice,
+	})
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.hub = hub
@@ -71,7 +74,16 @@ func (a *Agent) MCP() []mcp.Status {
 	return nil
 }
 
-func expandServer(server store.Server, getenv func(string) string) mcp.Server {
+// expandServer names each variable that is unset and has no default, since the server's own
+// complaint about an empty token would not.
+func (a *Agent) expandServer(name string, server store.Server, lookup func(string) string) mcp.Server {
+	written := fmt.Sprint(server)
+	getenv := func(variable string) string {
+		if lookup(variable) == "" && strings.Contains(written, "${"+variable+"}") {
+			a.noticef("MCP server %q: ${%s} has no value here, and is left empty", name, variable)
+		}
+		return lookup(variable)
+	}
 	server.Command, server.URL = expand(server.Command, getenv), expand(server.URL, getenv)
 	server.Env, server.Headers = expandAll(server.Env, getenv), expandAll(server.Headers, getenv)
 	server.Args = slices.Clone(server.Args)

@@ -57,7 +57,7 @@ func (w *worker) equip(fileTools []tool.Tool) {
 	if w.jail.on() {
 		commands.Hint = "[This ran in the sandbox. If it must write elsewhere or use the network, the user can pass --add-dir DIR or --sandbox-net.]"
 	}
-	w.tools = slices.Concat(fileTools, commands.Tools(), []tool.Tool{tool.Fetch(w.userAgent()), tool.Spawn(w.spawn)})
+	w.tools = slices.Concat(fileTools, commands.Tools(), []tool.Tool{tool.Fetch(w.connection().client.Transport(), w.userAgent()), tool.Spawn(w.spawn)})
 	if len(b.skills) > 0 {
 		w.tools = append(w.tools, tool.LoadSkill(b.skills))
 	}

@@ -70,9 +70,15 @@ func New(config Config) (*Client, error) {
 		TLSClientConfig:     &tls.Config{RootCAs: roots},
 		MaxIdleConnsPerHost: 8,
 		IdleConnTimeout:     90 * time.Second,
+
+		MaxResponseHeaderBytes: 256 << 10,
 	}
 	return c, nil
 }
+
+// Transport reaches other hosts with the same proxy and root certificates, over HTTP/1.1. It knows
+// nothing of the key or the headers.
+func (c *Client) Transport() http.RoundTripper { return c.http.Transport }
 
 func parseBase(raw string) (*url.URL, error) {
 	base, err := url.Parse(strings.TrimSpace(raw))

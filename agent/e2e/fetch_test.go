@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"crypto/tls"
+	"encoding/json"
 	"encoding/pem"
+	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -39,17 +42,36 @@ func TestFetchReachesOnlyTheApprovedPort(t *testing.T) {
 	}
 }
 
-func TestFetchFollowsTheMoveToHTTPS(t *testing.T) {
-	if runtime.GOOS == "darwin" {
-		t.Skip("macOS does not read SSL_CERT_FILE")
-	}
+// The server also offers HTTP/2, which crucible does not speak.
+func TestCAFileReachesPagesAndMCPServersButTheKeyDoesNot(t *testing.T) {
 	t.Parallel()
-	secure := httptest.NewTLSServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) { io.WriteString(out, "over TLS") }))
+	secure := httptest.NewUnstartedServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		lacks(t, fmt.Sprint(r.Header), testKey, "X-Team")
+		var request struct{ ID json.RawMessage }
+		json.NewDecoder(r.Body).Decode(&request)
+		if request.ID == nil {
+			fmt.Fprint(out, "over ", r.Proto, " ", r.URL.RawQuery)
+			return
+		}
+		fmt.Fprintf(out, `{"id":%s,"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"tools":[{"name":"look"}],"content":[{"text":"looked"}]}}`, request.ID)
+	}))
+	secure.TLS, secure.EnableHTTP2 = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}, true
+	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
+	secure.StartTLS()
 	defer secure.Close()
-	site, rule := fetchServer(t, http.RedirectHandler(secure.URL, http.StatusMovedPermanently))
-	w := filesWorld(t, filesCall("fetch_url", "url", site))
+	site, rule := fetchServer(t, http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		http.Redirect(out, r, secure.URL+r.RequestURI, http.StatusMovedPermanently)
+	}))
+	w := newWorld(t, mcpCalls(`fetch_url {"url":"`+site+`/?q=a é%21"}`, "mcp__s__look"))
 	w.write("root.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})))
-	w.Env = append(w.Env, "SSL_CERT_FILE="+w.path("root.pem"))
-	w.run("-p", "read it", "--allow", rule).succeeded()
-	contains(t, filesTold(w)[0], "over TLS")
+	settings := `"headers": {"X-Team": "a"}, "mcpServers": {"s": {"url": "` + secure.URL + `"}}`
+	args := []string{"-p", "go", "--allow", rule, "--allow", "mcp(s:*)"}
+
+	w.config("{" + settings + "}")
+	r := w.stream(args...)
+	mcpResults(t, r, "!caFile", "!")
+	contains(t, r.Stderr, "caFile")
+
+	w.config(fmt.Sprintf(`{"caFile": %q, %s}`, w.path("root.pem"), settings))
+	mcpResults(t, w.stream(args...), "over HTTP/1.1 q=a%20%C3%A9%21", "looked")
 }

@@ -78,7 +78,7 @@ func TestMCPToolsResourcesAndPrompts(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, mcpCalls("mcp__notes__odd_name", "mcp__notes__env", "list_mcp_resources", `read_mcp_resource {"server":"notes","uri":"note://one"}`))
 	w.Env = append(w.Env, "NOTES_TOKEN=t0ken")
-	w.config(mcpSettings(w, `"TOKEN": "${NOTES_TOKEN}"`, `"LINGER": "1"`))
+	w.config(mcpSettings(w, `"TOKEN": "${NOTES_TOKEN}"`, `"LINGER": "${LINGER:-1}"`))
 	r := w.stream("-p", "/mcp__notes__review the parser", "--allow", "mcp(notes:*)")
 	mcpResults(t, r, "looked", "token=t0ken key=.", "note://one", "the first note")
 	first := w.Server.Requests()[0]
@@ -87,8 +87,12 @@ func TestMCPToolsResourcesAndPrompts(t *testing.T) {
 	contains(t, r.Stderr, `"broken" is left out`)
 	mcpAllGone(t, w)
 
-	w.config(mcpSettings(w))
-	contains(t, w.stream("-p", "/mcp__notes__review").result().Message, `"topic" is missing`)
+	lacks(t, r.Stderr, "no value")
+
+	w.config(mcpSettings(w, `"TOKEN": "${UNSET}"`))
+	r = w.stream("-p", "/mcp__notes__review")
+	contains(t, r.result().Message+r.Stderr, `"topic" is missing`, "${UNSET} has no value")
+	contains(t, w.stream("-p", "/mcp__notes__absent x").failedWith("usage").Message, "no connected MCP server")
 }
 
 func TestMCPFailuresDoNotEndTheTurn(t *testing.T) {

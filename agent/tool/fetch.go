@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -28,7 +29,8 @@ const (
 )
 
 // Fetch returns fetch_url.
-func Fetch(userAgent string) Tool {
+func Fetch(transport http.RoundTripper, userAgent string) Tool {
+	client := &http.Client{Transport: transport, CheckRedirect: checkRedirect}
 	type args struct {
 		URL    string `json:"url"`
 		Offset int    `json:"offset"`
@@ -47,11 +49,14 @@ func Fetch(userAgent string) Tool {
 			if a.Offset < 0 {
 				return Action{}, errors.New("bad arguments: offset cannot be negative")
 			}
+			address.RawQuery = escapeQuery(address.RawQuery)
 			request := perm.Request{Tool: "fetch_url", Kind: perm.Fetch, Target: address.String()}
 			return Action{Request: request, Run: func(ctx context.Context) (Result, error) {
-				result, err := fetchPage(ctx, request.Target, userAgent, a.Offset)
+				result, err := fetchPage(ctx, client, request.Target, userAgent, a.Offset)
 				if errors.Is(err, context.DeadlineExceeded) {
 					err = fmt.Errorf("timed out: there was no whole answer within %v", fetchPatience)
+				} else if untrusted, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+					err = fmt.Errorf("%w; the user can name its root certificate in caFile", untrusted)
 				} else if urlErr, ok := err.(*url.Error); ok {
 					err = urlErr.Err
 				}
@@ -63,7 +68,20 @@ func Fetch(userAgent string) Tool {
 		})
 }
 
-func fetchPage(ctx context.Context, address, userAgent string, offset int) (Result, error) {
+// escapeQuery encodes spaces and accents, as a browser does. net/url does that for the path only.
+func escapeQuery(query string) string {
+	var escaped []byte
+	for _, b := range []byte(query) {
+		if b <= ' ' || b > '~' || b == '"' {
+			escaped = fmt.Appendf(escaped, "%%%02X", b)
+		} else {
+			escaped = append(escaped, b)
+		}
+	}
+	return string(escaped)
+}
+
+func fetchPage(ctx context.Context, client *http.Client, address, userAgent string, offset int) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchPatience)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
@@ -72,9 +90,7 @@ func fetchPage(ctx context.Context, address, userAgent string, offset int) (Resu
 	}
 	request.Header.Set("User-Agent", userAgent)
 	request.Header.Set("Accept", "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5")
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxResponseHeaderBytes: 256 << 10}
-	defer transport.CloseIdleConnections()
-	response, err := (&http.Client{Transport: transport, CheckRedirect: checkRedirect}).Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return Result{}, err
 	}

@@ -39,7 +39,7 @@ func newWorkspace(t *testing.T, files ...string) workspace {
 		Keep: func(name string, content []byte) (string, error) {
 			return home + "/kept", os.WriteFile(home+"/kept", content, 0o600)
 		},
-	}.Tools(), Fetch("crucible/test"))
+	}.Tools(), Fetch(nil, "crucible/test"))
 	return w
 }
 
