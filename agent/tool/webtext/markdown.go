@@ -32,6 +32,9 @@ func (c *converter) begin(e *element) {
 		}
 		return
 	}
+	if slices.Contains([]string{"h1", "h2", "h3", "pre", "table"}, e.name) {
+		c.leaveCells()
+	}
 	c.separate(gap(e.name))
 	switch e.name {
 	case "base":
@@ -57,6 +60,10 @@ func (c *converter) begin(e *element) {
 		c.indent, c.bulletAt = append(c.indent, strings.Repeat(" ", len(c.bullet))), len(c.indent)
 	case "td", "th":
 		if row := c.nearest("tr"); row != nil {
+			if e.layout = row.layout; e.layout {
+				c.separate(1)
+				return
+			}
 			if row.count++; row.count == 1 {
 				c.word("|")
 			}
@@ -101,11 +108,13 @@ func (c *converter) end(e *element) {
 			c.bullet = ""
 		}
 	case "td", "th":
-		c.cells--
-		c.space = true
-		c.word("|")
+		if !e.layout {
+			c.cells--
+			c.space = true
+			c.word("|")
+		}
 	case "tr":
-		if table := c.nearest("table"); table != nil && e.count > 0 {
+		if table := c.nearest("table"); table != nil && e.count > 0 && !e.layout {
 			if table.count++; table.count == 1 && c.cells == 0 {
 				c.separate(1)
 				c.word("|" + strings.Repeat(" --- |", e.count))
@@ -127,6 +136,21 @@ func (c *converter) end(e *element) {
 		c.separate(gap(e.name))
 	} else {
 		c.separate(1)
+	}
+}
+
+// leaveCells turns the open table rows into plain blocks, for content that no line of a table can
+// hold. Older sites put the whole page in one cell.
+func (c *converter) leaveCells() {
+	if c.cells == 0 {
+		return
+	}
+	for i := range c.open {
+		c.open[i].layout = true
+	}
+	c.cells = 0
+	if bytes.HasSuffix(c.out, []byte("\n|")) || string(c.out) == "|" { // the row is still empty
+		c.out = bytes.TrimRight(c.out[:len(c.out)-1], "\n")
 	}
 }
 

@@ -27,6 +27,7 @@ type element struct {
 	hidden                      bool
 	count                       int    // a list's last number, a row's cells, a table's rows
 	closing                     string // what ends a link or a piece of code
+	layout                      bool   // a table row, or its cell, that only arranges the page
 }
 
 type converter struct {
@@ -132,7 +133,7 @@ func (c *converter) start(e element) {
 	if last := len(c.open) - 1; last == maxDepth || last >= 0 && c.open[last].name == "p" && gap(e.name) > 0 {
 		c.closeTo(last)
 	}
-	if c.dropsMenu && e.isMain() { // the menu was not closed, or was no menu
+	if c.dropsMenu && c.open[c.dropFrom-1].cannotHold(e) { // the menu was not closed, or was no menu
 		c.closeTo(c.dropFrom - 1)
 	}
 	c.open = append(c.open, e)
@@ -174,7 +175,12 @@ func (c *converter) isPermalink(text []byte) bool {
 	return last >= 0 && strings.HasPrefix(c.open[last].href, "#") && len(bytes.Trim(text, "¶§#🔗\u200B")) == 0
 }
 
-func (e *element) isMain() bool { return e.name == "main" || e.role == "main" }
+// cannotHold reports whether inner is content that does not belong in the menu e. A menu that is
+// known only by its class may be a restaurant's, and holds no paragraphs or code.
+func (e *element) cannotHold(inner element) bool {
+	guessed := e.name == "div" && e.role == "" && !e.hasClass("footer")
+	return inner.name == "main" || inner.role == "main" || guessed && (inner.name == "p" || inner.name == "pre")
+}
 
 func (e *element) isUnseen() bool {
 	switch e.name {
@@ -183,7 +189,7 @@ func (e *element) isUnseen() bool {
 	case "html", "body": // often hidden until a script has run
 		return false
 	}
-	return e.hidden || e.hasClass("linenos", "lineno")
+	return e.hidden && e.role != "tabpanel" || e.hasClass("linenos", "lineno")
 }
 
 func (e *element) isMenu() bool {
