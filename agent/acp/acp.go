@@ -7,6 +7,7 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -116,10 +117,7 @@ type responder func(result any, err error)
 
 func (s *server) handle(m jsonrpc.Message) {
 	var p params
-	var badParams error
-	if m.Params != nil {
-		badParams = json.Unmarshal(m.Params, &p)
-	}
+	wrong, badParams := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(m.Params, &p))
 	if !m.IsRequest() {
 		if session := s.sessions[p.SessionID]; session != nil && m.Method == "session/cancel" {
 			session.cancel()
@@ -130,8 +128,8 @@ func (s *server) handle(m jsonrpc.Message) {
 	switch run := s.method(m.Method); {
 	case run == nil:
 		err = jsonrpc.Errorf(jsonrpc.MethodNotFound, "there is no method %q", m.Method)
-	case badParams != nil:
-		err = invalid("the parameters of %s are malformed: %v", m.Method, badParams)
+	case badParams:
+		err = invalid("%s: %s cannot be of type %s", m.Method, cmp.Or(wrong.Field, "params"), wrong.Value)
 	case !s.initialized && m.Method != "initialize":
 		err = jsonrpc.Errorf(jsonrpc.InvalidRequest, "initialize must come first")
 	default:
@@ -186,16 +184,18 @@ func (s *server) initialize(p params, respond responder) error {
 		return invalid(`"protocolVersion" is required`)
 	}
 	s.initialized = true
-	const capabilities = `{
-		"loadSession": true,
-		"promptCapabilities": {"embeddedContext": true},
-		"mcpCapabilities": {"http": true, "sse": true},
-		"sessionCapabilities": {"list": {}, "close": {}}
+	const greeting = `{
+		"protocolVersion": 1,
+		"agentInfo": {"name": "crucible", "title": "Crucible", "version": %q},
+		"authMethods": [],
+		"agentCapabilities": {
+			"loadSession": true,
+			"promptCapabilities": {"embeddedContext": true},
+			"mcpCapabilities": {"http": true, "sse": true},
+			"sessionCapabilities": {"list": {}, "close": {}}
+		}
 	}`
-	respond(greeting{
-		ProtocolVersion: 1, Capabilities: json.RawMessage(capabilities), AuthMethods: []struct{}{},
-		Agent: agentInfo{"crucible", "Crucible", s.options.Version},
-	}, nil)
+	respond(json.RawMessage(fmt.Sprintf(greeting, s.options.Version)), nil)
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -145,19 +146,25 @@ func (s *server) listSessions(p params, respond responder) error {
 		projects = append(projects, home.Project(root))
 	}
 	end := int(skip) + listPage
-	all := []sessionInfo{}
+	byTime := map[string]sessionInfo{}
 	for _, project := range projects {
 		sessions, err := project.Sessions(end + 1)
 		if err != nil {
 			return err
 		}
 		for _, info := range sessions {
-			all = append(all, sessionInfo{info.ID, cmp.Or(p.Cwd, project.Root), store.Abridge(info.Prompt, 100), info.Updated.UTC().Format(time.RFC3339)})
+			byTime[fmt.Sprintf("%020d %s", info.Updated.UnixNano(), info.ID)] = sessionInfo{
+				info.ID, cmp.Or(p.Cwd, project.Root), store.Abridge(info.Prompt, 100), info.Updated.UTC().Format(time.RFC3339),
+			}
 		}
 	}
-	slices.SortStableFunc(all, func(a, b sessionInfo) int { return cmp.Compare(b.Updated, a.Updated) })
-	list := sessionList{Sessions: all[min(int(skip), len(all)):min(end, len(all))]}
-	if len(all) > end {
+	order := slices.Sorted(maps.Keys(byTime))
+	slices.Reverse(order)
+	list := sessionList{Sessions: []sessionInfo{}}
+	for _, key := range order[min(int(skip), len(order)):min(end, len(order))] {
+		list.Sessions = append(list.Sessions, byTime[key])
+	}
+	if len(order) > end {
 		list.Next = strconv.Itoa(end)
 	}
 	respond(list, nil)

@@ -4,19 +4,6 @@ import "encoding/json"
 
 // The shapes that are sent to the editor.
 
-type greeting struct {
-	ProtocolVersion int             `json:"protocolVersion"`
-	Capabilities    json.RawMessage `json:"agentCapabilities"`
-	AuthMethods     []struct{}      `json:"authMethods"`
-	Agent           agentInfo       `json:"agentInfo"`
-}
-
-type agentInfo struct {
-	Name    string `json:"name"`
-	Title   string `json:"title"`
-	Version string `json:"version"`
-}
-
 // sessionState answers session/new, session/load and session/set_config_option.
 type sessionState struct {
 	SessionID string         `json:"sessionId,omitempty"`
