@@ -89,6 +89,7 @@ func TestREPLCommands(t *testing.T) {
 	w.write(".crucible/skills/review.md", "---\ndescription: Looks for bugs\n---\nBe strict.")
 	w.write(".crucible/skills/help.md", "---\ndescription: Not this one\n---\nShadow.")
 	term := w.repl()
+	term.await("not available") // a late warning would pass for the next line's output
 	for _, step := range [][]string{
 		{"/help", "/rewind", "/yolo", "Shift+Tab"},
 		{"/news", "New in 1."},
@@ -131,12 +132,31 @@ func TestREPLCommands(t *testing.T) {
 	lacks(t, term.Text(), testKey)
 }
 
+func TestREPLCommandsDuringATurn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, llmtest.Sequence(llmtest.Reply{Text: "so far", Hang: true}, llmtest.Text("afresh")))
+	term := w.repl()
+	term.enter("the old task")
+	term.await("so far")
+	term.send("/workflow\r")
+	term.await("No workflows")
+	term.send("/plan\r")
+	term.await("This runs when the turn ends.", "● working")
+	lacks(t, term.recent(), "[plan]")
+	term.send("/clear\r")
+	term.await("Cancelled.", "Conversation cleared.", "[plan]")
+	term.awaitPrompt()
+	contains(t, term.run("a new task"), "afresh")
+	lacks(t, string(w.lastRequest().Body), "the old task")
+}
+
 func TestREPLServerPrompt(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, replParrot)
 	w.config(mcpSettings(w))
 	term := w.repl()
-	term.run("/mcp__notes__review rounding")
+	term.await("is left out") // a late warning would pass for the next line's output
+	contains(t, term.run("/mcp__notes__review rounding"), "heard")
 	contains(t, w.lastRequest().Last().Content, "rounding")
 	lacks(t, w.lastRequest().Last().Content, "/mcp__")
 	contains(t, term.run("/mcp"), "notes: connected", "tool", "resource", "/mcp__notes__review")

@@ -30,7 +30,11 @@ func replParrot(request llmtest.Request) llmtest.Reply {
 }
 
 func (w *world) lastRequest() llmtest.Request {
+	w.t.Helper()
 	requests := w.Server.Requests()
+	if len(requests) == 0 {
+		w.t.Fatal("the endpoint got no request")
+	}
 	return requests[len(requests)-1]
 }
 

@@ -15,7 +15,7 @@ func (r *repl) plan(task string) {
 		return
 	}
 	r.agent.SetPlan(true)
-	r.tell("Plan mode: the model reads, and writes only .crucible/plan.md. /go runs the plan.")
+	r.tell("Plan mode: the model reads, and writes only .crucible/plan.md. /go runs it.")
 	if task != "" {
 		r.send(task)
 	}

@@ -47,7 +47,7 @@ func (r *repl) firstWorkflow(start Start) {
 	case r.failed(err):
 	case start.Workflow == "" && workflow.Scope == "project":
 		r.flow = &flow{Workflow: workflow, held: true}
-		r.warn("This project's default workflow does not start by itself, since you have not named it.")
+		r.warn("A project's workflow starts by itself only when --workflow names it.")
 		r.listSteps()
 		r.offerStep()
 	default:
@@ -161,7 +161,7 @@ func (r *repl) setYolo(on bool) {
 	r.agent.SetApproveAll(on || r.flagApproveAll)
 	switch {
 	case on:
-		r.warn("Yolo is on: every call is approved, and steps run by themselves. Deny rules hold.")
+		r.warn("Yolo is on: all calls are approved and steps run unasked. Deny rules hold.")
 	case r.flagApproveAll:
 		r.remark("Yolo is off; approve-all stays, as the command line asked.")
 	default:
