@@ -58,10 +58,12 @@ func (a *Agent) rewind(session *store.Session, options RewindOptions) (string, e
 		return "", &ChangedError{changed}
 	}
 	if err := plan.Restore(); err != nil {
-		return "", fmt.Errorf("%w\nThe other files are back, and the conversation is as it was. Mend the cause and rewind again", err)
+		return "", fmt.Errorf("%w\nThe other files are back, and the conversation is as it was. Mend the cause and rewind again, or rewind only the conversation", err)
 	}
 	past, err := plan.Record(options.Files, options.Conversation)
-	if err != nil {
+	if err != nil && len(plan.Files) > 0 {
+		return "", fail(CodeStorage, "the files are back, but the session could not record that: %w. Make room, and rewind again", err)
+	} else if err != nil {
 		return "", storageError(err)
 	}
 	if options.Conversation {

@@ -64,9 +64,9 @@ func (a *Agent) openStored(id string) (*store.Session, store.Conversation, error
 		session, err := a.project.NewSession()
 		return session, store.Conversation{}, err
 	}
-	session, past, damaged, err := a.project.OpenSession(id)
-	if damaged > 0 {
-		a.noticef("session %s: skipped %d damaged record(s); the rest has loaded", id, damaged)
+	session, past, err := a.project.OpenSession(id)
+	if past.Damaged > 0 {
+		a.noticef("session %s: skipped %d damaged record(s); the rest has loaded", id, past.Damaged)
 	}
 	return session, past, err
 }

@@ -42,9 +42,9 @@ func (p Project) Audit(id string) (entries []AuditEntry, damaged int, err error)
 	}
 	defer file.Close()
 	open := map[string]int{}
-	damaged, err = scan(file, func(r record, _ span) {
+	damaged, err = scan(file, 0, func(r record) {
 		switch i, awaited := open[r.ID]; {
-		case r.Type == "verdict" && r.Decision != nil:
+		case r.Type == "verdict":
 			entry := AuditEntry{Time: r.Time, Decision: *r.Decision, Outcome: "refused"}
 			if entry.Verdict == "allow" {
 				entry.Outcome, open[r.ID] = "interrupted", len(entries)
@@ -54,6 +54,6 @@ func (p Project) Audit(id string) (entries []AuditEntry, damaged int, err error)
 			entries[i].Outcome, entries[i].Partial = r.Outcome, r.Partial
 			delete(open, r.ID)
 		}
-	})
+	}, "verdict", "outcome")
 	return entries, damaged, err
 }

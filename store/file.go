@@ -15,8 +15,8 @@ import (
 // maxFile bounds the files that are read whole: settings, state and caches.
 const maxFile = 4 << 20
 
-// OpenRegular opens a regular file. It never blocks on a FIFO or a device.
-func OpenRegular(path string, flag int, mode fs.FileMode) (*os.File, error) {
+// openRegular opens a regular file. It never blocks on a FIFO or a device.
+func openRegular(path string, flag int, mode fs.FileMode) (*os.File, error) {
 	file, err := os.OpenFile(path, flag|syscall.O_NONBLOCK, mode)
 	if err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func OpenRegular(path string, flag int, mode fs.FileMode) (*os.File, error) {
 
 // ReadHead returns the first limit bytes of a regular file, and whether it has more.
 func ReadHead(path string, limit int) (data []byte, cut bool, err error) {
-	file, err := OpenRegular(path, os.O_RDONLY, 0)
+	file, err := openRegular(path, os.O_RDONLY, 0)
 	if err != nil {
 		return nil, false, err
 	}
@@ -125,7 +125,7 @@ func appendTo(path string, data []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), mode|mode>>2&0o111); err != nil {
 		return err
 	}
-	file, err := OpenRegular(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NOFOLLOW, mode)
+	file, err := openRegular(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NOFOLLOW, mode)
 	if err != nil {
 		return err
 	}

@@ -36,32 +36,29 @@ func (p Project) Sessions(limit int) ([]SessionInfo, error) {
 		if len(listed) == limit {
 			break
 		}
-		if info.Prompt = p.firstPrompt(info.ID); info.Prompt != "" {
+		if _, info.Prompt = p.head(info.ID); info.Prompt != "" {
 			listed = append(listed, info)
 		}
 	}
 	return listed, nil
 }
 
-// firstPrompt returns "" for a session that is empty.
-func (p Project) firstPrompt(id string) (prompt string) {
-	spoke := false
-	sound := p.scanHead(id, func(r record) { prompt, spoke = cmp.Or(prompt, r.Prompt), spoke || r.Type != "session" })
-	if prompt == "" && (spoke || !sound) {
-		return "(the first prompt cannot be read)"
-	}
-	return prompt
-}
-
-// scanHead visits the first few records of a session, and reports whether all of them were whole.
-func (p Project) scanHead(id string, visit func(record)) bool {
+// head returns a session's project and its first prompt, which is "" if the session is empty.
+func (p Project) head(id string) (root, prompt string) {
+	const unreadable = "(the first prompt cannot be read)"
 	file, err := p.openSessionFile(id, os.O_RDONLY)
 	if err != nil {
-		return false
+		return "", unreadable
 	}
 	defer file.Close()
-	damaged, err := scan(io.NewSectionReader(file, 0, 8<<10), func(r record, _ span) { visit(r) })
-	return damaged == 0 && err == nil
+	spoke := false
+	damaged, err := scan(io.NewSectionReader(file, 0, 8<<10), 0, func(r record) {
+		root, prompt, spoke = cmp.Or(root, r.Project), cmp.Or(prompt, r.Prompt), spoke || r.Type != "session"
+	}, "session", "turn", "message")
+	if prompt == "" && (spoke || damaged > 0 || err != nil) {
+		prompt = unreadable
+	}
+	return root, prompt
 }
 
 // Abridge returns text as one line of at most limit characters, with … where it was cut.
@@ -85,7 +82,7 @@ func (h Home) Projects() (projects []Project) {
 	for _, folder := range folders {
 		p := Project{dir: h.Path("projects/" + folder.Name())}
 		if latest, _ := p.Sessions(1); len(latest) > 0 {
-			p.scanHead(latest[0].ID, func(r record) { p.Root = cmp.Or(p.Root, r.Project) })
+			p.Root, _ = p.head(latest[0].ID)
 		}
 		if p.Root != "" {
 			projects = append(projects, p)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"crucible/llm"
@@ -48,6 +49,26 @@ type record struct {
 
 	Files        bool `json:"files,omitempty"`        // rewind
 	Conversation bool `json:"conversation,omitempty"` // rewind
+
+	offset int64 // where scan found it
+}
+
+// sound reports whether a record has what its type cannot do without.
+func (r record) sound() bool {
+	hasRole := func(m llm.Message) bool {
+		return m.Role == llm.User || m.Role == llm.Assistant || m.Role == llm.ToolResult
+	}
+	switch r.Type {
+	case "message":
+		return r.Message != nil && hasRole(*r.Message)
+	case "compaction":
+		return len(r.Messages) > 0
+	case "verdict":
+		return r.Decision != nil
+	case "snapshot", "written":
+		return r.File != nil
+	}
+	return r.Type != ""
 }
 
 // marshal returns one line of JSON. It is for types that cannot fail to encode.
@@ -61,18 +82,11 @@ func marshal(value any) []byte {
 	return line.Bytes()
 }
 
-// A span is the place of a record in its file.
-type span struct {
-	offset int64
-	length int
-}
-
-// scan visits every whole record and counts the damaged ones. Messages, which are most of a file,
-// are visited by their place alone and not decoded.
-func scan(file io.ReaderAt, visit func(record, span)) (damaged int, err error) {
-	reader := bufio.NewReaderSize(io.NewSectionReader(file, 0, 1<<62), 64<<10)
+// scan visits the records of these types from an offset on, and counts the damaged lines that it meets.
+func scan(file io.ReaderAt, from int64, visit func(record), types ...string) (damaged int, err error) {
+	reader := bufio.NewReaderSize(io.NewSectionReader(file, from, 1<<62), 64<<10)
 	var line []byte
-	for end := int64(0); err == nil; {
+	for end := from; err == nil; {
 		first := end == 0
 		var length int64
 		line, length, err = readLine(reader, line[:0])
@@ -80,29 +94,32 @@ func scan(file io.ReaderAt, visit func(record, span)) (damaged int, err error) {
 		if int64(len(line)) < length { // too long, or behind a run of NULs
 			damaged++
 		}
-		if len(bytes.TrimSpace(line)) == 0 {
+		if len(bytes.TrimSpace(line)) == 0 || !first && isOtherThan(types, line) {
 			continue
 		}
-		place := span{end - int64(len(line)), len(line)}
-		if bytes.HasPrefix(line, []byte(`{"type":"message",`)) {
-			visit(record{Type: "message"}, place)
-			continue
-		}
-		var r record
+		r := record{offset: end - int64(len(line))}
 		failure := json.Unmarshal(line, &r)
 		switch {
 		case r.Version > formatVersion && (first || r.Type == "session"):
 			return damaged, fmt.Errorf("%w (its format is %d, and this one reads %d)", ErrNewerFormat, r.Version, formatVersion)
-		case failure != nil || r.Type == "":
+		case failure != nil || !r.sound():
 			damaged++
-		default:
-			visit(r, place)
+		case slices.Contains(types, r.Type):
+			visit(r)
 		}
 	}
 	if err == io.EOF {
 		err = nil
 	}
 	return damaged, err
+}
+
+// isOtherThan tells from its two ends that a line is a record of none of these types, which
+// spares decoding most of a file.
+func isOtherThan(types []string, line []byte) bool {
+	rest, typed := bytes.CutPrefix(line, []byte(`{"type":"`))
+	name, _, _ := bytes.Cut(rest, []byte(`"`))
+	return typed && bytes.HasSuffix(line, []byte("}\n")) && !slices.Contains(types, string(name))
 }
 
 // readLine returns what follows the last NUL of the next line, and the length of the whole line.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,12 +26,16 @@ type FileUndo struct {
 	Path    string
 	Removes bool // crucible created the file
 	Changed bool // someone else has changed it since crucible first did
-	// Displaced is where Restore kept the content that someone else had left.
+	// Displaced is where Restore kept content that was, or may have been, someone else's.
 	Displaced string
 
-	want fileState
-	blob string // its first want.Size bytes are the content; empty if the file's own are
+	want   fileState
+	blob   string // its first want.Size bytes are the content; empty if the file's own are
+	unsure bool   // crucible was killed during a write, so nothing tells whose the content is
 }
+
+// A write is a file's state on both sides of one. after is nil if crucible was killed meanwhile.
+type write struct{ before, after *fileState }
 
 // PlanRewind works out a rewind to a turn, counted from 1. Zero is the last turn.
 func (s *Session) PlanRewind(turn int) (*Rewind, error) {
@@ -38,35 +43,48 @@ func (s *Session) PlanRewind(turn int) (*Rewind, error) {
 	if err != nil {
 		return nil, err
 	}
-	if turn == 0 {
-		turn = len(t.turns)
+	if len(t.turns) == 0 {
+		return nil, fmt.Errorf("session %s has no turn to go back to", s.ID)
 	}
-	if turn < 1 || turn > len(t.turns) {
-		return nil, fmt.Errorf("there is no turn %d to go back to: session %s has %d", max(turn, 1), s.ID, len(t.turns))
+	if turn = cmp.Or(turn, len(t.turns)); turn < 1 || turn > len(t.turns) {
+		return nil, fmt.Errorf("there is no turn %d to go back to: session %s has %d", turn, s.ID, len(t.turns))
 	}
 	plan := &Rewind{Turn: turn, session: s}
-	var paths []string
-	writes := map[string][]effect{}
-	for _, e := range t.since(t.turns[turn-1]) {
-		if e.before == nil {
-			plan.Commands = append(plan.Commands, e.command)
-			continue
+	var paths, callIDs []string
+	writes := map[string][]write{}
+	_, err = scan(t.file, t.turns[turn-1].offset, func(r record) {
+		switch {
+		case r.Type == "verdict" && r.Decision.Tool == "bash" && r.Decision.Verdict == "allow":
+			plan.Commands, callIDs = append(plan.Commands, Abridge(r.Decision.Target, 200)), append(callIDs, r.ID)
+		case r.Type == "outcome" && r.Outcome == "vetoed":
+			if i := slices.Index(callIDs, r.ID); i >= 0 {
+				plan.Commands, callIDs = slices.Delete(plan.Commands, i, i+1), slices.Delete(callIDs, i, i+1)
+			}
+		case anyHolds(t.undone, r.offset):
+		case r.Type == "snapshot":
+			if writes[r.File.Path] == nil {
+				paths = append(paths, r.File.Path)
+			}
+			writes[r.File.Path] = append(writes[r.File.Path], write{before: r.File})
+		case r.Type == "written" && writes[r.File.Path] != nil:
+			writes[r.File.Path][len(writes[r.File.Path])-1].after = r.File
 		}
-		if writes[e.before.Path] == nil {
-			paths = append(paths, e.before.Path)
-		}
-		writes[e.before.Path] = append(writes[e.before.Path], e)
-	}
+	}, "verdict", "outcome", "snapshot", "written")
 	for _, path := range paths {
 		if undo, needed := planUndo(writes[path]); needed {
 			plan.Files = append(plan.Files, undo)
 		}
 	}
-	return plan, nil
+	return plan, err
 }
 
 // planUndo takes the writes to one file, in order.
-func planUndo(writes []effect) (undo FileUndo, needed bool) {
+func planUndo(writes []write) (undo FileUndo, needed bool) {
+	// A write that was refused changed nothing. If the user then installed it with sudo, that is theirs.
+	writes = slices.DeleteFunc(writes, func(w write) bool { return w.after != nil && w.after.sameContent(*w.before) })
+	if len(writes) == 0 {
+		return undo, false
+	}
 	want := *writes[0].before
 	undo = FileUndo{Path: want.Path, Removes: want.Absent, want: want}
 	now, err := observe(want.Path)
@@ -82,7 +100,11 @@ func planUndo(writes []effect) (undo FileUndo, needed bool) {
 		if i+1 < len(writes) {
 			next = *writes[i+1].before
 		}
-		undo.Changed = undo.Changed || write.after != nil && !write.after.sameContent(next)
+		if write.after == nil {
+			undo.unsure = true
+		} else if !write.after.sameContent(next) {
+			undo.Changed = true
+		}
 	}
 	return undo, true
 }
@@ -104,14 +126,7 @@ func (r *Rewind) Record(files, conversation bool) (Conversation, error) {
 	if err := s.write(record{Type: "rewind", Turn: r.Turn, Files: files, Conversation: conversation}); err != nil {
 		return Conversation{}, err
 	}
-	t, err := s.timeline()
-	if err != nil {
-		return Conversation{}, err
-	}
-	s.mu.Lock()
-	s.turns = len(t.turns)
-	s.mu.Unlock()
-	return t.conversation(s.file)
+	return s.load()
 }
 
 func (u *FileUndo) restore(p Project) error {
@@ -121,15 +136,17 @@ func (u *FileUndo) restore(p Project) error {
 	}
 	info, err := os.Lstat(u.Path)
 	regular := err == nil && info.Mode().IsRegular()
-	if u.Changed && regular {
+	if !u.Removes {
+		if err := u.checkSource(p); err != nil {
+			return err
+		}
+	}
+	if regular && (u.Changed || u.unsure && info.Size() <= hashWindow) {
 		hash, err := p.keepBlob(u.Path)
 		if err != nil {
 			return fmt.Errorf("its present content could not be kept first: %w", err)
 		}
 		u.Displaced = p.blobPath(hash)
-	}
-	if !u.Removes && u.blob == "" && (!regular || info.Size() < u.want.Size) {
-		return errors.New("crucible only appended to it, and its earlier content is gone")
 	}
 	if err == nil && (u.Removes || !regular) {
 		if err := os.Remove(u.Path); err != nil {
@@ -145,15 +162,30 @@ func (u *FileUndo) restore(p Project) error {
 	return nil
 }
 
+// checkSource makes sure that the earlier content is where the plan expects it. After an append that
+// is the start of the file itself, or of a later snapshot, which someone else may have rewritten.
+func (u *FileUndo) checkSource(p Project) error {
+	source := u.Path
+	if u.blob != "" {
+		source = p.blobPath(u.blob)
+	}
+	hash, err := hashUpTo(source, u.want.Size)
+	switch {
+	case err == nil && hash == u.want.Hash:
+		return nil
+	case !u.want.Append:
+		return fmt.Errorf("its snapshot %s is missing or damaged", source)
+	case u.want.Hash == "" && !u.Changed: // a file that can be appended to, but not read
+		return nil
+	}
+	return errors.New("crucible only appended to it, and what came before has changed since")
+}
+
 // writeBack works in place, so that links, the owner and bind mounts stay.
 func (u *FileUndo) writeBack(p Project) error {
 	var content io.Reader = io.MultiReader()
 	if u.blob != "" {
-		saved, err := observe(p.blobPath(u.blob))
-		if err != nil || saved.Hash != u.blob || saved.Size < u.want.Size {
-			return fmt.Errorf("its snapshot %s is missing or damaged", p.blobPath(u.blob))
-		}
-		blob, err := os.Open(saved.Path)
+		blob, err := os.Open(p.blobPath(u.blob))
 		if err != nil {
 			return err
 		}
@@ -164,7 +196,7 @@ func (u *FileUndo) writeBack(p Project) error {
 		return err
 	}
 	syscall.Chmod(u.Path, u.want.Mode|0o200)
-	file, err := OpenRegular(u.Path, os.O_WRONLY|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
+	file, err := openRegular(u.Path, os.O_WRONLY|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return err
 	}

@@ -113,3 +113,35 @@ func TestAppendStoresNoContent(t *testing.T) {
 		t.Error("the old content was stored")
 	}
 }
+
+func TestRewindOfOddWrites(t *testing.T) {
+	for name, c := range map[string]struct {
+		appending, written, killed bool
+		theirs, want               string
+		fails, displaced           bool
+	}{
+		"refused, then installed by the user": {theirs: "new", want: "new"},
+		"killed, then changed":                {killed: true, theirs: "theirs", want: "old", displaced: true},
+		"appended to by both":                 {appending: true, written: true, theirs: "old new theirs", want: "old", displaced: true},
+		"appended to, then rewritten":         {appending: true, written: true, theirs: "something else", want: "something else", fails: true},
+	} {
+		p := newProject(t)
+		s, path := must(p.NewSession()), p.Root+"/file"
+		check(t, os.WriteFile(path, []byte("old"), 0o644))
+		check(t, s.BeginTurn("one"))
+		if c.written {
+			writeAsTool(t, s, path, " new", c.appending)
+		} else if check(t, s.Snapshot(path, false)); !c.killed {
+			check(t, s.Written(path))
+		}
+		check(t, os.WriteFile(path, []byte(c.theirs), 0o644))
+		plan := must(s.PlanRewind(0))
+		if err := plan.Restore(); (err != nil) != c.fails || string(must(os.ReadFile(path))) != c.want {
+			t.Errorf("%s: %q, %v", name, must(os.ReadFile(path)), err)
+		}
+		if c.displaced && string(must(os.ReadFile(plan.Files[0].Displaced))) != c.theirs {
+			t.Errorf("%s: their content was not kept", name)
+		}
+		s.Close()
+	}
+}

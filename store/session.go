@@ -59,31 +59,42 @@ func (p Project) NewSession() (*Session, error) {
 	return s, nil
 }
 
-// OpenSession returns a session with the history that its model is to get, and the number of
-// damaged records that were skipped.
-func (p Project) OpenSession(id string) (_ *Session, history Conversation, damaged int, err error) {
+// A Conversation is the history that a model is sent.
+type Conversation struct {
+	Messages   []llm.Message
+	Measured   int // the tokens of the last prompt, as the endpoint counted them; 0 if unknown
+	Unmeasured int // how many of the last messages came after that prompt
+	Damaged    int // the records that were skipped
+}
+
+// OpenSession returns a session with its conversation.
+func (p Project) OpenSession(id string) (*Session, Conversation, error) {
 	s := &Session{ID: id, project: p, used: true}
 	if err := s.lock(0); err != nil {
-		return nil, history, 0, err
+		return nil, Conversation{}, err
 	}
-	defer func() {
-		if err != nil {
-			s.Close()
-			err = fmt.Errorf("session %s: %w", id, err)
-		}
-	}()
-	t, err := readTimeline(s.file)
+	s.torn = endsInsideLine(s.file)
+	past, err := s.load()
 	if err != nil {
-		return nil, history, 0, err
+		s.Close()
+		return nil, past, fmt.Errorf("session %s: %w", id, err)
 	}
-	if history, err = t.conversation(s.file); err != nil {
-		return nil, history, 0, err
-	}
-	s.turns, s.torn = len(t.turns), endsInsideLine(s.file)
-	if !t.begun {
+	return s, past, nil
+}
+
+// load reads the conversation as the file now has it.
+func (s *Session) load() (Conversation, error) {
+	t, err := s.timeline()
+	if err == nil && !t.begun {
 		err = s.begin()
 	}
-	return s, history, t.damaged, err
+	if err != nil {
+		return Conversation{}, err
+	}
+	s.mu.Lock()
+	s.turns = len(t.turns)
+	s.mu.Unlock()
+	return t.conversation()
 }
 
 func endsInsideLine(file *os.File) bool {
@@ -100,7 +111,7 @@ func (p Project) openSessionFile(id string, flag int) (*os.File, error) {
 	if id == "" || len(id) > 128 || strings.ContainsFunc(id, func(r rune) bool { return !isNameRune(r) }) {
 		return nil, unknown
 	}
-	file, err := OpenRegular(p.path(id+".jsonl"), flag, 0o600)
+	file, err := openRegular(p.path(id+".jsonl"), flag, 0o600)
 	if isAbsent(err) {
 		return nil, unknown
 	}
@@ -185,13 +196,9 @@ func (s *Session) AddMessage(message llm.Message) error {
 	return s.write(record{Type: "message", Message: new(message.Saved())})
 }
 
-// AddCompaction records the history that replaces all earlier messages.
+// AddCompaction records the history that replaces all earlier messages. It must hold no reasoning.
 func (s *Session) AddCompaction(history []llm.Message) error {
-	saved := make([]llm.Message, len(history))
-	for i, message := range history {
-		saved[i] = message.Saved()
-	}
-	return s.write(record{Type: "compaction", Messages: saved})
+	return s.write(record{Type: "compaction", Messages: history})
 }
 
 // AddUsage records what a model call used. main says that its prompt was this conversation.
@@ -200,22 +207,23 @@ func (s *Session) AddUsage(model string, usage llm.Usage, main bool) error {
 }
 
 // Transcript returns every message of the conversation, those that were compacted away too.
-func (s *Session) Transcript() ([]llm.Message, error) {
-	t, err := s.timeline()
-	if err != nil {
-		return nil, err
-	}
-	return t.messages(s.file, t.spoken)
+func (s *Session) Transcript() (messages []llm.Message, err error) {
+	err = s.eachSaid("message", func(r record) { messages = append(messages, *r.Message) })
+	return messages, err
 }
 
 // Prompts returns the start of each turn's prompt.
-func (s *Session) Prompts() ([]string, error) {
-	t, err := s.timeline()
-	var prompts []string
-	for _, turn := range t.turns {
-		prompts = append(prompts, turn.prompt)
-	}
+func (s *Session) Prompts() (prompts []string, err error) {
+	err = s.eachSaid("turn", func(r record) { prompts = append(prompts, r.Prompt) })
 	return prompts, err
+}
+
+func (s *Session) eachSaid(recordType string, visit func(record)) error {
+	t, err := s.timeline()
+	if err == nil {
+		_, err = t.said(0, visit, recordType)
+	}
+	return err
 }
 
 func (s *Session) timeline() (timeline, error) {

@@ -60,11 +60,11 @@ func TestFormat1(t *testing.T) {
 	if len(listed) != 1 || listed[0].Prompt != "first" || home.Projects()[0] != p {
 		t.Fatalf("sessions: %+v", listed)
 	}
-	s, past, damaged, err := p.OpenSession(listed[0].ID)
+	s, past, err := p.OpenSession(listed[0].ID)
 	check(t, err)
 	defer s.Close()
-	if got := contents(past.Messages); damaged != 0 || s.Turns() != 3 || !strings.Contains(got, "SUMMARY") || !strings.HasSuffix(got, "**Next:** ship") || strings.Contains(got, "undone") {
-		t.Errorf("%d turns, %d damaged: %s", s.Turns(), damaged, got)
+	if got := contents(past.Messages); past.Damaged != 0 || s.Turns() != 3 || !strings.Contains(got, "SUMMARY") || !strings.HasSuffix(got, "**Next:** ship") || strings.Contains(got, "undone") {
+		t.Errorf("%d turns, %d damaged: %s", s.Turns(), past.Damaged, got)
 	}
 	if entries, _, _ := p.Audit(s.ID); len(entries) != 3 || entries[1].Outcome != "refused" || s.State().Next != "ship" {
 		t.Errorf("audit: %+v, state: %+v", entries, s.State())
@@ -99,6 +99,20 @@ func TestSessionWithoutATurnIsNeitherListedNorKept(t *testing.T) {
 	}
 }
 
+func TestRecordsWithoutTheirFieldsAreDamage(t *testing.T) {
+	p := newProject(t)
+	s := must(p.NewSession())
+	check(t, s.AddMessage(llm.Message{Role: llm.User, Content: "kept"}))
+	must(s.file.WriteString(`{"type":"message","message":{}}` + "\n" + `{"type":"compaction"}` + "\n" +
+		`{"message": {"role": "assistant", "content": "reformatted"}, "type": "message"}` + "\n"))
+	s.Close()
+	s, past, err := p.OpenSession(s.ID)
+	check(t, err)
+	if s.Close(); contents(past.Messages) != "kept|reformatted" || past.Damaged != 2 {
+		t.Errorf("%+v", past)
+	}
+}
+
 func TestRecentTokens(t *testing.T) {
 	home, start := Home(t.TempDir()), time.Date(2026, 1, 1, 0, 30, 0, 0, time.UTC)
 	for hour := range 20 {
@@ -118,7 +132,7 @@ func FuzzReadTimeline(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if past, err := timeline.conversation(bytes.NewReader(data)); err != nil || past.Unmeasured > len(past.Messages) {
+		if past, err := timeline.conversation(); err != nil || past.Unmeasured > len(past.Messages) {
 			t.Errorf("%+v, %v", past, err)
 		}
 	})

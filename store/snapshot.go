@@ -41,17 +41,22 @@ func observe(path string) (fileState, error) {
 		return fileState{}, err
 	}
 	state := fileState{Path: path, Size: info.Size(), Mode: uint32(info.Sys().(*syscall.Stat_t).Mode) & 0o7777}
-	file, err := OpenRegular(path, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
-	if errors.Is(err, fs.ErrPermission) {
-		return state, nil
-	} else if err != nil {
-		return fileState{}, err
+	if state.Hash, err = hashUpTo(path, state.Size); errors.Is(err, fs.ErrPermission) {
+		err = nil
+	}
+	return state, err
+}
+
+// hashUpTo returns the hash that a file had when it ended after size bytes.
+func hashUpTo(path string, size int64) (string, error) {
+	file, err := openRegular(path, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return "", err
 	}
 	defer file.Close()
 	hash := sha256.New()
-	_, err = io.Copy(hash, io.NewSectionReader(file, max(0, state.Size-hashWindow), min(state.Size, hashWindow)))
-	state.Hash = hex.EncodeToString(hash.Sum(nil))
-	return state, err
+	_, err = io.Copy(hash, io.NewSectionReader(file, max(0, size-hashWindow), min(size, hashWindow)))
+	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
 // Snapshot saves what a rewind needs to undo a write to path. Call Sync before the write starts:
@@ -101,7 +106,7 @@ func (p Project) blobPath(hash string) string { return p.path("snapshots", filep
 
 // keepBlob copies a file to disk under the hash of its content, so equal content is stored once.
 func (p Project) keepBlob(path string) (string, error) {
-	source, err := OpenRegular(path, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
+	source, err := openRegular(path, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return "", err
 	}

@@ -79,6 +79,7 @@ func TestFailingHooks(t *testing.T) {
 	}
 	contains(t, r.Stderr, "observer failed", "exit status 4", "AfterLunch")
 	contains(t, w.run("audit").succeeded().Stdout, "vetoed")
+	lacks(t, w.run("rewind").succeeded().Stdout, "touch ran")
 }
 
 func TestPostWriteFinishesBeforeTheFileIsUsed(t *testing.T) {
