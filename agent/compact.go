@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"crucible/llm"
@@ -15,8 +16,10 @@ import (
 const (
 	warnAt    = 80
 	compactAt = 90
-	keepUpTo  = 65 // what stays word for word, with the system message and the tools
 )
+
+// smallHistory is a size in bytes that cannot be what fills a window, whatever the endpoint says.
+const smallHistory = 4000
 
 const (
 	summaryRules = "You summarise a coding session, so that an agent can go on with it from your summary alone. Keep: what the user " +
@@ -25,48 +28,62 @@ const (
 	summaryHeading = "The conversation was compacted. This is a summary of it so far; do not redo what it reports as done.\n\n"
 )
 
-var errNothingToCompact = errors.New("there is nothing to compact yet")
+var (
+	errNothingToCompact = errors.New("there is nothing to compact yet")
+	errTooFull          = errors.New("too much is left after compacting")
+)
 
-// makeRoom runs before each model call. It warns of a filling window, and compacts a full one.
+// A trigger is what calls for a compaction.
+type trigger int
+
+const (
+	filling    trigger = iota // the window is nearly full
+	overflowed                // the endpoint has refused the history
+	requested                 // by the user
+)
+
+// makeRoom runs before each model call, and compacts a window that is nearly full. After a failed
+// summary the turn goes on for as long as the history still fits.
 func (w *worker) makeRoom(ctx context.Context) error {
-	if w.fullness() < warnAt {
-		return nil
-	}
-	w.AwaitCatalogue(ctx) // the real window may be larger than the default
-	percent := w.fullness()
+	percent := w.fullness(ctx)
 	if percent < compactAt || w.cannotShrink {
-		if percent >= warnAt && w.history.firstWarning() && w.isMain() {
-			w.noticef("the context is %d%% full; at %d%% it will be compacted", percent, compactAt)
-		}
+		w.warnIfFilling(percent)
 		return nil
 	}
-	err := w.compact(ctx, false)
-	estimate := (w.fixed + size(w.history.all()...)) / charsPerToken
+	err := w.compact(ctx, filling)
 	switch {
-	case ctx.Err() != nil:
+	case err == nil || err == errNothingToCompact || ctx.Err() != nil:
 		return Stopped(ctx)
-	case err != nil && err != errNothingToCompact && percent < 100:
-		w.cannotShrink = true
-		w.noticef("the history stays as it was: %v", err)
-	case err != nil && err != errNothingToCompact:
+	case percent >= 100 || errors.Is(err, errTooFull):
 		return asContextError(errors.New("the context is full"), err)
-	case estimate*100 >= w.window(w.model)*compactAt:
-		return fail(CodeContext, "about %d tokens are left after compacting, too many for the window of %d; "+
-			"send less at once, choose a larger model, or correct contextWindow", estimate, w.window(w.model))
 	}
+	w.cannotShrink = true
+	w.noticef("the history stays as it was: %v", err)
 	return nil
 }
 
-func (w *worker) fullness() int {
+// fullness is the percentage of the window that the next prompt takes.
+func (w *worker) fullness(ctx context.Context) int {
 	used, _ := w.history.used(w.fixed)
-	return int(int64(used) * 100 / int64(w.window(w.model)))
+	percent := func() int { return int(int64(used) * 100 / int64(w.window(w.model))) }
+	if percent() >= warnAt && w.settings().ContextWindow == 0 {
+		w.AwaitCatalogue(ctx) // the real window may be larger than the default
+	}
+	return percent()
 }
 
+func (w *worker) warnIfFilling(percent int) {
+	if percent >= warnAt && w.isMain() && w.history.firstWarning() {
+		w.noticef("the context is %d%% full; from %d%% on it is compacted", percent, compactAt)
+	}
+}
+
+// asContextError explains a full window, unless the cause is one that less context would not mend.
 func asContextError(full, cause error) error {
-	if code := Code(cause); code == CodeBudget || code == CodeStorage {
+	if code := Code(cause); code != CodeContext && code != CodeProvider {
 		return cause
 	}
-	return fail(CodeContext, "%w, and compacting did not help: %w; send less at once, start a new session, or choose a larger model", full, cause)
+	return fail(CodeContext, "%v; %w. Send less at once, start a new session, choose a larger model, or correct contextWindow", full, cause)
 }
 
 // Compact summarises the conversation now.
@@ -75,34 +92,32 @@ func (a *Agent) Compact(ctx context.Context) error {
 	defer stop(nil)
 	w := a.mainWorker(&turn{stop: stop}, false)
 	w.model = cmp.Or(a.Status().Model, defaultModel)
-	return w.compact(ctx, true)
+	return w.compact(ctx, requested)
 }
 
 // compact replaces the older history with a summary. Any failure leaves the history as it was.
-// With insist it frees something even though the history seems to fit.
-func (w *worker) compact(ctx context.Context, insist bool) error {
-	messages := w.history.all()
-	window := w.window(w.model)
-	room := window/100*keepUpTo*charsPerToken - w.fixed
-	summarised, kept := divide(messages, room, insist)
-	if len(summarised) == 0 && size(kept...) == size(messages...) {
-		return errNothingToCompact
+func (w *worker) compact(ctx context.Context, why trigger) error {
+	summarised, kept, err := w.planCompaction(why)
+	if err != nil {
+		return err
 	}
-	before, _ := w.history.used(w.fixed)
 	if w.isMain() {
 		w.report(w.session.BackUpState())
 	}
 	w.observe(preCompact)
 	if len(summarised) > 0 {
 		w.progress("compacting the conversation", false)
-		summary, err := w.summarise(ctx, summarised, min(window/16, 1500))
+		summary, err := w.summarise(ctx, summarised)
 		if err != nil {
 			return err
 		}
 		if running := w.tasks.Running(); running != nil {
 			summary += "\n\nBackground tasks still running:\n" + shorten(strings.Join(running, "\n"), 4000)
 		}
-		kept = append([]llm.Message{nudge(summaryHeading + summary)}, kept...)
+		kept = slices.Concat([]llm.Message{nudge(summaryHeading + summary)}, kept)
+		if err := w.checkFit(kept); err != nil {
+			return err
+		}
 	}
 	// Signed reasoning is tied to the messages before it, which have just changed.
 	kept = withoutReasoning(kept)
@@ -110,26 +125,56 @@ func (w *worker) compact(ctx context.Context, insist bool) error {
 		if err := w.stored(w.session.AddCompaction(kept)); err != nil {
 			return err
 		}
+		before, _ := w.history.used(w.fixed)
+		w.noticef("compacted the conversation from about %d tokens to %d", before, estimate(w.fixed, kept))
 	}
 	w.history.replace(kept)
 	w.repeats.reads = nil
-	if after, _ := w.history.used(w.fixed); w.isMain() {
-		w.noticef("compacted the conversation from about %d tokens to %d", before, after)
+	return nil
+}
+
+// planCompaction divides the history. It fails at once if no summary could make that worthwhile.
+func (w *worker) planCompaction(why trigger) (summarised, kept []llm.Message, err error) {
+	messages := w.history.all()
+	total := size(messages...)
+	space := int(float64(w.usableWindow()-w.fixed/charsPerToken) * w.history.density(w.fixed))
+	if why == overflowed {
+		space = min(space, max(total, smallHistory))
+	}
+	freesNothing := func() bool { return len(summarised) == 0 && size(kept...) == total }
+	summarised, kept = divide(messages, space)
+	if freesNothing() && (why != filling || total > smallHistory) {
+		// It seems to fit, and yet the endpoint or the user finds it too much.
+		summarised, kept = divide(messages, total)
+	}
+	if err = w.checkFit(kept); err == nil && freesNothing() {
+		err = errNothingToCompact
+	}
+	return summarised, kept, err
+}
+
+// usableWindow is the number of tokens at which a compaction is due.
+func (w *worker) usableWindow() int { return int(int64(w.window(w.model)) * compactAt / 100) }
+
+func (w *worker) checkFit(messages []llm.Message) error {
+	if tokens := estimate(w.fixed, messages); tokens >= w.usableWindow() {
+		return fmt.Errorf("%w: about %d tokens, in a window of %d", errTooFull, tokens, w.window(w.model))
 	}
 	return nil
 }
 
 // summarise sends the messages as plain text, which every route takes without a tool list.
-func (w *worker) summarise(ctx context.Context, messages []llm.Message, words int) (string, error) {
-	text, model := flatten(messages), w.model
+func (w *worker) summarise(ctx context.Context, messages []llm.Message) (string, error) {
+	text, model, words := flatten(messages), w.model, min(w.window(w.model)/16, 1500)
 	if w.isAuto() {
 		if cheap, err := w.Router().Pick(ctx, route.Fast, len(text)/charsPerToken); err == nil && w.checkPriced(ctx, cheap) == nil {
 			model = cheap
 		}
 	}
-	limit := min(len(text), w.window(model)/100*keepUpTo*charsPerToken)
+	limit, density := len(text), w.history.density(w.fixed)
 	for attempt := 1; ; attempt++ {
-		reply, err := w.chat(ctx, limit/charsPerToken, false, llm.Request{
+		limit = min(limit, int(float64(w.window(model))*density*warnAt/100))
+		reply, err := w.chat(ctx, int(float64(limit+len(summaryRules))/density), false, llm.Request{
 			Model: model, System: fmt.Sprintf(summaryRules, words),
 			Messages: []llm.Message{{Role: llm.User, Content: shorten(text, limit) + "\n\nWrite the summary now."}},
 		})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -49,6 +50,18 @@ func bound(text string) string {
 		return text
 	}
 	return shorten(text, tool.MaxResult)
+}
+
+// shareOut shortens the longest of the texts until they have at most room bytes together, or until
+// none can be cut further.
+func shareOut(texts []string, room int) []string {
+	short := slices.Clone(texts)
+	for limit := max(room, minResult); limit >= minResult && len(strings.Join(short, "")) > room; limit -= limit / 10 {
+		for i, text := range texts {
+			short[i] = shorten(text, limit)
+		}
+	}
+	return short
 }
 
 // shorten keeps about limit bytes from the two ends of text, and says what it left out.

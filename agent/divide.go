@@ -6,12 +6,13 @@ import (
 	"crucible/llm"
 )
 
-// divide decides what a compaction summarises, and what it keeps within room characters.
-//
-// The last two turns are kept, with their tool results shortened if need be. If that is not
-// enough, their oldest steps go too, but never the latest prompt, and never a call without its
-// results. What is shortened is also summarised, unless the model has yet to see it.
-func divide(messages []llm.Message, room int, insist bool) (summarised, kept []llm.Message) {
+// minResult is about what is left of a tool result that has been shortened all the way.
+const minResult = 300
+
+// divide decides what a compaction summarises and what it keeps, for a history that may take space
+// bytes. What is kept leaves room for the summary. It always has the latest prompt, and never a
+// call without its results.
+func divide(messages []llm.Message, space int) (summarised, kept []llm.Message) {
 	var prompts []int
 	for i, message := range messages {
 		if isPrompt(message) {
@@ -21,61 +22,62 @@ func divide(messages []llm.Message, room int, insist bool) (summarised, kept []l
 	if prompts == nil {
 		return nil, messages
 	}
-	latest, turns := prompts[len(prompts)-1], 2
-	if latest == len(messages)-1 && len(prompts) > 3 && size(messages[prompts[len(prompts)-3]:]...) <= room {
-		turns++ // a prompt alone is not yet a turn
+	fitsFrom := func(i int) bool { return size(messages[i:]...) <= space/8*7 }
+	n := len(prompts)
+	latest, start := prompts[n-1], prompts[max(0, n-2)]
+	if latest == len(messages)-1 && n > 3 && fitsFrom(prompts[n-3]) {
+		start = prompts[n-3] // a prompt alone is not yet a turn
 	}
-	cut := prompts[max(0, len(prompts)-turns)]
-	nothingOlder := cut == prompts[0]
-
-	target := room
-	if nothingOlder || insist && size(messages[:cut]...) < size(messages[cut:]...)/4 {
-		// Dropping the older turns frees little, and yet the endpoint counts this as too much.
-		target = min(room, size(messages...)/2)
-	}
-	short := slices.Clone(messages)
-	through := cut + shortenResults(short[cut:], target)
-	if nothingOlder && through == cut && insist {
-		room = target
-	}
-	for total := size(short[cut:]...); cut < len(short) && (total > room || short[cut].Role == llm.ToolResult); cut++ {
-		if cut != latest {
-			total -= size(short[cut])
-		}
+	// An earlier summary is not worth summarising by itself, unless it is large.
+	onlySummary := start == prompts[0] && size(messages[:start]...) <= space/4
+	if onlySummary && fitsFrom(0) {
+		return nil, messages
+	} else if !onlySummary && fitsFrom(start) {
+		return messages[:start], messages[start:]
 	}
 
-	if cut > latest {
-		kept = append(kept, messages[latest])
+	kept, lost := shrink(messages[start:], latest-start, space)
+	if onlySummary && lost == 0 {
+		return nil, slices.Concat(messages[:start], kept)
 	}
-	kept = append(kept, short[cut:]...)
-	unseen := len(messages)
-	for messages[unseen-1].Role == llm.ToolResult {
-		unseen--
-	}
-	if through > unseen {
-		through = unseen - 1
-	}
-	summarised = messages[:max(cut, through)]
-	if len(kept) == len(messages)-prompts[0] && len(summarised) <= prompts[0]+1 {
-		return nil, append(messages[:prompts[0]:prompts[0]], kept...) // an earlier summary stays as it is
-	}
-	return summarised, kept
+	return messages[:start+lost], kept
 }
 
-// shortenResults cuts tool results, the oldest first and ever harder, until the messages fit.
-// It returns the number of messages up to the last one that it changed.
-func shortenResults(messages []llm.Message, room int) (through int) {
-	total, whole := size(messages...), slices.Clone(messages)
-	for _, limit := range []int{12_000, 4000, 1200, 300} {
-		for i := 0; i < len(messages) && total > room; i++ {
-			if messages[i].Role != llm.ToolResult {
-				continue
-			}
-			if short := shorten(whole[i].Content, limit); len(short) < len(messages[i].Content) {
-				total -= len(messages[i].Content) - len(short)
-				messages[i].Content, through = short, max(through, i+1)
-			}
+// shrink brings turns down to about half of space, so that the next compaction is not due at once.
+// The oldest tool results are shortened, and then the oldest steps go. The first lost messages hold
+// all that the model had seen and no longer has.
+func shrink(turns []llm.Message, prompt, space int) (kept []llm.Message, lost int) {
+	kept = slices.Clone(turns)
+	space -= size(turns[prompt])
+	unseen := len(turns)
+	for turns[unseen-1].Role == llm.ToolResult {
+		unseen--
+	}
+	// The results that the model is waiting for are cut only if they alone are too much.
+	var waiting []string
+	for _, result := range turns[unseen:] {
+		waiting = append(waiting, result.Content)
+	}
+	for i, short := range shareOut(waiting, space/2-len(waiting)*size(llm.Message{})) {
+		kept[unseen+i].Content = short
+	}
+	goal := max(space/2, space/4+min(size(kept[unseen:]...), space/2))
+	excess := size(kept...) - size(turns[prompt]) - goal
+
+	for i := 0; i < unseen && excess > 0; i++ {
+		if short := shorten(turns[i].Content, minResult); turns[i].Role == llm.ToolResult && short != turns[i].Content {
+			excess -= len(turns[i].Content) - len(short)
+			kept[i].Content, lost = short, i+1
 		}
 	}
-	return through
+	gone := 0
+	for ; gone < len(kept) && (excess > 0 || kept[gone].Role == llm.ToolResult); gone++ {
+		if gone != prompt {
+			excess -= size(kept[gone])
+		}
+	}
+	if kept = kept[gone:]; gone > prompt {
+		kept = slices.Insert(kept, 0, turns[prompt])
+	}
+	return kept, max(lost, gone)
 }

@@ -42,9 +42,9 @@ func randomHistory(random *rand.Rand) (messages []llm.Message) {
 func TestDivide(t *testing.T) {
 	for seed := range uint64(3000) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		messages, room, insist := randomHistory(random), 2000+random.IntN(60_000), random.IntN(2) == 0
+		messages, room := randomHistory(random), 2000+random.IntN(60_000)
 		original := slices.Clone(messages)
-		summarised, kept := divide(messages, room, insist)
+		summarised, kept := divide(messages, room)
 		has := func(list []llm.Message, message llm.Message) bool {
 			return slices.ContainsFunc(list, func(m llm.Message) bool {
 				return m.Content[:min(8, len(m.Content))] == message.Content[:min(8, len(message.Content))]
@@ -61,6 +61,9 @@ func TestDivide(t *testing.T) {
 		case size(slices.DeleteFunc(slices.Clone(kept), isNudge)...) > room:
 			t.Fatalf("seed %d: %d characters are kept in a room of %d", seed, size(kept...), room)
 		}
+		if last := messages[len(messages)-1]; last.Role == llm.ToolResult && size(messages[len(messages)-3:]...) < room/8 && !slices.ContainsFunc(kept, func(m llm.Message) bool { return m.Content == last.Content }) {
+			t.Fatalf("seed %d: a small result was cut before the model saw it", seed)
+		}
 		for _, message := range messages {
 			if !has(kept, message) && !has(summarised, message) {
 				t.Fatalf("seed %d: %.20q is neither kept nor summarised", seed, message.Content)
@@ -68,7 +71,7 @@ func TestDivide(t *testing.T) {
 		}
 		if len(prompts) > 3 {
 			lastTwo := messages[slices.IndexFunc(messages, func(m llm.Message) bool { return m.Content == prompts[len(prompts)-2].Content }):]
-			if size(lastTwo...) <= room && (len(kept) < len(lastTwo) || !reflect.DeepEqual(kept[len(kept)-len(lastTwo):], lastTwo)) && !insist {
+			if size(lastTwo...) <= room/8*7 && (len(kept) < len(lastTwo) || !reflect.DeepEqual(kept[len(kept)-len(lastTwo):], lastTwo)) {
 				t.Fatalf("seed %d: the last two turns fit, and were not kept word for word", seed)
 			}
 		}

@@ -70,9 +70,20 @@ func (h *history) used(fixed int) (tokens, measured int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.measured == 0 {
-		return (fixed + size(h.messages...)) / charsPerToken, 0
+		return estimate(fixed, h.messages), 0
 	}
 	return h.measured + h.since/charsPerToken, h.measured
+}
+
+// density is how many bytes of this history make a token. Code, numbers and most scripts other than
+// Latin have fewer than prose. No tokenizer has fewer than one, so such a count is not believed.
+func (h *history) density(fixed int) float64 {
+	used, _ := h.used(fixed)
+	bytes, tokens := size(h.all()...), used-fixed/charsPerToken
+	if tokens <= 0 || bytes < tokens {
+		return charsPerToken
+	}
+	return min(float64(bytes)/float64(tokens), charsPerToken)
 }
 
 // firstWarning is true once between compactions.
@@ -82,6 +93,11 @@ func (h *history) firstWarning() bool {
 	first := !h.warned
 	h.warned = true
 	return first
+}
+
+// estimate guesses the tokens of a prompt that the endpoint has not counted.
+func estimate(fixed int, messages []llm.Message) int {
+	return (fixed + size(messages...)) / charsPerToken
 }
 
 // size counts characters, with a few for the framing of each message.

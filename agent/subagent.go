@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"crucible/agent/tool"
 	"crucible/llm"
@@ -16,7 +17,8 @@ const maxSubagents = 4
 
 // spawn runs the tasks, a few at a time, and returns their reports in task order.
 func (w *worker) spawn(ctx context.Context, tasks []tool.Subtask) tool.Result {
-	reports, failures := make([]string, len(tasks)), make([]error, len(tasks))
+	reports := make([]string, len(tasks))
+	var succeeded atomic.Bool
 	slots := make(chan struct{}, maxSubagents)
 	var group sync.WaitGroup
 	for i, task := range tasks {
@@ -27,28 +29,19 @@ func (w *worker) spawn(ctx context.Context, tasks []tool.Subtask) tool.Result {
 		slots <- struct{}{}
 		group.Go(func() {
 			defer func() { <-slots }()
-			reports[i], failures[i] = child.work(ctx, task)
-			if failures[i] != nil {
-				child.progress(failures[i].Error(), true)
+			report, err := child.work(ctx, task)
+			if err != nil {
+				report = err.Error()
+				child.progress(report, true)
 			} else {
+				succeeded.Store(true)
 				child.progress("done: "+store.Abridge(task.Prompt, 60), true)
 			}
+			reports[i] = fmt.Sprintf("## Task %d (%s)\n%s", i+1, task.Type, report)
 		})
 	}
 	group.Wait()
-
-	result := tool.Result{Failed: true}
-	var sections []string
-	for i, report := range reports {
-		if failures[i] != nil {
-			report = failures[i].Error()
-		} else {
-			result.Failed = false
-		}
-		sections = append(sections, fmt.Sprintf("## Task %d (%s)\n%s", i+1, tasks[i].Type, shorten(report, tool.MaxResult/len(tasks)-100)))
-	}
-	result.Text = strings.Join(sections, "\n\n")
-	return result
+	return tool.Result{Text: strings.Join(shareOut(reports, tool.MaxResult), "\n\n"), Failed: !succeeded.Load()}
 }
 
 // work takes a sub-agent from its task to its report.

@@ -99,7 +99,10 @@ func (a *Agent) runTurn(ctx context.Context, t *turn, prompt Prompt) (outcome Ou
 	if err := w.record(llm.Message{Role: llm.User, Content: text + w.attach(ctx, prompt.Mentions)}); err != nil {
 		return outcome, err
 	}
-	return w.loop(ctx)
+	if outcome, err = w.loop(ctx); err == nil {
+		w.warnIfFilling(w.fullness(ctx))
+	}
+	return outcome, err
 }
 
 // closeTurn runs however a turn ends. One that failed leaves the earlier next action standing.

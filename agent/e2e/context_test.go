@@ -95,3 +95,52 @@ func TestOversizedPromptDoesNotSpoilTheSession(t *testing.T) {
 	w.stream("-p", strings.Repeat("word ", 10_000)).failedWith("context")
 	w.run("-p", "something small", "--continue").succeeded()
 }
+
+func TestTurnsThatFitStayWordForWord(t *testing.T) {
+	t.Parallel()
+	answer := strings.Repeat("word ", 4800) // 30% of the window
+	summary := strings.Repeat(answer, 4)
+	w := newWorld(t, func(r llmtest.Request) llmtest.Reply {
+		if isSummaryRequest(r) {
+			return llmtest.Text(summary)
+		}
+		return llmtest.Text(answer)
+	})
+	w.config(`{"contextWindow": 20000}`)
+	w.run("-p", "a").succeeded()
+	w.run("-p", "b", "--continue").succeeded()
+	contains(t, w.run("-p", "c", "--continue").succeeded().Stderr, "% full")
+	w.stream("-p", "d", "--continue").failedWith("context")
+	lacks(t, w.read(w.sessionFile()), `"compaction"`)
+
+	w.run("rewind").succeeded()
+	summary = "SUMMARY"
+	if w.run("-p", "d", "--continue").succeeded(); !strings.HasSuffix(conversation(w.lastChat()), "SUMMARY|b|"+answer+"|c|"+answer+"|d") {
+		t.Error("the last two turns were not kept")
+	}
+}
+
+// TestDenseText has an endpoint that counts a token for every two bytes.
+func TestDenseText(t *testing.T) {
+	t.Parallel()
+	const window = 32_000
+	steps := 0
+	w := newWorld(t, func(r llmtest.Request) (reply llmtest.Reply) {
+		defer func() { reply.Usage = llm.Usage{Input: len(r.Body) / 2, Output: 1} }()
+		if len(r.Body)/2 > window {
+			t.Errorf("a request of %d bytes", len(r.Body))
+		}
+		if isSummaryRequest(r) {
+			return llmtest.Text("so far")
+		}
+		lacks(t, r.Last().Content, "[cut")
+		if steps++; steps < 30 {
+			return shell(fmt.Sprint("printf %05000d ", steps))
+		}
+		return llmtest.Text("finished")
+	})
+	w.config(fmt.Sprintf(`{"contextWindow": %d}`, window))
+	if n := strings.Count(w.run("-p", "go", "--auto-approve").succeeded().Stderr, "compacted the"); n < 2 || n > 5 {
+		t.Errorf("%d compactions", n)
+	}
+}

@@ -72,6 +72,21 @@ func TestSevenSubagents(t *testing.T) {
 	}
 }
 
+func TestOnlyLongReportsAreCut(t *testing.T) {
+	t.Parallel()
+	reports := map[string]string{"long": strings.Repeat("l", 60_000), "medium": strings.Repeat("m", 12_000), "short": "s"}
+	w := newWorld(t, func(r llmtest.Request) llmtest.Reply {
+		if r.Last().Content == "parent" {
+			return llmtest.Call("spawn_subagents", `{"tasks":["long","medium","short","short"]}`)
+		}
+		return llmtest.Text(reports[r.Last().Content] + ".")
+	})
+	w.run("-p", "parent", "--auto-approve").succeeded()
+	if result := w.lastChat().Last().Content; !strings.Contains(result, reports["medium"]) || strings.Count(result, "[cut") != 1 {
+		t.Errorf("%d bytes, with %d cuts", len(result), strings.Count(result, "[cut"))
+	}
+}
+
 func TestCancelStopsRunningAndQueuedSubagents(t *testing.T) {
 	t.Parallel()
 	var hanging atomic.Int32
