@@ -15,7 +15,7 @@ import (
 	"crucible/store"
 )
 
-// The events, by the names that hooks get in CRUCIBLE_EVENT.
+// The events. eventOf knows their other names.
 const (
 	preBash          = "pre-bash"
 	postWrite        = "pos-escrita"

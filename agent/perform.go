@@ -33,16 +33,16 @@ func (w *worker) perform(ctx context.Context, event *Event, action tool.Action) 
 		result = tool.Result{Text: cmp.Or(interruption(ctx), err).Error(), Failed: true}
 	}
 	switch {
+	case result.Failed && ctx.Err() != nil:
+		outcome = "interrupted"
 	case vetoed:
 		outcome = "vetoed"
-		return result, nil
-	case ctx.Err() != nil && result.Failed:
-		outcome = "interrupted"
-		return result, nil
 	case result.Failed:
 		outcome = "error"
 	}
-	result.Text += w.afterTool(ctx, *event)
+	if !vetoed && ctx.Err() == nil {
+		result.Text += w.afterTool(ctx, *event)
+	}
 	return result, nil
 }
 

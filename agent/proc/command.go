@@ -17,7 +17,7 @@ import (
 const pipeGrace = 200 * time.Millisecond
 
 // Command returns a command that runs in dir with no terminal. The end of ctx kills its whole
-// group. A nil env means Environ.
+// group. A nil env means this process's own.
 func Command(ctx context.Context, dir string, env []string, argv ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir = dir
@@ -40,9 +40,6 @@ func Signal(cmd *exec.Cmd, sig syscall.Signal) {
 		syscall.Kill(-group, sig)
 	}
 }
-
-// Environ returns the environment for a child.
-func Environ() []string { return os.Environ() }
 
 // minSecret keeps a stand-in key, such as "ollama" or "x", from matching ordinary text.
 const minSecret = 8

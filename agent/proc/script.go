@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// MaxScript is below what Linux lets one environment variable hold.
-	MaxScript = 120 << 10
+	// maxScript is below what Linux lets one environment variable hold.
+	maxScript = 120 << 10
 	// termGrace is the time between the request to stop and the kill.
 	termGrace = 700 * time.Millisecond
 
@@ -28,7 +28,7 @@ const (
 // A Shell says where and how scripts run.
 type Shell struct {
 	Dir        string
-	Env        []string                     // added to Environ
+	Env        []string                     // added to the environment
 	Wrap       func(argv []string) []string // confines the shell; nil runs it free
 	Scratch    *Scratch                     // takes long output; nil drops it
 	StderrOnly bool
@@ -46,8 +46,8 @@ type Process struct {
 
 // Start runs script with an empty input, and with nothing that would wait for a person.
 func (s Shell) Start(script string) (*Process, error) {
-	if len(script) > MaxScript {
-		return nil, fmt.Errorf("the command is longer than %d KB; write it to a file and run that", MaxScript>>10)
+	if len(script) > maxScript {
+		return nil, fmt.Errorf("the command is longer than %d KB; write it to a file and run that", maxScript>>10)
 	}
 	if _, err := os.Stat(s.Dir); err != nil {
 		return nil, fmt.Errorf("nothing was run: the project folder no longer exists or cannot be entered (%w)", err)
@@ -56,7 +56,7 @@ func (s Shell) Start(script string) (*Process, error) {
 	if s.Wrap != nil {
 		argv = s.Wrap(argv)
 	}
-	env := append(Environ(), "CRUCIBLE_SCRIPT="+script, "PWD="+s.Dir, "CDPATH=", "TERM=dumb",
+	env := append(os.Environ(), "CRUCIBLE_SCRIPT="+script, "PWD="+s.Dir, "CDPATH=", "TERM=dumb",
 		"PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat", "SYSTEMD_PAGER=cat",
 		"EDITOR=false", "VISUAL=false", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0", "SSH_ASKPASS_REQUIRE=never")
 	cmd := Command(context.Background(), s.Dir, append(env, s.Env...), argv...)
