@@ -20,7 +20,8 @@ import (
 )
 
 // abortGrace is what hooks and the recap get to finish in once crucible has been told to stop.
-const abortGrace = 1200 * time.Millisecond
+// Killing one that ignores SIGTERM takes most of another second, and all must be over within two.
+const abortGrace = 800 * time.Millisecond
 
 // Options are what the command line and the build say. Zero values leave it to the configuration.
 type Options struct {
@@ -141,6 +142,7 @@ func (a *Agent) Close() {
 	a.stopChildren()
 	a.tasks.KillAll() // one may have started since Abort
 	a.hooks.observers.Wait()
+	a.Router().Close()
 	a.abandon()
 	a.release(a.currentSession())
 	a.scratch.Remove()

@@ -69,13 +69,8 @@ func (a *Agent) connect() error {
 		Window:    config.ContextWindow,
 		Notice:    a.notice,
 		LoadCache: func() []byte { return cache.Load(key) },
-		SaveCache: func(entry []byte) error {
-			if a.options.NoSession {
-				cache.Save(key, entry) // the home need not be writable
-				return nil
-			}
-			return cache.Save(key, entry)
-		},
+		SaveCache: func(entry []byte) error { return cache.Save(key, entry) },
+		CacheSize: cache.Size(), SaveLittle: a.options.NoSession,
 	})
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -87,7 +82,10 @@ func (a *Agent) newClient(url, key string) (*llm.Client, error) {
 	config := a.settings()
 	caFile := config.CAFile
 	if caFile != "" {
-		caFile, _ = a.Roots().Resolve(caFile)
+		// A relative path starts at the home: a cloned project must not supply the certificates to trust.
+		roots := a.Roots()
+		roots.Project = roots.Home
+		caFile, _ = roots.Resolve(caFile)
 	}
 	client, err := llm.New(llm.Config{
 		BaseURL: url, APIKey: key, CAFile: caFile, UserAgent: a.userAgent(),

@@ -1,6 +1,9 @@
 package store
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"os"
+)
 
 // A Cache is a file of the home with one JSON value for each URL. It is safe to delete, and a
 // damaged one is started afresh.
@@ -11,6 +14,15 @@ func (h Home) PriceCache() Cache { return Cache{h.Path("precos.json")} }
 
 // UpdateCache holds the last answer of the update check.
 func (h Home) UpdateCache() Cache { return Cache{h.Path("atualizacao.json")} }
+
+// Size returns the size of the file in bytes.
+func (c Cache) Size() int64 {
+	info, err := os.Stat(c.path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
 
 // Load returns the value for url, or nil.
 func (c Cache) Load(url string) []byte {

@@ -114,7 +114,7 @@ func TestAutoProbesOnceAndRebuildsItsCache(t *testing.T) {
 	})
 	w.Server.SetCatalogue(llmtest.Catalogue{Models: autoModels(), Forbidden: true})
 	lacks(t, w.run("--model", "mid", "-p", "hi").succeeded().Stderr, "prob")
-	for _, damage := range []string{"", `{"http://`, `[1]`, fmt.Sprintf(`{%q: {"models": 7}}`, w.Server.URL)} {
+	for _, damage := range []string{"", `{"http://`, `[1]`, fmt.Sprintf(`{%q: {"probes": 7}}`, w.Server.URL)} {
 		if damage != "" {
 			w.write(filepath.Join(w.Home, "precos.json"), damage)
 		}
@@ -126,6 +126,15 @@ func TestAutoProbesOnceAndRebuildsItsCache(t *testing.T) {
 		if w.run("--model", "auto", "-p", "hi").succeeded(); len(w.Server.Requests()) != before+1 {
 			t.Errorf("after the cache held %q, a second run probed again", damage)
 		}
+	}
+}
+
+func TestCostFollowsAChangedPrice(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, func(llmtest.Request) llmtest.Reply { return withUsage(llmtest.Text("OK"), llm.Usage{Input: 1000}) })
+	for _, price := range []float64{1e-6, 2e-6, 3e-6} {
+		w.Server.SetCatalogue(llmtest.Catalogue{Models: []llmtest.Model{{ID: "m", Input: price, Output: price}}})
+		wantCost(t, w.stream("--model", "m", "-p", "hi").succeeded().result(), 1000*price)
 	}
 }
 

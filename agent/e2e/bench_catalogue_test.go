@@ -10,7 +10,7 @@ import (
 	"crucible/llm/llmtest"
 )
 
-// BenchmarkCatalogue times runs with a fixed model, whose catalogue answers or hangs.
+// BenchmarkCatalogue times runs with a fixed model, whose catalogue answers, hangs, or has 2,000 models.
 func BenchmarkCatalogue(b *testing.B) {
 	const runs = 9
 	type sample struct {
@@ -19,7 +19,7 @@ func BenchmarkCatalogue(b *testing.B) {
 	}
 	asked := make(chan time.Time, 1)
 	var samples []*sample
-	for _, catalogue := range []llmtest.Catalogue{{Models: manyModels(5)}, {Hang: true}} {
+	for _, catalogue := range []llmtest.Catalogue{{Models: manyModels(5)}, {Hang: true}, {Models: manyModels(2000)}} {
 		w := newWorld(b, func(llmtest.Request) llmtest.Reply {
 			asked <- time.Now()
 			return llmtest.Text("OK")
@@ -36,7 +36,8 @@ func BenchmarkCatalogue(b *testing.B) {
 		}
 	}
 	median := func(times []float64) float64 { return slices.Sorted(slices.Values(times))[runs/2] }
-	prompt, hanging := samples[0], samples[1]
+	prompt, hanging, large := samples[0], samples[1], samples[2]
 	report(b, "first request, catalogue hanging", "ms", median(hanging.toFirst), "catalogue answering", median(prompt.toFirst), 2)
+	report(b, "first request, 2,000 models and their cache", "ms", median(large.toFirst), "5 models", median(prompt.toFirst), 2)
 	reportLimit(b, "delay of the exit by a hanging catalogue", "ms", median(hanging.toExit)-median(prompt.toExit), 1000)
 }

@@ -49,20 +49,20 @@ func (p *litellm) testProbe(t *testing.T) {
 	contains(t, w.run("--model", "auto", "-p", "hi").succeeded().Stderr, "probing the price")
 
 	var cache map[string]struct {
-		Models map[string]struct{ Probe struct{ Price *llm.Price } }
+		Probes map[string]struct{ Price *llm.Price }
 	}
 	if err := json.Unmarshal([]byte(w.read(filepath.Join(w.Home, "precos.json"))), &cache); err != nil {
 		t.Fatal(err)
 	}
-	probed := cache[gateway.URL].Models
+	probed := cache[gateway.URL].Probes
 	for id, want := range map[string][2]float64{
 		"cheap": {1e-7, 4e-7}, "mid": {1.2e-6, 5e-6}, "dear": {1.5e-5, 7.5e-5}, "gpt": {2.5e-6, 1e-5}, "claude": {3e-6, 1.5e-5},
 	} {
-		if got := probed[id].Probe.Price; got == nil || math.Abs(got.Input/want[0]-1) > 0.001 || math.Abs(got.Output/want[1]-1) > 0.001 {
+		if got := probed[id].Price; got == nil || math.Abs(got.Input/want[0]-1) > 0.001 || math.Abs(got.Output/want[1]-1) > 0.001 {
 			t.Errorf("%s: probed %+v, want %v", id, got, want)
 		}
 	}
-	if price := probed["unpriced"].Probe.Price; price != nil {
+	if price := probed["unpriced"].Price; price != nil {
 		t.Errorf("the unpriced model got %+v", price)
 	}
 

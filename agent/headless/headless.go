@@ -44,7 +44,7 @@ func Run(ctx context.Context, options agent.Options, job Job) bool {
 	summary, err := runTurns(ctx, a, prompts, job.Strict)
 	stopProgress()
 
-	if status := a.Status(); job.JSON && !status.Priced && status.Usage.Input > 0 {
+	if job.JSON { // costUsd is to come from today's prices, not the cache's
 		a.AwaitCatalogue(ctx)
 	}
 	return out.finish(summary, err)

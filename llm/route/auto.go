@@ -37,11 +37,9 @@ func (r *Router) overrides() (usable map[Tier]string, warnings []string) {
 	return usable, warnings
 }
 
-// candidates returns the models that tiers are derived from, cheapest first.
+// candidates returns the models that tiers are derived from.
 func (r *Router) candidates() []Info {
-	models := slices.DeleteFunc(r.catalogue(), func(m Info) bool { return m.Unfit || inputPrice(m) == 0 })
-	slices.SortStableFunc(models, byPrice)
-	return models
+	return slices.DeleteFunc(r.catalogue(), func(m Info) bool { return m.Unfit || inputPrice(m) == 0 })
 }
 
 func inputPrice(m Info) float64 {
@@ -59,9 +57,9 @@ func byPrice(a, b Info) int {
 	return cmp.Or(cmp.Compare(a.Price.Input, b.Price.Input), cmp.Compare(a.Price.Output, b.Price.Output))
 }
 
-// derive picks a tier's model from candidates, which are sorted and not empty.
+// derive picks a tier's model from candidates, of which there is at least one.
 func derive(tier Tier, candidates []Info) Info {
-	cheapest, dearest := candidates[0], candidates[len(candidates)-1]
+	cheapest, dearest := slices.MinFunc(candidates, byPrice), slices.MaxFunc(candidates, byPrice)
 	switch tier {
 	case Fast:
 		return cheapest
@@ -71,7 +69,7 @@ func derive(tier Tier, candidates []Info) Info {
 	middle := math.Sqrt(cheapest.Price.Input * dearest.Price.Input)
 	// Rounded, so that a tie goes to the cheaper model and not to an error of arithmetic.
 	distance := func(m Info) float64 { return math.Round(1e9 * math.Abs(math.Log(m.Price.Input/middle))) }
-	return slices.MinFunc(candidates, func(a, b Info) int { return cmp.Compare(distance(a), distance(b)) })
+	return slices.MinFunc(candidates, func(a, b Info) int { return cmp.Or(cmp.Compare(distance(a), distance(b)), byPrice(a, b)) })
 }
 
 // obstacle returns the reason why AUTO cannot work with what is known now, or nil.
@@ -96,16 +94,19 @@ func (r *Router) Unavailable() error {
 	return r.obstacle()
 }
 
-// Ready waits for the catalogue, probes if AUTO needs that, and returns the reason why AUTO cannot work, or nil.
-func (r *Router) Ready(ctx context.Context) error {
-	// If AUTO can work as things stand, an outage does not hold up every turn.
+// ready waits for the catalogue, probes if AUTO needs that, and returns the reason why AUTO cannot work, or nil.
+func (r *Router) ready(ctx context.Context) error {
+	// If the overrides or the cache let AUTO work, a slow or failing catalogue does not hold up the turns.
+	r.fetch(ctx, outagePause)
 	unlock := r.lock()
-	settled := !r.fetchEnd.IsZero() && r.obstacle() == nil
+	workable, deadline := r.obstacle() == nil, r.patienceEnd
 	unlock()
-	if settled {
-		r.Start(ctx)
-	} else if r.await(ctx, 0); ctx.Err() != nil {
-		return ctx.Err()
+	if workable {
+		brief, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		r.Wait(brief)
+	} else {
+		r.await(ctx, 0)
 	}
 
 	unlock = r.lock()
@@ -116,7 +117,10 @@ func (r *Router) Ready(ctx context.Context) error {
 	}
 	if len(overrides) < len(tiers()) {
 		r.round(ctx, func() []Info {
-			if r.fetchErr != nil || r.probeErr != nil && (r.obstacle() == nil || time.Since(r.probeEnd) < outagePause) {
+			if r.fetchEnd.IsZero() || r.fetchErr != nil { // the catalogue may yet give the prices for nothing
+				return nil
+			}
+			if r.probeErr != nil && (r.obstacle() == nil || time.Since(r.probeEnd) < outagePause) {
 				return nil
 			}
 			return r.unprobed()
@@ -126,9 +130,10 @@ func (r *Router) Ready(ctx context.Context) error {
 	return cmp.Or(ctx.Err(), r.obstacle())
 }
 
-// Pick returns the model for a tier and a history of that many tokens. It fails as Ready does.
+// Pick returns the model for a tier and a history of that many tokens. It may wait for the
+// catalogue and probe, and its error says why AUTO cannot work.
 func (r *Router) Pick(ctx context.Context, tier Tier, historyTokens int) (id string, err error) {
-	if err := r.Ready(ctx); err != nil {
+	if err := r.ready(ctx); err != nil {
 		return "", err
 	}
 	defer r.lock()()
@@ -140,15 +145,14 @@ func (r *Router) Pick(ctx context.Context, tier Tier, historyTokens int) (id str
 			pool = append(pool, r.info(id))
 		}
 	}
-	if len(pool) == 0 { // the catalogue has changed since Ready
+	if len(pool) == 0 { // the catalogue has changed meanwhile
 		return "", r.obstacle()
 	}
-	slices.SortStableFunc(pool, byPrice)
 	if isSuspect := func(m Info) bool { return r.suspect[m.ID] }; slices.ContainsFunc(pool, func(m Info) bool { return !isSuspect(m) }) {
 		pool, priced = slices.DeleteFunc(pool, isSuspect), slices.DeleteFunc(priced, isSuspect)
 	}
 
-	choice := pool[0]
+	choice := slices.MinFunc(pool, byPrice)
 	if i := slices.IndexFunc(pool, func(m Info) bool { return m.ID == overrides[tier] }); i >= 0 {
 		choice = pool[i]
 	} else if len(priced) > 0 {
@@ -158,12 +162,12 @@ func (r *Router) Pick(ctx context.Context, tier Tier, historyTokens int) (id str
 	}
 
 	window := func(m Info) int { return cmp.Or(m.Window, r.options.Window) }
-	fits := func(m Info) bool { return window(m) >= historyTokens+headroom }
-	if fits(choice) {
+	tooSmall := func(m Info) bool { return window(m) < historyTokens+headroom }
+	if !tooSmall(choice) {
 		return choice.ID, nil
 	}
-	if i := slices.IndexFunc(pool, fits); i >= 0 {
-		return pool[i].ID, nil
+	if fitting := slices.DeleteFunc(slices.Clone(pool), tooSmall); len(fitting) > 0 {
+		return slices.MinFunc(fitting, byPrice).ID, nil
 	}
 	// Among equal windows the tier's own model stays.
 	return slices.MaxFunc(slices.Insert(pool, 0, choice), func(a, b Info) int { return cmp.Compare(window(a), window(b)) }).ID, nil

@@ -9,87 +9,77 @@ import (
 	"crucible/llm"
 )
 
-// A cache is one endpoint's entry in the price cache.
+// A cache is one endpoint's entry in the price cache. The Router replaces it and never changes it.
 type cache struct {
-	Models map[string]cacheEntry `json:"models"`
+	Catalogue map[string]llm.Model `json:"catalogue"` // the last answer of /model/info
+	Probes    map[string]probe     `json:"probes"`
 }
 
-// A cacheEntry holds the catalogue's last word on a model, and what a probe made of it.
-type cacheEntry struct {
-	llm.Model
-	Probe *probeOutcome `json:"probe,omitempty"`
-}
-
-// A probeOutcome with no time is that of a model for which a round had no room.
-type probeOutcome struct {
+// A probe with no time is that of a model for which a round had no room.
+type probe struct {
 	At    time.Time  `json:"at,omitzero"`
 	Price *llm.Price `json:"price,omitempty"`
 }
 
+// parseCache leaves out whatever is damaged, so that it is found anew.
+func parseCache(data []byte) cache {
+	var c cache
+	if json.Unmarshal(data, &c) != nil || c.Catalogue == nil || c.Probes == nil {
+		return cache{map[string]llm.Model{}, map[string]probe{}}
+	}
+	bad := func(p *llm.Price) bool { return p != nil && !p.Plausible() }
+	maps.DeleteFunc(c.Catalogue, func(id string, m llm.Model) bool {
+		return id == "" || m.ID != id || m.Window < 0 || m.MaxOutput < 0 || bad(m.Price) || bad(m.LongPrice)
+	})
+	maps.DeleteFunc(c.Probes, func(id string, p probe) bool { return id == "" || bad(p.Price) })
+	return c
+}
+
 func (r *Router) readCache() {
-	loaded := r.stored()
+	loaded := parseCache(r.options.LoadCache())
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.cache = loaded
 }
 
-// stored reads the cache, and leaves out whatever is damaged, so that it is found anew.
-func (r *Router) stored() cache {
-	var c cache
-	if r.options.LoadCache == nil || json.Unmarshal(r.options.LoadCache(), &c) != nil || c.Models == nil {
-		return cache{map[string]cacheEntry{}}
-	}
-	bad := func(p *llm.Price) bool { return p != nil && !p.Plausible() }
-	maps.DeleteFunc(c.Models, func(id string, e cacheEntry) bool {
-		return id == "" || e.ID != id || e.Window < 0 || e.MaxOutput < 0 || bad(e.Price) || bad(e.LongPrice) || e.Probe != nil && bad(e.Probe.Price)
-	})
-	return c
-}
-
-// cacheCatalogue replaces the cached catalogue with the one that has arrived. Probes stay.
-func (r *Router) cacheCatalogue() {
-	r.updateCache(func(models map[string]cacheEntry) {
-		for id, entry := range models {
-			_, listed := r.listed[id]
-			if len(r.described) > 0 || len(r.listed) > 0 && !listed {
-				entry.Model = llm.Model{ID: id}
-			}
-			if models[id] = entry; entry.Probe == nil && entry.Model == (llm.Model{ID: id}) {
-				delete(models, id)
-			}
-		}
-		for id, m := range r.described {
-			models[id] = cacheEntry{m, models[id].Probe}
-		}
-	})
-}
-
-// updateCache applies change under r.mu, and saves the result if it differs. Probes that
-// another process has saved meanwhile are kept.
-func (r *Router) updateCache(change func(map[string]cacheEntry)) {
+// updateCache takes in the catalogue that has arrived and the outcomes of a round, if any, and
+// saves the result if it is news. Probes that another process has saved meanwhile are kept.
+func (r *Router) updateCache(outcomes map[string]probe) {
 	r.saving.Lock()
 	defer r.saving.Unlock()
-	stored := r.stored()
+	before := r.options.LoadCache()
+	next := parseCache(before)
+
 	unlock := r.lock()
-	for id, theirs := range stored.Models {
-		if ours := r.cache.Models[id]; theirs.Probe != nil && (ours.Probe == nil || theirs.Probe.At.After(ours.Probe.At)) {
-			ours.ID, ours.Probe = id, theirs.Probe
-			r.cache.Models[id] = ours
+	for _, probes := range []map[string]probe{r.cache.Probes, outcomes} {
+		for id, p := range probes {
+			if !next.Probes[id].At.After(p.At) {
+				next.Probes[id] = p
+			}
 		}
 	}
-	change(r.cache.Models)
-	after, _ := json.Marshal(r.cache)
+	if len(r.described) > 0 {
+		next.Catalogue = r.described
+	} else if len(r.listed) > 0 {
+		maps.DeleteFunc(next.Catalogue, func(id string, _ llm.Model) bool { return r.listed[id].ID == "" })
+	}
+	r.cache = next
 	unlock()
-	if before, _ := json.Marshal(stored); bytes.Equal(before, after) || r.options.SaveCache == nil {
+
+	if r.closed || r.options.SaveLittle && len(outcomes) == 0 || before == nil && len(next.Catalogue)+len(next.Probes) == 0 {
 		return
 	}
-	if err := r.options.SaveCache(after); err != nil {
-		r.warnOnce("the price cache was not saved: " + err.Error())
+	if after, _ := json.Marshal(next); !bytes.Equal(before, after) {
+		if err := r.options.SaveCache(after); err != nil && !r.options.SaveLittle {
+			r.warnOnce("the price cache was not saved: " + err.Error())
+		}
 	}
 }
 
-func (r *Router) warnOnce(text string) {
-	if _, done := r.warned.LoadOrStore(text, true); !done {
-		r.notice(text)
-	}
+// Close waits for a save that is under way, and lets no other begin: an exit in the middle of
+// one would leave its temporary file behind.
+func (r *Router) Close() {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	r.closed = true
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
 	"time"
@@ -29,12 +30,11 @@ func (r *Router) Probe(ctx context.Context) error {
 	}
 	probed := r.round(ctx, func() []Info {
 		models := slices.DeleteFunc(r.catalogue(), func(m Info) bool { return !mayChat(m) || m.Source == "catalogue" && isPriced(m.Price) })
-		last := func(m Info) time.Time { return cmp.Or(r.cache.Models[m.ID].Probe, &probeOutcome{}).At }
-		slices.SortStableFunc(models, func(a, b Info) int { return last(a).Compare(last(b)) })
+		sort.SliceStable(models, func(i, j int) bool { return r.cache.Probes[models[i].ID].At.Before(r.cache.Probes[models[j].ID].At) })
 		return models
 	})
 	if !probed && ctx.Err() == nil {
-		r.notice("there is nothing to probe: the catalogue prices every chat model")
+		r.options.Notice("there is nothing to probe: the catalogue prices every chat model")
 	}
 	return ctx.Err()
 }
@@ -44,7 +44,8 @@ func (r *Router) Probe(ctx context.Context) error {
 func (r *Router) unprobed() []Info {
 	lastResort := len(r.candidates()) == 0
 	return slices.DeleteFunc(r.catalogue(), func(m Info) bool {
-		return !mayChat(m) || r.cache.Models[m.ID].Probe != nil || isPriced(m.Price) || m.Price != nil && !lastResort
+		_, probed := r.cache.Probes[m.ID]
+		return !mayChat(m) || probed || isPriced(m.Price) || m.Price != nil && !lastResort
 	})
 }
 
@@ -79,47 +80,40 @@ func (r *Router) round(ctx context.Context, choose func() []Info) bool {
 	}
 	n := min(len(models), maxProbed)
 	models, rest := models[:n], models[n:]
-	r.notice(fmt.Sprintf("probing the price of %d model(s), with two short calls to each", n))
+	r.options.Notice(fmt.Sprintf("probing the price of %d model(s), with two short calls to each", n))
 
-	results := r.measureAll(ctx, models)
 	var spent float64
 	var outage error
-	var priced, failed int
-	now := time.Now().UTC()
-	r.updateCache(func(entries map[string]cacheEntry) {
-		record := func(id string, outcome *probeOutcome) {
-			entry := entries[id]
-			entry.ID, entry.Probe = id, outcome
-			entries[id] = entry
+	priced, outcomes := 0, map[string]probe{}
+	for i, result := range r.measureAll(ctx, models) {
+		spent, outage = spent+result.spent, cmp.Or(outage, result.outage)
+		if result.outage == nil {
+			outcomes[models[i].ID] = probe{time.Now().UTC(), result.price}
 		}
-		for i, result := range results {
-			spent += result.spent
-			if result.outage != nil {
-				outage, failed = cmp.Or(outage, result.outage), failed+1
-				continue
-			}
-			if record(models[i].ID, &probeOutcome{now, result.price}); result.price != nil {
-				priced++
-			}
+		if result.price != nil {
+			priced++
 		}
-		if ctx.Err() != nil {
-			return
-		}
+	}
+	failed := n - len(outcomes)
+	if ctx.Err() == nil {
+		unlock = r.lock()
 		r.probeErr, r.probeEnd = outage, time.Now()
+		unlock()
+	}
+	if ctx.Err() == nil && failed < n { // or else AUTO would pay for another round at every start
 		for _, m := range rest {
-			if entries[m.ID].Probe == nil && failed < n {
-				record(m.ID, &probeOutcome{})
-			}
+			outcomes[m.ID] = probe{}
 		}
-	})
+	}
+	r.updateCache(outcomes)
 
 	report := fmt.Sprintf("the probe priced %d of %d model(s) and cost $%.6f", priced, n, spent)
 	if outage != nil && ctx.Err() == nil {
 		report += fmt.Sprintf("; %d did not answer and will be tried again (%v)", failed, outage)
 	}
-	r.notice(report)
+	r.options.Notice(report)
 	if len(rest) > 0 {
-		r.notice(fmt.Sprintf("not probed, as a round covers %d models (/precos sondar goes on): %s", maxProbed, names(rest)))
+		r.options.Notice(fmt.Sprintf("not probed, as a round covers %d models (/precos sondar goes on): %s", maxProbed, names(rest)))
 	}
 	return true
 }

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,16 +19,21 @@ import (
 
 const (
 	catalogueTimeout = 20 * time.Second
+	patience         = 2 * time.Second  // with the catalogue, when AUTO can work without it
 	outagePause      = 30 * time.Second // before asking again, unbidden, for what an outage withheld
+	smallCache       = 32 << 10         // bytes that are read in about a millisecond
 )
 
-// Options configure a Router. Each is optional.
+// Options configure a Router. The functions are required.
 type Options struct {
 	Overrides map[string]string // model ids by tier name or its English alias
 	Window    int               // assumed for a model that reports none; by default 128,000
-	LoadCache func() []byte     // this endpoint's entry, a JSON value
-	SaveCache func([]byte) error
-	Notice    func(string) // may be called on any goroutine, and may call the Router
+	Notice    func(string)      // may be called on any goroutine
+
+	LoadCache  func() []byte // this endpoint's entry, a JSON value
+	SaveCache  func([]byte) error
+	CacheSize  int64 // the bytes that LoadCache has to read
+	SaveLittle bool  // save only after a probe, which cost money, and let that fail in silence
 }
 
 // A Router is safe for concurrent use.
@@ -38,7 +42,10 @@ type Router struct {
 	options   Options
 	loadCache func()
 	probing   chan struct{} // holds a token during a round
-	saving    sync.Mutex
+	warned    sync.Map
+
+	saving sync.Mutex
+	closed bool
 
 	mu                sync.Mutex
 	listed, described map[string]llm.Model // from /v1/models and /model/info
@@ -46,11 +53,11 @@ type Router struct {
 	fetched           chan struct{} // closed when the latest fetch has ended
 	fetchErr          error         // why it brought no models
 	incomplete        bool          // the latest fetch missed something that another may bring
-	fetchEnd          time.Time
-	probeErr          error // the outage that the latest round met
+	patienceEnd       time.Time     // counted from the start of the first fetch
+	fetchEnd          time.Time     // zero during a fetch
+	probeErr          error         // the outage that the latest round met
 	probeEnd          time.Time
 	failing, suspect  map[string]bool // failed in this turn, and in the one before
-	warned            sync.Map
 }
 
 // Info is what is known about a model. Price is nil if it is unknown.
@@ -74,21 +81,30 @@ func (r *Router) lock() (unlock func()) {
 	return r.mu.Unlock
 }
 
-func (r *Router) notice(text string) {
-	if r.options.Notice != nil {
+func (r *Router) warnOnce(text string) {
+	if _, done := r.warned.LoadOrStore(text, true); !done {
 		r.options.Notice(text)
 	}
 }
 
-// Start fetches the catalogue in the background: once, unless that fails.
-func (r *Router) Start(ctx context.Context) { r.fetch(ctx, outagePause) }
+// Start fetches the catalogue in the background: once, unless that fails. It reads a small
+// cache at once, so that even the first request keeps to its model's limits. A large one is
+// left until the catalogue has come, or until somebody waits for it.
+func (r *Router) Start(ctx context.Context) {
+	if r.options.CacheSize <= smallCache {
+		r.loadCache()
+	}
+	r.fetch(ctx, outagePause)
+}
 
 // Wait is Start, and then blocks until the fetch has ended or ctx has.
 func (r *Router) Wait(ctx context.Context) { r.await(ctx, outagePause) }
 
 func (r *Router) await(ctx context.Context, pause time.Duration) {
+	done := r.fetch(ctx, pause)
+	r.loadCache()
 	select {
-	case <-r.fetch(ctx, pause):
+	case <-done:
 	case <-ctx.Done():
 	}
 }
@@ -101,7 +117,8 @@ func (r *Router) fetch(ctx context.Context, pause time.Duration) <-chan struct{}
 		return r.fetched
 	}
 	done := make(chan struct{})
-	r.fetched, r.fetchErr, r.incomplete = done, nil, false
+	r.fetched, r.fetchErr, r.incomplete, r.fetchEnd = done, nil, false, time.Time{}
+	r.patienceEnd = cmp.Or(r.patienceEnd, time.Now().Add(patience))
 	go func() {
 		defer close(done)
 		// The catalogue serves every later turn, so a cancel of this one does not stop it.
@@ -116,10 +133,11 @@ func (r *Router) download(ctx context.Context) {
 	// Each list counts from the moment it arrives, as the other may hang.
 	get := func(list func(context.Context) ([]llm.Model, error), into *map[string]llm.Model) error {
 		models, err := list(ctx)
-		r.mu.Lock()
-		defer r.mu.Unlock()
 		if err == nil {
-			*into = byID(models)
+			index := byID(models)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			*into = index
 		}
 		return err
 	}
@@ -131,7 +149,7 @@ func (r *Router) download(ctx context.Context) {
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errors.New("the endpoint did not send its list of models in time")
 	}
-	r.cacheCatalogue()
+	r.updateCache(nil)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -150,22 +168,23 @@ func byID(models []llm.Model) map[string]llm.Model {
 	return index
 }
 
-// Known returns what has arrived so far, and what the cache holds. It never waits for the endpoint.
+// Known returns what is known so far. It waits neither for the endpoint nor for the cache.
 func (r *Router) Known(id string) Info {
-	defer r.lock()()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	return r.info(id)
 }
 
 func (r *Router) info(id string) Info {
-	listed, cached := r.listed[id], r.cache.Models[id]
+	listed, probed := r.listed[id], r.cache.Probes[id].Price
 	m, described := r.described[id]
 	if !described {
-		m = cached.Model
+		m = r.cache.Catalogue[id]
 	}
 	m.ID, m.Window, m.MaxOutput = id, cmp.Or(listed.Window, m.Window), cmp.Or(listed.MaxOutput, m.MaxOutput)
 	switch {
-	case cached.Probe != nil && cached.Probe.Price != nil && !(described && isPriced(m.Price)):
-		m.Price, m.LongPrice = cached.Probe.Price, nil
+	case probed != nil && !(described && isPriced(m.Price)):
+		m.Price, m.LongPrice = probed, nil
 		return Info{m, "probe"}
 	case m.Price == nil:
 		return Info{Model: m}
@@ -182,14 +201,12 @@ func (r *Router) catalogue() []Info {
 		ids = slices.Collect(maps.Keys(r.described))
 	}
 	if len(ids) == 0 {
-		ids = slices.Collect(maps.Keys(r.cache.Models))
+		ids = slices.AppendSeq(slices.Collect(maps.Keys(r.cache.Catalogue)), maps.Keys(r.cache.Probes))
 	}
 	slices.Sort(ids)
 	all := make([]Info, 0, len(ids))
-	for _, id := range ids {
-		if !strings.Contains(id, "*") {
-			all = append(all, r.info(id))
-		}
+	for _, id := range slices.Compact(ids) {
+		all = append(all, r.info(id))
 	}
 	return all
 }
@@ -209,9 +226,9 @@ func (r *Router) Models(ctx context.Context) ([]Info, error) {
 // Prices returns the models known so far, sorted by id, and the time of the last probe, if any.
 func (r *Router) Prices() (models []Info, probed time.Time) {
 	defer r.lock()()
-	for _, entry := range r.cache.Models {
-		if entry.Probe != nil && entry.Probe.At.After(probed) {
-			probed = entry.Probe.At
+	for _, p := range r.cache.Probes {
+		if p.At.After(probed) {
+			probed = p.At
 		}
 	}
 	return r.catalogue(), probed

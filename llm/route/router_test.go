@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"crucible/llm"
 	"crucible/llm/llmtest"
@@ -134,7 +135,7 @@ func TestOverrides(t *testing.T) {
 	r.NextTurn()
 	f.wantPicks(r, 0, "a b b")
 	f.wantNotice("\n", 0)
-	if err := f.router(map[string]string{"fast": "a"}).Ready(t.Context()); err == nil || !strings.Contains(err.Error(), `"auto"`) {
+	if err := f.router(map[string]string{"fast": "a"}).ready(t.Context()); err == nil || !strings.Contains(err.Error(), `"auto"`) {
 		t.Errorf("with one override and no price: %v", err)
 	}
 }
@@ -204,7 +205,7 @@ func TestProbeHappensOnce(t *testing.T) {
 	f.wantCalls(0)
 	var subAgents sync.WaitGroup
 	for range 4 {
-		subAgents.Go(func() { r.Ready(t.Context()) })
+		subAgents.Go(func() { r.ready(t.Context()) })
 	}
 	subAgents.Wait()
 	f.wantCalls(9)
@@ -253,13 +254,13 @@ func TestOnlyAnAnswerIsCached(t *testing.T) {
 		f.status.Store(status)
 		r := f.router(nil)
 		for range 2 {
-			if r.Ready(t.Context()) == nil || (r.Unavailable() != nil) != cached {
+			if r.ready(t.Context()) == nil || (r.Unavailable() != nil) != cached {
 				t.Errorf("%d: AUTO should not work yet", status)
 			}
 		}
 		f.wantCalls(1)
 		f.status.Store(0)
-		if err := f.router(nil).Ready(t.Context()); (err != nil) != cached {
+		if err := f.router(nil).ready(t.Context()); (err != nil) != cached {
 			t.Errorf("%d: the next run got %v", status, err)
 		}
 	}
@@ -267,15 +268,15 @@ func TestOnlyAnAnswerIsCached(t *testing.T) {
 
 func TestDamagedCacheIsRebuilt(t *testing.T) {
 	for _, damaged := range []string{
-		`{"models":{"m00`, "\x00\x00", "null", "[]", `{"models":7}`, `{"models":{"m0000":null}}`,
-		`{"models":{"m0000":{"id":"m0000","probe":{"price":{"input":-1}}}}}`,
-		`{"models":{"m0000":{"id":"m0000","price":{"input":1e30}}}}`,
+		`{"probes":{"m00`, "\x00\x00", "null", "[]", `{"probes":7}`, `{"catalogue":{"m0000":null},"probes":{}}`,
+		`{"catalogue":{},"probes":{"m0000":{"price":{"input":-1}}}}`,
+		`{"catalogue":{"m0000":{"id":"m0000","price":{"input":1e30}}},"probes":{}}`,
 	} {
 		f := setUp(t, llmtest.Catalogue{Models: many(1), Forbidden: true})
 		f.cache = []byte(damaged)
 		for range 2 {
 			r := f.router(nil)
-			if r.Ready(t.Context()); !r.Priced("m0000") || r.Known("m0000").Price.Input != 1e-8 {
+			if r.ready(t.Context()); !r.Priced("m0000") || r.Known("m0000").Price.Input != 1e-8 {
 				t.Errorf("%q: got %+v", damaged, r.Known("m0000").Price)
 			}
 		}
@@ -306,6 +307,56 @@ func TestCacheStandsInForTheCatalogue(t *testing.T) {
 	f.server.SetCatalogue(llmtest.Catalogue{Models: priced()[1:], Forbidden: true})
 	f.wantPicks(f.router(nil), 0, "mid upper top")
 	f.wantCalls(0)
+}
+
+func TestLargeCacheIsReadOnlyBySomebodyWhoWaits(t *testing.T) {
+	f := setUp(t, llmtest.Catalogue{Models: priced()})
+	f.router(nil).Wait(t.Context())
+	f.server.SetCatalogue(llmtest.Catalogue{Hang: true})
+	r := f.router(nil)
+	r.options.CacheSize = smallCache + 1
+	ctx, cancel := context.WithCancel(t.Context())
+	if r.Start(ctx); r.Priced("mid") {
+		t.Error("the cache was read on the way to the first request")
+	}
+	cancel()
+	if r.Wait(ctx); !r.Priced("mid") {
+		t.Error("the cache does not stand in for a catalogue that hangs")
+	}
+}
+
+func TestAutoGoesOnWithoutASlowCatalogue(t *testing.T) {
+	f := setUp(t, llmtest.Catalogue{Models: priced()})
+	f.router(nil).Wait(t.Context())
+	f.server.SetCatalogue(llmtest.Catalogue{Hang: true})
+	for want, overrides := range map[string]map[string]string{"tiny mid top": nil, "a b c": {"fast": "a", "balanced": "b", "deep": "c"}} {
+		r := f.router(overrides)
+		r.patienceEnd = time.Now()
+		f.wantPicks(r, 0, want)
+		if !r.fetchEnd.IsZero() {
+			t.Error("AUTO waited for the fetch to time out")
+		}
+	}
+	f.wantCalls(0)
+}
+
+func TestWhenNothingIsSaved(t *testing.T) {
+	f := setUp(t, llmtest.Catalogue{Models: priced()})
+	closed, sparing := f.router(nil), f.router(nil)
+	closed.Close()
+	sparing.options.SaveLittle = true
+	f.wantPicks(closed, 0, "tiny mid top")
+	f.wantPicks(sparing, 0, "tiny mid top")
+	if f.saves != 0 {
+		t.Errorf("%d saves", f.saves)
+	}
+
+	f.server.SetCatalogue(llmtest.Catalogue{Models: priced(), Forbidden: true})
+	sparing = f.router(nil)
+	sparing.options.SaveLittle = true
+	if f.wantPicks(sparing, 0, "tiny mid top"); f.saves != 1 {
+		t.Errorf("a probe was paid for, and saved %d times", f.saves)
+	}
 }
 
 func TestCatalogueIsFetchedAgainAfterAFailure(t *testing.T) {
