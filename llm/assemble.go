@@ -207,7 +207,7 @@ func (a *assembly) continued(d callDelta) *partialCall {
 		return nil
 	case name != "" && id != "" && byID == nil && (call.ID != "" || len(call.Arguments) > 0):
 		return nil
-	case name != "" && byID == nil && json.Valid(call.Arguments) && (name != call.Name || strings.HasPrefix(string(d.Function.Arguments), "{")):
+	case name != "" && byID == nil && (name != call.Name || strings.HasPrefix(string(d.Function.Arguments), "{")) && json.Valid(call.Arguments):
 		return nil
 	}
 	return call

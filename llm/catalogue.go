@@ -78,6 +78,9 @@ func (c *Client) readModels(dog *watchdog, body io.ReadCloser) ([]Model, error) 
 	in := bufio.NewReader(limited)
 	start, _ := in.Peek(512)
 	notAPI := c.notAPI(start)
+	if strings.HasPrefix(string(start), "\ufeff") {
+		in.ReadRune()
+	}
 	decoder := json.NewDecoder(in)
 	if !enterList(decoder) {
 		return nil, dog.explain(notAPI)

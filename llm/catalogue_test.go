@@ -23,6 +23,7 @@ func TestOddPricesAreUnknown(t *testing.T) {
 }
 
 var modelLists = map[string]string{
+	"\ufeff" + `{"data":[{"id":"a"}]}`: "a:0 ",
 	`{"object":"list","data":[{"id":"a","max_model_len":4096},{"id":"a","max_model_len":2048}]}`: "a:2048 ",
 	`[{"id":"a","context_length":8192.0},7,{"id":"x/*"},{"id":"\u001b[2J"},{}]`:                  "a:8192 ",
 	`{"object":"list","data":null}`: "",

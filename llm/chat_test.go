@@ -53,6 +53,7 @@ func TestNotRetried(t *testing.T) {
 		"OpenAI's quota":    {answers(429, `{"error":{"message":"x","code":"insufficient_quota"}}`), Budget, "budget"},
 		"a long wait":       {answers(429, "", "Retry-After", "61"), Provider, "wait of 61 s"},
 		"a long cooldown":   {answers(429, `{"message":"Try again in 300 seconds."}`), Provider, "wait of 300 s"},
+		"a wait in minutes": {answers(429, `{"message":"Please try again in 1m30.2s."}`), Provider, "wait of 90 s"},
 		"a nested cause":    {answers(400, `{"error":{"message":"Provider returned error","code":400,"metadata":{"raw":"prompt is too long"}}}`), Overflow, "prompt is too long"},
 		"Gemini's overflow": {refuses("The input token count (9) exceeds the maximum number of tokens allowed (8)."), Overflow, "context window"},
 		"overflow in a 200": {streams(`data: {"error":{"message":"x","code":"context_length_exceeded"}}` + "\n\n"), Overflow, "context window"},

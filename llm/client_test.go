@@ -88,6 +88,7 @@ func TestHeadersAndExtraBody(t *testing.T) {
 	e.Client = newClient(t, Config{BaseURL: e.url})
 	e.mustChat(t, ask())
 	check(t, fmt.Sprint(e.requests[1].Header), "!Authorization")
+	wantError(t, e.classify(401, nil), Auth, "none is set")
 }
 
 func TestRedirects(t *testing.T) {

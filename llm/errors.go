@@ -155,13 +155,17 @@ func (c *Client) classify(status int, body []byte) *Error {
 		e = c.fail(Provider, "the provider refused the proxy's own key (%s): tell the proxy's admin, or choose another model", detail)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden ||
 		has("no_db_connection", "expired_key") || !has("litellm.") && has("api key not valid", "valid api key"):
-		e = c.fail(Auth, "%s refused the API key (%s): set CRUCIBLE_API_KEY or apiKey, or use /login", c.where(), detail)
+		problem := "refused the API key"
+		if c.header.Get("Authorization") == "" {
+			problem = "wants an API key, and none is set"
+		}
+		e = c.fail(Auth, "%s %s (%s): set CRUCIBLE_API_KEY or apiKey, or use /login", c.where(), problem, detail)
 	case status == http.StatusRequestEntityTooLarge || status != http.StatusTooManyRequests && isOverflow(said):
 		e = c.fail(Overflow, "the conversation does not fit the model's context window (%s): compact it, or choose a larger model", detail)
 		e.Window = numberIn(said, `(?:context (?:length|size|window)(?: is| of)? \(?|<= |\d(?: tokens)? > )(\d+)`)
 	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500:
 		e = c.temporary("the endpoint failed (%s)", detail)
-		if asked := regexp.MustCompile(`try again in ([\d.]+) ?(ms|s)`).FindStringSubmatch(said); asked != nil {
+		if asked := regexp.MustCompile(`try again in ((?:\d+[hm])*[\d.]+) ?(ms|s|m|h)`).FindStringSubmatch(said); asked != nil {
 			wait, err := time.ParseDuration(asked[1] + asked[2])
 			e.wait, e.waitSaid = wait, err == nil
 		}

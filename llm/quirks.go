@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"strconv"
+	"regexp"
 	"strings"
 )
 
@@ -64,7 +64,7 @@ func (x *exchange) adapt(e *Error) bool {
 		return changed
 	}
 	switch {
-	case has("max_completion_tokens") && has("instead", "unsupported", "not supported") && turnOn(&q.newCapName):
+	case has("max_completion_tokens") && has("instead", "unsupported", "not supported", "requires", "use ") && turnOn(&q.newCapName):
 	case has("reasoning_effort") && has("tools") && turnOn(&q.noEffort):
 		x.notice(x.Model + ` takes tools only without reasoning: retrying with reasoning_effort "none"`)
 	case has("thought_signature", "thought signature") && turnOn(&q.signCalls):
@@ -93,9 +93,9 @@ func namesCap(said string) bool {
 
 // statedLimit returns the largest number in a refusal that could be an output limit below sent, or 0.
 func statedLimit(said string, sent int) (limit int) {
-	for word := range strings.FieldsSeq(said) {
-		n, err := strconv.Atoi(strings.ReplaceAll(strings.Trim(word, "`'\"()[]{}<>=.,:;\\"), ",", ""))
-		if err == nil && n >= minOutput && n < sent {
+	// Digits inside a word, such as the date in a model's name, are no limit.
+	for _, match := range regexp.MustCompile(`(?:^|[^\w-])(\d{1,3}(?:,\d{3})+|\d+)\b`).FindAllStringSubmatch(said, -1) {
+		if n := loose(strings.ReplaceAll(match[1], ",", "")).count(); n >= minOutput && n < sent {
 			limit = max(limit, n)
 		}
 	}

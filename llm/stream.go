@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"io"
 	"strings"
 
@@ -59,26 +60,28 @@ func (x *exchange) read(dog *watchdog, body io.Reader, a *assembly) error {
 	events := sse.NewReader(in)
 	for {
 		event, err := events.Next()
-		data := strings.TrimSpace(event.Data)
-		if data == "[DONE]" {
-			return nil
-		}
-		if event.Name == "error" {
-			return x.client.classify(0, []byte(data))
-		}
-		var c chunk
-		if strings.IndexAny(data, "{[") == 0 { // anything else is a keep-alive
+		for _, data := range payloads(event) {
+			if data == "[DONE]" {
+				return nil
+			}
+			if event.Name == "error" {
+				return x.client.classify(0, []byte(data))
+			}
+			if !strings.HasPrefix(data, "{") { // a keep-alive
+				continue
+			}
 			isStream = true
+			var c chunk
 			if decode([]byte(data), &c) != nil && err == nil {
 				return x.client.temporary("%s sent a stream event that is not JSON", x.client.where())
 			}
-		}
-		before := a.size
-		if failure := x.take(c, data, a); failure != nil {
-			return failure
-		}
-		if a.size > before {
-			dog.progress()
+			before := a.size
+			if failure := x.take(c, data, a); failure != nil {
+				return failure
+			}
+			if a.size > before {
+				dog.progress()
+			}
 		}
 		switch {
 		case err == nil:
@@ -92,6 +95,18 @@ func (x *exchange) read(dog *watchdog, body io.Reader, a *assembly) error {
 			return x.cutShort()
 		}
 	}
+}
+
+// payloads returns an event's data: in several pieces, if the server left out the blank lines between events.
+func payloads(event sse.Event) []string {
+	pieces := []string{event.Data}
+	if strings.Contains(event.Data, "\n") && event.Name != "error" && !json.Valid([]byte(event.Data)) {
+		pieces = strings.Split(event.Data, "\n")
+	}
+	for i := range pieces {
+		pieces[i] = strings.TrimSpace(pieces[i])
+	}
+	return pieces
 }
 
 // readWhole reads an unstreamed reply, which some servers send whatever was asked.
@@ -110,7 +125,9 @@ func (x *exchange) readWhole(in io.Reader, a *assembly) error {
 	return x.take(c, string(data), a)
 }
 
-func (c chunk) failed() bool { return c.Error != "" || c.Object == "error" }
+func (c chunk) failed() bool {
+	return c.Error != "" && c.Error != "false" && c.Error != "{}" || c.Object == "error"
+}
 
 func (x *exchange) take(c chunk, data string, a *assembly) error {
 	if c.failed() {
