@@ -12,9 +12,9 @@ const AwaitTask = "await_task"
 
 func (c Commands) await() Tool {
 	type args struct {
-		TaskID     string   `json:"task_id"`
-		TimeoutSec *float64 `json:"timeout_sec"`
-		Kill       bool     `json:"kill"`
+		TaskID     string  `json:"task_id"`
+		TimeoutSec *number `json:"timeout_sec"`
+		Kill       bool    `json:"kill"`
 	}
 	return define(AwaitTask, perm.Free,
 		"Wait for a background task and return its new output. After timeout_sec (default 300; 0 only looks) it goes on running. kill ends it.",

@@ -28,9 +28,9 @@ func (c Commands) Tools() []Tool { return []Tool{c.bash(), c.await()} }
 
 func (c Commands) bash() Tool {
 	type args struct {
-		Command    string  `json:"command"`
-		TimeoutSec float64 `json:"timeout_sec"`
-		Background bool    `json:"background"`
+		Command    string `json:"command"`
+		TimeoutSec number `json:"timeout_sec"`
+		Background bool   `json:"background"`
 	}
 	return define("bash", perm.Bash,
 		"Run a shell command. Each call starts afresh in the project root, with no terminal and no input. "+
@@ -103,9 +103,9 @@ func withStatus(output, status string) string {
 	return output + "\n[" + status + "]"
 }
 
-func timeout(seconds float64) time.Duration {
+func timeout(seconds number) time.Duration {
 	if seconds <= 0 {
 		return defaultTimeout
 	}
-	return time.Duration(min(seconds, maxTimeout.Seconds()) * float64(time.Second))
+	return time.Duration(min(float64(seconds), maxTimeout.Seconds()) * float64(time.Second))
 }

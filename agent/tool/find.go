@@ -101,6 +101,9 @@ func (f *fileSet) glob() Tool {
 				if out.lines == 0 && !strings.Contains(a.Pattern, "**") {
 					out.note("without **/ in front, the pattern is matched from the top folder only")
 				}
+				if out.lines == 0 && strings.Contains(a.Pattern, "[") {
+					out.note(`for a name with a bracket in it, write \[`)
+				}
 				return skipped
 			})
 		})
@@ -132,7 +135,7 @@ func (f *fileSet) grep() Tool {
 		Path       string `json:"path"`
 		Glob       string `json:"glob"`
 		IgnoreCase bool   `json:"ignore_case"`
-		Context    int    `json:"context"`
+		Context    number `json:"context"`
 	}
 	return define("grep", perm.Read,
 		"Search inside files for an RE2 regular expression, line by line. Gives path:line:text. Skips binary files and what git ignores. Prefer it to grep in the shell.",
@@ -144,7 +147,7 @@ func (f *fileSet) grep() Tool {
 			if err := checkPattern(a.Pattern, a.Glob); err != nil {
 				return Action{}, err
 			}
-			query, err := search.Compile(a.Pattern, a.IgnoreCase, min(max(a.Context, 0), maxContext))
+			query, err := search.Compile(a.Pattern, a.IgnoreCase, min(max(a.Context.count(), 0), maxContext))
 			if err != nil {
 				return Action{}, fmt.Errorf(`%w. The syntax is RE2: put \ before a literal ( [ { . * + or ?; there is no lookaround or backreference`, err)
 			}
@@ -167,9 +170,23 @@ func (f *fileSet) grep() Tool {
 				if cut {
 					out.note("cut: there are more matches from here on. %s", narrowSearch)
 				}
+				if out.lines == 0 && a.Glob != "" && isEmpty(ctx, tree) {
+					out.note(`nothing was searched, as glob selects no file. It is matched below path; write several as *.{a,b}, and a bracket as \[`)
+				}
+				if out.lines == 0 && (strings.Contains(a.Pattern, "\n") || strings.Contains(a.Pattern, `\n`)) {
+					out.note("a match cannot span lines")
+				}
 				return skipped
 			})
 		})
+}
+
+// isEmpty reports whether the tree selects no file. It stops at the first.
+func isEmpty(ctx context.Context, tree search.Tree) bool {
+	ctx, found := context.WithCancel(ctx)
+	defer found()
+	tree.Walk(ctx, func(string) { found() })
+	return ctx.Err() == nil
 }
 
 func checkPattern(pattern, glob string) error {

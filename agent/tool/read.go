@@ -25,8 +25,8 @@ const (
 func (f *fileSet) readFile() Tool {
 	type args struct {
 		Path   string `json:"path"`
-		Offset int    `json:"offset"`
-		Limit  int    `json:"limit"`
+		Offset number `json:"offset"`
+		Limit  number `json:"limit"`
 	}
 	return define("read_file", perm.Read,
 		"Read a text file, up to 30 KB a call. Each line comes after its number and a tab. In a large file, grep first and read that part.",
@@ -41,7 +41,7 @@ func (f *fileSet) readFile() Tool {
 			}
 			request, err := f.Roots.Request("read_file", perm.Read, a.Path)
 			return Action{Request: request, Run: func(ctx context.Context) (Result, error) {
-				result, err := f.read(ctx, request.Target, max(a.Offset, 1), cmp.Or(a.Limit, MaxResult))
+				result, err := f.read(ctx, request.Target, max(a.Offset.count(), 1), cmp.Or(a.Limit.count(), MaxResult))
 				if err != nil {
 					err = f.cannot("read", request.Target, err)
 				}

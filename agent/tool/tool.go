@@ -79,11 +79,22 @@ func decode(raw json.RawMessage, args any) error {
 		return err
 	case wrong.Field == "":
 		return errors.New("they must be a JSON object")
-	case wrong.Type.Kind() == reflect.Slice:
-		return fmt.Errorf("%q must be a list, not a %s", wrong.Field, wrong.Value)
 	}
-	return fmt.Errorf("%q must be of type %s, not a %s", wrong.Field, wrong.Type, wrong.Value)
+	return fmt.Errorf("%q has the wrong type (%s)", wrong.Field, wrong.Value)
 }
+
+// A number is an argument that models also write as 5.0 or "5".
+type number float64
+
+func (n *number) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(bytes.Trim(data, `"`), (*float64)(n)) != nil {
+		return &json.UnmarshalTypeError{Value: "not a number", Type: reflect.TypeFor[number]()}
+	}
+	return nil
+}
+
+// count returns n as a whole number that any int can hold.
+func (n number) count() int { return int(min(max(n, -1), 1<<30)) }
 
 func missing(argument string) error {
 	return fmt.Errorf("bad arguments: %q is required", argument)

@@ -45,7 +45,11 @@ func parseGlob(text string, anyDepth bool) (Glob, error) {
 		if strings.HasSuffix(one, "/") {
 			one += "**"
 		}
-		p, err := parsePattern(strings.TrimPrefix(one, "./"))
+		one = path.Clean(one)
+		if folder, name := path.Split(one); strings.HasPrefix(name, "**") && strings.Trim(name, "*") != "" { // **.go means **/*.go
+			one = folder + "**/" + name[1:]
+		}
+		p, err := parsePattern(one)
 		if err != nil {
 			return Glob{}, fmt.Errorf(`bad glob %q: close each [, or write \[ for the character itself`, text)
 		}
