@@ -22,14 +22,15 @@ var errNoPrompt = usage("there is no prompt; give one with -p PROMPT, --prompt-f
 // readPrompt joins the prompt of the command line and piped input.
 func (l *commandLine) readPrompt(ctx context.Context) (prompt string, err error) {
 	prompt = l.prompt
-	if l.promptFile != "" && l.promptFile != "-" {
+	fromStdin := l.promptFile == "-" || l.promptFile == "/dev/stdin"
+	if l.promptFile != "" && !fromStdin {
 		// The file may be a FIFO, as with <(command), and even opening that can block.
 		prompt, err = readInput(ctx, "--prompt-file", nil, func() (*os.File, error) { return os.Open(l.promptFile) })
 		if err != nil {
 			return "", err
 		}
 	}
-	wait := l.stdin || l.promptFile == "-" || !l.hasPrompt && !l.yolo && !isTerminal(os.Stdin)
+	wait := l.stdin || fromStdin || !l.hasPrompt && !l.yolo && !isTerminal(os.Stdin)
 	if info, err := os.Stdin.Stat(); err == nil && !info.IsDir() && (wait || info.Mode()&fs.ModeCharDevice == 0) {
 		var patience <-chan time.Time
 		if !wait {

@@ -57,6 +57,12 @@ func saved() map[string]string {
 	}
 }
 
+func TestNamesBetweenNULsAreNotUTF16(t *testing.T) {
+	if names := ".\x00./a\x00"; Text([]byte(names)) != names {
+		t.Errorf("got %q", Text([]byte(names)))
+	}
+}
+
 func TestFilesLoadAsPeopleSaveThem(t *testing.T) {
 	want := settings{rules: rules{[]string{"read(pão/*)"}}, BaseURL: "http://h//v1", Steps: 50}
 	for name, text := range saved() {

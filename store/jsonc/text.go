@@ -31,6 +31,7 @@ func unwrap(data []byte) (string, encoding) {
 		e = encoding{2, binary.LittleEndian}
 	case data[0] == 0xFE && data[1] == 0xFF:
 		e = encoding{2, binary.BigEndian}
+	case len(data) >= 4 && data[2] != 0 && data[3] != 0: // one NUL, as after the first name from find -print0
 	case data[0] != 0 && data[1] == 0:
 		e.order = binary.LittleEndian
 	case data[0] == 0 && data[1] != 0:
