@@ -12,28 +12,25 @@ import (
 )
 
 func (c call) installSkill(ctx context.Context) error {
-	if c.Inspect {
-		return usage("--inspect runs and writes nothing, so it cannot install a skill")
-	}
-	return report(c.agent.Places().Install(ctx, c.arg(0), skill.InstallOptions{Path: c.path, Project: c.project, Force: c.force}))
+	return c.changeSkills(func(p skill.Places) (string, error) {
+		return p.Install(ctx, c.arg(0), skill.InstallOptions{Path: c.path, Project: c.project, Force: c.force})
+	})
 }
 
 func (c call) updateSkill(ctx context.Context) error {
-	if c.Inspect {
-		return usage("--inspect runs and writes nothing, so it cannot update a skill")
-	}
-	return report(c.agent.Places().Update(ctx, c.arg(0)))
+	return c.changeSkills(func(p skill.Places) (string, error) { return p.Update(ctx, c.arg(0)) })
 }
 
 func (c call) removeSkill(context.Context) error {
-	if c.Inspect {
-		return usage("--inspect runs and writes nothing, so it cannot remove a skill")
-	}
-	return report(c.agent.Places().Remove(c.arg(0), c.project))
+	return c.changeSkills(func(p skill.Places) (string, error) { return p.Remove(c.arg(0), c.project) })
 }
 
-func report(text string, err error) error {
-	say(text)
+func (c call) changeSkills(change func(skill.Places) (report string, err error)) error {
+	if c.Inspect {
+		return usage("--inspect runs and writes nothing, so it cannot %s a skill", c.words[1])
+	}
+	report, err := change(c.agent.Places())
+	say(report)
 	return err
 }
 
