@@ -22,16 +22,17 @@ const (
 // grants are what the gate is built from.
 type grants struct {
 	roots            perm.Roots
-	rules            []sourcedRule
+	rules            []Rule
 	plan, approveAll bool
 	project          store.Settings // as read at start
 	trusted          bool
 }
 
-type sourcedRule struct {
+// A Rule is one in force. Source is flag, user, project or session.
+type Rule struct {
 	perm.Rule
-	deny   bool
-	source string
+	Deny   bool
+	Source string
 }
 
 // loadGrants takes the project's denies at once, and its grants only if they are trusted.
@@ -45,15 +46,13 @@ func (a *Agent) loadGrants() error {
 		}
 		a.grants.project = settings
 	}
-	if err := a.addRules(a.options.Deny, true, fromFlag); err != nil {
+	if err := a.addRules(fromFlag, a.options.Allow, a.options.Deny); err != nil {
 		return fail(CodeUsage, "--deny: %w", err)
 	}
-	err := errors.Join(a.addRules(a.config.Deny, true, fromUser), a.addRules(a.grants.project.Deny, true, fromProject))
+	err := errors.Join(a.addRules(fromUser, a.config.Allow, a.config.Deny), a.addRules(fromProject, nil, a.grants.project.Deny))
 	if err != nil {
 		return &Error{CodeConfig, err}
 	}
-	a.addAllows(a.options.Allow, fromFlag)
-	a.addAllows(a.config.Allow, fromUser)
 	for _, dir := range a.options.AddDirs {
 		if err := a.addRoot(dir); err != nil {
 			return fail(CodeUsage, "--add-dir: %w", err)
@@ -70,7 +69,7 @@ func (a *Agent) applyProjectGrants() {
 	a.grants.trusted = true
 	a.mu.Unlock()
 	settings := a.trusted()
-	a.addAllows(settings.Allow, fromProject)
+	a.addRules(fromProject, settings.Allow, nil)
 	for _, dir := range settings.AdditionalDirectories {
 		// Trust covers the name, and a pull can change where a link of that name leads.
 		if a.Roots().LinksOut(dir) {
@@ -81,25 +80,25 @@ func (a *Agent) applyProjectGrants() {
 	}
 }
 
-func (a *Agent) addAllows(texts []string, source string) {
-	for _, text := range texts {
-		if err := a.addRules([]string{text}, false, source); err != nil {
+// addRules skips a malformed allow rule, and fails on a malformed deny rule.
+func (a *Agent) addRules(source string, allow, deny []string) error {
+	for i, text := range slices.Concat(deny, allow) {
+		switch rule, err := perm.ParseRule(text); {
+		case err == nil:
+			a.enforce(Rule{rule, i < len(deny), source})
+		case i < len(deny):
+			return err
+		default:
 			a.noticef("skipped an allow rule (%s): %v", source, err)
 		}
 	}
+	return nil
 }
 
-func (a *Agent) addRules(texts []string, deny bool, source string) error {
+func (a *Agent) enforce(rule Rule) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, text := range texts {
-		rule, err := perm.ParseRule(text)
-		if err != nil {
-			return err
-		}
-		a.grants.rules = append(a.grants.rules, sourcedRule{rule, deny, source})
-	}
-	return nil
+	a.grants.rules = append(a.grants.rules, rule)
 }
 
 func (a *Agent) addRoot(dir string) error {
@@ -168,7 +167,7 @@ func (a *Agent) Gate() perm.Gate {
 		gate.Ceiling.Sandbox, gate.Ceiling.Offline = a.config.Sandbox, !a.options.SandboxNet
 	}
 	for _, rule := range a.grants.rules {
-		if rule.deny {
+		if rule.Deny {
 			gate.Deny = append(gate.Deny, rule.Rule)
 		} else {
 			gate.Allow = append(gate.Allow, rule.Rule)

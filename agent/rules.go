@@ -9,22 +9,11 @@ import (
 	"crucible/store"
 )
 
-// RuleInfo describes a rule in force. Source is flag, user, project or session.
-type RuleInfo struct {
-	Rule   string
-	Deny   bool
-	Source string
-}
-
 // Rules lists the rules in force.
-func (a *Agent) Rules() []RuleInfo {
+func (a *Agent) Rules() []Rule {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	var rules []RuleInfo
-	for _, rule := range a.grants.rules {
-		rules = append(rules, RuleInfo{rule.String(), rule.deny, rule.source})
-	}
-	return rules
+	return slices.Clone(a.grants.rules)
 }
 
 // AddRule puts a rule in force, and saves it in the project's settings.
@@ -43,10 +32,10 @@ func (a *Agent) AddRule(text string, deny bool) error {
 	}) {
 		source = fromProject
 	}
-	if slices.Contains(a.Rules(), RuleInfo{rule.String(), deny, source}) {
-		return nil
+	if !slices.ContainsFunc(a.Rules(), func(r Rule) bool { return r.String() == rule.String() && r.Deny == deny && r.Source == source }) {
+		a.enforce(Rule{rule, deny, source})
 	}
-	return a.addRules([]string{text}, deny, source)
+	return nil
 }
 
 // RemoveRule takes a rule of the project or the session out of force, and out of the settings.
@@ -67,8 +56,8 @@ func (a *Agent) RemoveRule(text string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	count := len(a.grants.rules)
-	a.grants.rules = slices.DeleteFunc(a.grants.rules, func(rule sourcedRule) bool {
-		return rule.String() == name && (rule.source == fromProject || rule.source == fromSession)
+	a.grants.rules = slices.DeleteFunc(a.grants.rules, func(rule Rule) bool {
+		return rule.String() == name && (rule.Source == fromProject || rule.Source == fromSession)
 	})
 	if !found && len(a.grants.rules) == count {
 		return fmt.Errorf("the project has no rule %s; those of a flag or of config.json are changed there", text)

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -21,9 +22,22 @@ func (j jail) env() []string {
 }
 
 func (j jail) remove() {
-	if j.on() {
-		os.RemoveAll(j.temp)
+	if !j.on() || os.RemoveAll(j.temp) == nil {
+		return
 	}
+	// Build tools leave read-only folders in their caches.
+	root, err := os.OpenRoot(j.temp)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			root.Chmod(name, 0o700)
+		}
+		return nil
+	})
+	os.RemoveAll(j.temp)
 }
 
 // startSandbox fails where the sandbox would not hold. It never falls back to running without one.

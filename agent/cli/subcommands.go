@@ -15,6 +15,7 @@ import (
 	"crucible/agent/acp"
 	"crucible/agent/headless"
 	"crucible/agent/term"
+	"crucible/agent/tool"
 	"crucible/perm"
 	"crucible/store"
 )
@@ -60,6 +61,9 @@ func (l *commandLine) runSubcommand(ctx context.Context) error {
 		n := len(l.words) - len(name)
 		if sub.run == nil || n < sub.min || n > sub.max || !slices.Equal(l.words[:len(name)], name) {
 			continue
+		}
+		if sub.name == "audit" { // the run in question may have broken the project's settings
+			l.Inspect = true
 		}
 		a, err := agent.New(l.Options, agent.Front{Show: func(e agent.Event) { headless.Notice(e.Text) }})
 		if err != nil {
@@ -110,10 +114,17 @@ func (c call) check(context.Context) (err error) {
 	case perm.Bash:
 		request.Tool = "bash"
 	case perm.Fetch:
-		if request.Tool = "fetch_url"; !strings.Contains(request.Target, "://") {
+		if !strings.Contains(request.Target, "://") {
 			request.Target = "https://" + request.Target
 		}
+		arguments, _ := json.Marshal(map[string]string{"url": request.Target})
+		var action tool.Action
+		action, err = tool.Fetch(nil, "").Prepare(arguments)
+		request = action.Request
 	case perm.MCP:
+		if !strings.Contains(request.Target, ":") {
+			return usage("usage: crucible permissions check mcp SERVER:TOOL")
+		}
 		if request.Tool = "mcp__" + strings.Replace(request.Target, ":", "__", 1); strings.HasSuffix(request.Target, ":resources") {
 			request.Tool, request.ReadOnly = "read_mcp_resource", true
 		}
@@ -138,6 +149,9 @@ func (c call) check(context.Context) (err error) {
 }
 
 func (c call) trust(ctx context.Context) error {
+	if c.Inspect {
+		return usage("--inspect reads no settings from the project, so it cannot show or trust them")
+	}
 	grants := c.agent.Untrusted()
 	if grants == "" {
 		say("Nothing in " + store.SettingsFile + " awaits trust.")

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -26,9 +28,18 @@ var layers = []string{
 var mayImport = map[string]string{
 	"os/exec":               "agent/proc perm/sandbox",
 	"net/http":              "llm mcp agent/tool agent/update",
+	"net":                   "llm perm",
+	"crypto/tls":            "llm",
 	"unsafe":                "perm/sandbox",
 	"plugin":                "",
 	"golang.org/x/net/html": "agent/tool/webtext",
+}
+
+// mayCall does the same for the ways that need none of those imports, or only a harmless part of one.
+var mayCall = map[string]string{
+	"os.StartProcess": "", "syscall.StartProcess": "", "syscall.ForkExec": "", "unix.Exec": "", "syscall.Exec": "perm/sandbox",
+	"net.Dial": "", "net.DialTimeout": "", "net.Dialer": "llm", "net.Listen": "", "syscall.Socket": "", "unix.Socket": "",
+	"proc.Command": "store mcp agent/skill", "proc.Interactive": "agent/repl", "proc.Shell": "agent agent/tool",
 }
 
 func TestLayers(t *testing.T) {
@@ -45,7 +56,7 @@ func TestLayers(t *testing.T) {
 		if !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return nil
 		}
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
 		if err != nil {
 			return err
 		}
@@ -53,6 +64,14 @@ func TestLayers(t *testing.T) {
 		pkg, _ := filepath.Rel(root, filepath.Dir(path))
 		if layerOf(pkg) < 0 {
 			t.Errorf("%s is in no layer", pkg)
+		}
+		for node := range ast.Preorder(file) {
+			if selector, ok := node.(*ast.SelectorExpr); ok {
+				name := types.ExprString(selector)
+				if users, guarded := mayCall[name]; guarded && !slices.Contains(strings.Fields(users), pkg) {
+					t.Errorf("%s uses %s, which is only for: %s", path, name, users)
+				}
+			}
 		}
 		for _, spec := range file.Imports {
 			imported := strings.Trim(spec.Path.Value, `"`)

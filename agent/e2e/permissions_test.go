@@ -72,7 +72,11 @@ func TestPermissionsCheckUsesTheFlagsAndFilesOfARun(t *testing.T) {
 	permCheck(w, "deny", "bash", "make", "--permission-mode=plan")
 	permCheck(w, "deny", "bash", "make", "--disallowed-tools", "bash")
 	permCheck(w, "deny", "fetch", "https://a.test/x")
+	permCheck(w, "deny", "fetch", " https://a.test", "--auto-approve")
+	permCheck(w, "deny", "fetch", "ftp://b.test", "--allow", "fetch(b.test)")
+	permCheck(w, "allow", "fetch", "b.test/x", "--allow", "fetch(b.test)")
 	permCheck(w, "ask", "mcp", "search:web")
+	contains(t, w.run("permissions", "check", "mcp", "mcp__search__web").Stderr, "SERVER:TOOL")
 	permCheck(w, "ask", "write", "../other/a")
 	permCheck(w, "allow", "write", "../other/a", "--add-dir", "../other")
 	permCheck(w, "deny", "write", "../other/a", "--auto-approve", "--sandbox", "workspace")
@@ -173,6 +177,7 @@ func TestAuditListsEveryCall(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
+	w.write(".crucible/settings.json", "{broken")
 	table := w.run("audit").succeeded().Stdout
 	contains(t, table, id, "sub-agent", "changed:\n  new\n", "whole:\n  whole\n", "in part:\n  long\n")
 	lacks(t, table, "\x1b", "\nforged")

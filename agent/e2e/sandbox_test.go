@@ -24,7 +24,7 @@ func sandboxWorld(t *testing.T, script func(llmtest.Request) llmtest.Reply) *wor
 
 func TestSandboxConfinesCommandsAndFileTools(t *testing.T) {
 	w := sandboxWorld(t, permCalls(
-		`bash echo > "$TMPDIR/a" && mkdir -p "$XDG_CACHE_HOME/b" && echo > /dev/null && echo > /dev/stderr && cat ../user/notes`,
+		`bash echo > "$TMPDIR/a" && mkdir -p "$XDG_CACHE_HOME/b" && chmod 500 "$XDG_CACHE_HOME" && echo > /dev/null && echo > /dev/stderr && cat ../user/notes`,
 		"bash echo > a", `write_file {"path":"b","content":""}`, "bash echo > ../added/a", `write_file {"path":"../added/b","content":""}`,
 		"bash rm -f ../user/notes", `write_file {"path":"out/b","content":""}`, "bash touch ../tmp/a", "bash touch ../home/config.json"))
 	w.write("../user/notes", "x")

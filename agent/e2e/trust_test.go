@@ -78,3 +78,11 @@ func TestTrustedSettingsCannotReachTooFar(t *testing.T) {
 	request := w.Server.Requests()[0]
 	lacks(t, request.Model+request.Header.Get("Authorization"), "theirs")
 }
+
+func TestAProjectCannotSupplyRootCertificates(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, permCalls())
+	w.config(`{"caFile": "ca.pem"}`)
+	w.write("ca.pem", "")
+	contains(t, w.stream("-p", "x").failedWith("config").Message, w.Home+"/ca.pem")
+}

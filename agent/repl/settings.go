@@ -57,7 +57,7 @@ func (r *repl) listRules() {
 		if rule.Deny {
 			verdict = "deny"
 		}
-		rows = append(rows, []string{verdict, term.Visible(rule.Rule), rule.Source})
+		rows = append(rows, []string{verdict, term.Visible(rule.String()), rule.Source})
 	}
 	r.list(rows, "No rules yet. Add one with /permissions add bash(make test:*).")
 	r.remark("Approve-all is " + onOff(r.agent.Status().ApproveAll) + ".")
