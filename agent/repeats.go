@@ -36,7 +36,7 @@ func (r *repeats) check(call llm.Call, request perm.Request, effects int64, resu
 		r.latest, r.streak = fingerprint{}, 0
 		return result
 	}
-	seen := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", call.Name, canonicalArguments(call, request), result.Text))
+	seen := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", call.Name, canonicalArguments(call, request), bound(result.Text)))
 	if seen != r.latest && !r.stuck() {
 		r.latest, r.streak = seen, 0
 	}

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -18,11 +17,8 @@ import (
 	"crucible/mcp/jsonrpc"
 )
 
-const (
-	exitGrace   = 300 * time.Millisecond // after the end of its input, and again after SIGTERM
-	stderrKept  = 8 << 10
-	stderrShown = 600
-)
+// exitGrace is what a process gets after the end of its input, and again after SIGTERM.
+const exitGrace = 300 * time.Millisecond
 
 // stdio is the transport to a child process.
 type stdio struct {
@@ -55,7 +51,7 @@ func startStdio(_ context.Context, c *client) error {
 	}
 	defer outputEnd.Close()
 	cmd := proc.Command(c.life, c.server.options.Dir, env, append([]string{config.program()}, config.Args...)...)
-	var stderr tail
+	var stderr proc.Tail
 	cmd.Stdout, cmd.Stderr = outputEnd, &stderr
 	input, err := cmd.StdinPipe()
 	if err == nil {
@@ -159,22 +155,4 @@ func (t *stdio) exitsWithin(limit time.Duration) bool {
 	case <-time.After(limit):
 		return false
 	}
-}
-
-// A tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(data []byte) (int, error) {
-	*t = append(*t, data...)
-	*t = slices.Delete(*t, 0, max(0, len(*t)-stderrKept))
-	return len(data), nil
-}
-
-// String leaves out the frames of a stack trace, which would push the cause out of view.
-func (t tail) String() string {
-	lines := slices.DeleteFunc(strings.Split(string(t), "\n"), func(line string) bool {
-		return strings.HasPrefix(strings.TrimSpace(line), "at ")
-	})
-	text := oneLine(strings.Join(lines, " "))
-	return strings.ToValidUTF8(text[max(0, len(text)-stderrShown):], "")
 }

@@ -13,7 +13,7 @@ import (
 
 func (c call) installSkill(ctx context.Context) error {
 	return c.changeSkills(func(p skill.Places) (string, error) {
-		return p.Install(ctx, c.arg(0), skill.InstallOptions{Path: c.path, Project: c.project, Force: c.force})
+		return p.Install(ctx, c.arg(0), skill.InstallOptions{Path: c.path, Force: c.force})
 	})
 }
 
@@ -22,14 +22,20 @@ func (c call) updateSkill(ctx context.Context) error {
 }
 
 func (c call) removeSkill(context.Context) error {
-	return c.changeSkills(func(p skill.Places) (string, error) { return p.Remove(c.arg(0), c.project) })
+	return c.changeSkills(func(p skill.Places) (string, error) { return p.Remove(c.arg(0)) })
 }
 
 func (c call) changeSkills(change func(skill.Places) (report string, err error)) error {
 	if c.Inspect {
 		return usage("--inspect runs and writes nothing, so it cannot %s a skill", c.words[1])
 	}
-	report, err := change(c.agent.Places())
+	places := c.agent.Places()
+	if c.project {
+		places.Home = ""
+	} else if places.Home == "" {
+		return usage("there is no home for your own skills: set CRUCIBLE_HOME, or pass --project")
+	}
+	report, err := change(places)
 	say(report)
 	return err
 }

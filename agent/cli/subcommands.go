@@ -48,7 +48,7 @@ func (l *commandLine) runSubcommand(ctx context.Context) error {
 		{"rewind", "[ID] [--turn N] [--only files|conversation] [--force]", 0, 1, call.rewind},
 		{"skill install", "SOURCE [--path DIR] [--project] [--force]", 1, 1, call.installSkill},
 		{"skill list", "", 0, 0, call.listSkills},
-		{"skill update", "[NAME]", 0, 1, call.updateSkill},
+		{"skill update", "[NAME] [--project]", 0, 1, call.updateSkill},
 		{"skill remove", "NAME [--project]", 1, 1, call.removeSkill},
 		{"workflow list", "", 0, 0, call.listWorkflows},
 		{name: "workflow run", args: "NAME"},
@@ -158,27 +158,30 @@ func (c call) trust(ctx context.Context) error {
 		return nil
 	}
 	say(store.SettingsFile + " grants this:\n" + grants)
-	if !c.yes {
-		fmt.Print("Trust it? [y/N] ")
-		typed := make(chan string, 1)
-		go func() {
-			line, _ := bufio.NewReader(os.Stdin).ReadSlice('\n')
-			typed <- strings.ToLower(strings.TrimSpace(string(line)))
-		}()
-		var answer string
-		select {
-		case answer = <-typed:
-		case <-ctx.Done():
-		}
-		if !slices.Contains([]string{"y", "yes", "s", "sim"}, answer) {
-			return errors.New("not trusted; these grants stay ignored. Where nobody can answer, use --yes")
-		}
+	if !c.yes && !confirm(ctx, "Trust it?") {
+		return errors.New("not trusted; these grants stay ignored. Where nobody can answer, use --yes")
 	}
 	if err := c.agent.Trust(); err != nil {
 		return err
 	}
 	say("Trusted, until the grants change.")
 	return nil
+}
+
+// confirm asks on stdout, and takes anything but a yes on stdin for a no.
+func confirm(ctx context.Context, question string) bool {
+	fmt.Print(term.Clean(question), " [y/N] ")
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadSlice('\n')
+		typed <- strings.ToLower(strings.TrimSpace(string(line)))
+	}()
+	select {
+	case answer := <-typed:
+		return slices.Contains([]string{"y", "yes", "s", "sim"}, answer)
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // sessionID returns the session that was named, or else the latest.
@@ -193,16 +196,19 @@ func (c call) sessionID() (string, error) {
 	return id, err
 }
 
-func (c call) rewind(context.Context) error {
+func (c call) rewind(ctx context.Context) error {
 	id, err := c.sessionID()
 	if err != nil {
 		return err
 	}
-	report, err := c.agent.RewindSession(id, agent.RewindOptions{
-		Turn: c.turn, Files: c.only != "conversation", Conversation: c.only != "files", Force: c.force,
-	})
-	if _, changed := errors.AsType[*agent.ChangedError](err); changed {
-		return fmt.Errorf("%w. Use --force to restore them all the same, or --only conversation", err)
+	options := agent.RewindOptions{Turn: c.turn, Files: c.only != "conversation", Conversation: c.only != "files", Force: c.force}
+	report, err := c.agent.RewindSession(id, options)
+	if changed, ok := errors.AsType[*agent.ChangedError](err); ok {
+		question := "Someone else has since changed " + strings.Join(changed.Paths, ", ") + ". Rewind all the same?"
+		if options.Force = isTerminal(os.Stdin) && isTerminal(os.Stdout) && confirm(ctx, question); !options.Force {
+			return fmt.Errorf("%w. Use --force to restore them all the same, or --only conversation", err)
+		}
+		report, err = c.agent.RewindSession(id, options)
 	}
 	say(report)
 	return err

@@ -14,7 +14,8 @@ import (
 
 // layers lists the packages of the binary. One may import only those of earlier rows.
 var layers = []string{
-	"llm/sse mcp/jsonrpc perm/shell perm/sandbox agent/term agent/diff store/jsonc agent/skill/yaml agent/tool/charset",
+	"agent/tool/charset",
+	"llm/sse mcp/jsonrpc perm/shell perm/sandbox agent/term agent/diff store/jsonc agent/skill/yaml",
 	"perm llm agent/proc agent/tool/search agent/tool/edit agent/tool/webtext",
 	"store llm/route mcp agent/skill",
 	"agent/tool agent/update",

@@ -91,7 +91,9 @@ func TestSkillSubcommands(t *testing.T) {
 	w.run("--project", "skill", "install", "../user/team/skills/review").succeeded()
 	listed("review project second")
 	fails("--inspect", "remove", "review", "--inspect")
+	w.run("skill", "update", "--project").succeeded()
 	w.run("skill", "remove", "review", "--project").succeeded()
+	listed("review user first")
 	w.run("skill", "update").succeeded()
 	listed("review user second")
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"crucible/agent/skill/yaml"
+	"crucible/agent/tool/charset"
 	"crucible/store/jsonc"
 )
 
@@ -20,7 +21,7 @@ type document struct {
 // a description, the first line of the instructions stands in.
 func parseDocument(data []byte, more bool) (d document, err error) {
 	text := strings.ReplaceAll(strings.ReplaceAll(jsonc.Text(data), "\r\n", "\n"), "\r", "\n")
-	if strings.Contains(prefix(text, 512), "\x00") {
+	if strings.Contains(charset.Cut(text, 512), "\x00") {
 		return d, errors.New("it is not a text file")
 	}
 	text = strings.ReplaceAll(text, "\x00", "")
@@ -48,7 +49,7 @@ func parseDocument(data []byte, more bool) (d document, err error) {
 		if more && !whole && len(data) < maxFrontMatter {
 			return d, errors.New("the head is too short")
 		}
-		if d.description = oneLine(prefix(first, maxDescription)); d.description == "" {
+		if d.description = oneLine(charset.Cut(first, maxDescription)); d.description == "" {
 			return d, errors.New("it has neither a description nor instructions")
 		}
 	}
@@ -127,14 +128,4 @@ func linesOf(front, key string) string {
 	return value.String()
 }
 
-func oneLine(text string) string {
-	var line strings.Builder
-	line.Grow(len(text))
-	for word := range strings.FieldsSeq(text) {
-		if line.Len() > 0 {
-			line.WriteByte(' ')
-		}
-		line.WriteString(word)
-	}
-	return line.String()
-}
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"crucible/store/jsonc"
@@ -18,33 +19,27 @@ const originFile = ".install.json"
 
 // InstallOptions are the flags of "skill install".
 type InstallOptions struct {
-	Path    string // a folder of the source, or the name of one of its skills
-	Project bool   // install into the project, not the home
-	Force   bool   // replace a skill of the same name
+	Path  string // a folder of the source, or the name of one of its skills
+	Force bool   // replace a skill of the same name
 }
 
 // Install copies one skill from source: owner/repo on GitHub or a git URL, each with an optional
 // @ref, or a local path, which is relative to the working directory. It runs nothing from the
-// source, and on failure leaves what was there.
+// source, and on failure leaves what was there. The copy goes to the home if p has one.
 func (p Places) Install(ctx context.Context, source string, options InstallOptions) (report string, err error) {
 	from, err := parseSource(source)
 	if err != nil {
 		return "", err
 	}
 	from.Path = cmp.Or(options.Path, from.Path)
-	scope := userScope
-	if options.Project {
-		scope = projectScope
+	shelves := p.shelves("skills")
+	if len(shelves) == 0 {
+		return "", errors.New("there is no folder to install into")
 	}
-	for _, shelf := range p.shelves("skills") {
-		if shelf.scope == scope {
-			if report, err = shelf.install(ctx, from, "", options.Force); err != nil {
-				return "", fmt.Errorf("cannot install from %s: %w", from, err)
-			}
-			return "Installed " + report, nil
-		}
+	if report, err = shelves[len(shelves)-1].install(ctx, from, "", options.Force); err != nil {
+		return "", fmt.Errorf("cannot install from %s: %w", from, err)
 	}
-	return "", fmt.Errorf("this run has no folder for %s skills", scope)
+	return "Installed " + report, nil
 }
 
 // Update installs a skill again from its recorded origin, or all that have one if name is empty.
@@ -103,7 +98,7 @@ func (s shelf) install(ctx context.Context, from origin, name string, force bool
 	if err != nil {
 		return "", err
 	}
-	if name != "" && !exists(filepath.Join(root, from.Path, skillFile)) && !isMarkdownFile(filepath.Join(root, from.Path)) {
+	if name != "" && !isSkill(filepath.Join(root, from.Path)) {
 		return "", fmt.Errorf("%s no longer has a skill at %s", from, from.Path)
 	}
 	chosen, err := choose(root, from.Path)
@@ -200,18 +195,13 @@ func (s shelf) create(mode fs.FileMode) (string, error) {
 	return resolve(s.dir, s.fence)
 }
 
-// Remove deletes the user's skill of that name, or else the project's; with project, only the
-// project's. Of a skill that is a link, only the link goes.
-func (p Places) Remove(name string, project bool) (report string, err error) {
+// Remove deletes the user's skill of that name, or else the project's. Of a skill that is a link,
+// only the link goes.
+func (p Places) Remove(name string) (report string, err error) {
 	if err := checkName(name); err != nil {
 		return "", err
 	}
-	shelves := p.shelves("skills")
-	for i := len(shelves) - 1; i >= 0; i-- {
-		shelf := shelves[i]
-		if project && shelf.scope != projectScope {
-			continue
-		}
+	for _, shelf := range slices.Backward(p.shelves("skills")) {
 		entries, err := shelf.entries()
 		if err != nil {
 			return report, err

@@ -105,6 +105,17 @@ func TestInstallCopiesOneFolder(t *testing.T) {
 	}
 }
 
+func TestInstallFindsASingleFileByName(t *testing.T) {
+	outside := write(t, t.TempDir(), "secret.md", "SECRET")
+	source := write(t, t.TempDir(), "skills/a.md", described("one"), "skills/README.md", "x", "docs/b.md", "x", "skills/out.md", "-> "+outside+"/secret.md")
+	for path, want := range map[string]string{"": "a:user:one", "a": "a:user:one", "b": "", "out": ""} {
+		p := newPlaces(t)
+		if _, err := p.Install(t.Context(), source, InstallOptions{Path: path}); summary(p) != want {
+			t.Errorf("--path %q installed %q: %v", path, summary(p), err)
+		}
+	}
+}
+
 func TestInstallNamesTheSkill(t *testing.T) {
 	t.Parallel()
 	repo := newRepo(t)
@@ -112,13 +123,13 @@ func TestInstallNamesTheSkill(t *testing.T) {
 	dir := write(t, t.TempDir(), "loose.md", "Text", "own/SKILL.md", "---\nname: ../../evil\n---\nText")
 	for source, want := range map[string]string{"file://" + repo: "declared", dir + "/loose.md": "loose", dir + "/own": "own", dir + "/own/SKILL.md": "own"} {
 		p := Places{Project: dir + "/own"} // the copy lands inside its own source
-		_, err := p.Install(t.Context(), source, InstallOptions{Project: true})
+		_, err := p.Install(t.Context(), source, InstallOptions{})
 		must(t, err)
 		_, err = p.Update(t.Context(), want)
 		if got := summary(p); err != nil || got != want+":project:Text" {
 			t.Errorf("%s: got %s, %v", source, got, err)
 		}
-		_, err = p.Remove(want, false)
+		_, err = p.Remove(want)
 		must(t, err)
 	}
 }
@@ -182,8 +193,8 @@ func TestNothingIsWrittenThroughAProjectsLink(t *testing.T) {
 		p := Places{Project: write(t, t.TempDir(), link, "-> "+outside+target)}
 		_, err := p.Update(t.Context(), "s")
 		wantAll(t, err, "leads out of the project")
-		p.Install(t.Context(), source, InstallOptions{Project: true, Force: true})
-		p.Remove("s", true)
+		p.Install(t.Context(), source, InstallOptions{Force: true})
+		p.Remove("s")
 		if after := tree(outside); after != before {
 			t.Fatalf("%s:\n%s", link, after)
 		}
@@ -194,12 +205,12 @@ func TestRemove(t *testing.T) {
 	p := newPlaces(t)
 	write(t, p.Home+"/skills", "a.md", "file", "a/SKILL.md", "folder", "keep/notes", "x")
 	write(t, p.Project, ".crucible/skills/a.md", "project")
-	report, err := p.Remove("a", false)
+	report, err := p.Remove("a")
 	if wantAll(t, report, "--project"); err != nil || summary(p) != "a:project:project" || exists(p.Home+"/skills/a.md") {
 		t.Errorf("%v\n%s", err, tree(p.Home))
 	}
 	for _, name := range []string{"", ".", "..", "../skills", "keep", "none"} {
-		if report, err := p.Remove(name, false); err == nil {
+		if report, err := p.Remove(name); err == nil {
 			t.Errorf("%q: %s", name, report)
 		}
 	}

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
+
+	"crucible/agent/tool/charset"
 )
 
 const skillFile = "SKILL.md"
@@ -60,17 +62,19 @@ func (p Places) Skills() (skills []Skill, skipped []string) {
 		})
 	}
 	readers.Wait()
-	taken := map[string]bool{}
+	byName := map[string]Skill{}
 	for _, c := range found { // NAME comes before NAME.md, so the folder wins
-		switch {
-		case taken[c.Name]:
+		switch _, taken := byName[c.Name]; {
+		case taken:
 		case c.err != nil:
 			skipped = append(skipped, about(c.path, c.err).Error())
 		default:
-			skills, taken[c.Name] = append(skills, c.Skill), true
+			byName[c.Name] = c.Skill
 		}
 	}
-	slices.SortFunc(skills, func(a, b Skill) int { return cmp.Compare(a.Name, b.Name) })
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		skills = append(skills, byName[name])
+	}
 	return skills, skipped
 }
 
@@ -137,7 +141,7 @@ func (s Skill) instructions(limit int) (string, error) {
 	}
 	body := strings.TrimRight(d.body, " \t\n")
 	if len(body) > limit {
-		body = prefix(body, limit)
+		body = charset.Cut(body, limit)
 		if end := strings.LastIndexByte(body, '\n'); end > limit/2 {
 			body = body[:end+1]
 		}
@@ -158,17 +162,6 @@ func readDocument(path, fence string, limit int) (document, error) {
 		return document{}, err
 	}
 	return parseDocument(head, more)
-}
-
-// prefix returns at most limit bytes of text, in whole characters.
-func prefix(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	for limit > 0 && !utf8.RuneStart(text[limit]) {
-		limit--
-	}
-	return text[:limit]
 }
 
 // Describe returns the part of the system message that lists the skills, or "" if there are none.
@@ -192,7 +185,7 @@ func Describe(skills []Skill) (text, cut string) {
 	list.Grow(min(size(each), maxList))
 	shortened, listed := 0, 0
 	for _, s := range skills {
-		description := prefix(s.Description, each)
+		description := charset.Cut(s.Description, each)
 		if list.Len()+len("- : …\n")+len(s.Name)+len(description) > maxList {
 			fmt.Fprintf(&list, "(%d more skills are not listed. They load by name.)\n", len(skills)-listed)
 			break

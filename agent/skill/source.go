@@ -130,25 +130,17 @@ func git(ctx context.Context, dir string, args ...string) (string, error) {
 	env = append(env, "GIT_TERMINAL_PROMPT=0", "GIT_LFS_SKIP_SMUDGE=1", "LC_ALL=C",
 		"GIT_ALLOW_PROTOCOL="+cmp.Or(os.Getenv("GIT_ALLOW_PROTOCOL"), "file:git:http:https:ssh"))
 	cmd := proc.Command(ctx, dir, env, append([]string{"git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"}, args...)...)
-	var stdout, stderr tail
+	var stdout, stderr proc.Tail
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); err != nil {
-		return "", cmp.Or(context.Cause(ctx), fmt.Errorf("git %s: %s", args[0], cmp.Or(oneLine(string(stderr)), err.Error())))
+		return "", cmp.Or(context.Cause(ctx), fmt.Errorf("git %s: %s", args[0], cmp.Or(stderr.String(), err.Error())))
 	}
-	return strings.TrimSpace(string(stdout)), nil
-}
-
-// A tail keeps the last kilobyte written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	*t = (*t)[max(0, len(*t)-1024):]
-	return len(p), nil
+	return stdout.String(), nil
 }
 
 // choose returns the folder or Markdown file that want names inside root: by its path, by the name
-// of a skill, or, if want is empty, by being the only skill there.
+// of a skill, or, if want is empty, by being the only skill there. A Markdown file is found by name
+// only in a folder called skills.
 func choose(root, want string) (string, error) {
 	if want != "" && !filepath.IsLocal(want) {
 		return "", fmt.Errorf("--path %q must stay inside the source", want)
@@ -161,7 +153,7 @@ func choose(root, want string) (string, error) {
 		start = root
 	case filepath.Base(start) == skillFile:
 		return filepath.Dir(start), nil
-	case exists(filepath.Join(start, skillFile)) || isMarkdownFile(start):
+	case isSkill(start):
 		return start, nil
 	default:
 		want = ""
@@ -171,17 +163,23 @@ func choose(root, want string) (string, error) {
 		if err != nil || entry.Name() == ".git" && entry.IsDir() || entry.Name() == "node_modules" && entry.IsDir() {
 			return fs.SkipDir
 		}
+		name, loose := strings.CutSuffix(entry.Name(), ".md")
+		loose = loose && entry.Type().IsRegular() && name != "README" && filepath.Base(filepath.Dir(path)) == "skills"
 		if entry.Name() == skillFile {
-			dir, _ := filepath.Rel(root, filepath.Dir(path))
-			if all = append(all, dir); want == "" || filepath.Base(dir) == want || declaredName(filepath.Dir(path)) == want {
-				named = append(named, dir)
-			}
+			path = filepath.Dir(path)
+			name = filepath.Base(path)
+		} else if !loose {
+			return nil
+		}
+		inside, _ := filepath.Rel(root, path)
+		if all = append(all, inside); want == "" || name == want || declaredName(path) == want {
+			named = append(named, inside)
 		}
 		return nil
 	})
 	switch {
 	case len(all) == 0:
-		return "", errors.New("there is no " + skillFile + " in it")
+		return "", errors.New("there is no " + skillFile + " in it; for a skill that is one .md file, give that file as --path")
 	case len(named) == 0:
 		return "", fmt.Errorf("it has no skill %q; choose one with --path:\n  %s", want, strings.Join(all, "\n  "))
 	case len(named) > 1:
@@ -189,6 +187,8 @@ func choose(root, want string) (string, error) {
 	}
 	return filepath.Join(root, named[0]), nil
 }
+
+func isSkill(path string) bool { return exists(filepath.Join(path, skillFile)) || isMarkdownFile(path) }
 
 func isMarkdownFile(path string) bool {
 	info, err := os.Stat(path)

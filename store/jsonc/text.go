@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"crucible/agent/tool/charset"
 )
 
 // Text returns the content of a file that a person saved, as valid UTF-8 without a byte order
@@ -60,24 +62,12 @@ func (e encoding) encode(text string) []byte {
 	return data
 }
 
-// repair reads the bytes of text that are not UTF-8 as Windows-1252, which extends Latin-1.
+// repair reads the bytes of text that are not UTF-8 as Windows-1252.
 func repair(text string) string {
 	if utf8.ValidString(text) {
 		return text
 	}
-	extension := []rune("€�‚ƒ„…†‡ˆ‰Š‹Œ�Ž��‘’“”•–—˜™š›œ�žŸ")
-	var b strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		if r == utf8.RuneError && size == 1 {
-			if r = rune(text[0]); r < 0xA0 {
-				r = extension[r-0x80]
-			}
-		}
-		b.WriteRune(r)
-		text = text[size:]
-	}
-	return b.String()
+	return string(charset.Lenient([]byte(text)))
 }
 
 // lineAt counts from 1, and takes LF, CRLF and a lone CR as line ends.
