@@ -33,15 +33,6 @@ var (
 	errTooFull          = errors.New("too much is left after compacting")
 )
 
-// A trigger is what calls for a compaction.
-type trigger int
-
-const (
-	filling    trigger = iota // the window is nearly full
-	overflowed                // the endpoint has refused the history
-	requested                 // by the user
-)
-
 // makeRoom runs before each model call, and compacts a window that is nearly full. After a failed
 // summary the turn goes on for as long as the history still fits.
 func (w *worker) makeRoom(ctx context.Context) error {
@@ -50,7 +41,7 @@ func (w *worker) makeRoom(ctx context.Context) error {
 		w.warnIfFilling(percent)
 		return nil
 	}
-	err := w.compact(ctx, filling)
+	err := w.compact(ctx, false)
 	switch {
 	case err == nil || err == errNothingToCompact || ctx.Err() != nil:
 		return Stopped(ctx)
@@ -92,12 +83,13 @@ func (a *Agent) Compact(ctx context.Context) error {
 	defer stop(nil)
 	w := a.mainWorker(&turn{stop: stop}, false)
 	w.model = cmp.Or(a.Status().Model, defaultModel)
-	return w.compact(ctx, requested)
+	return w.compact(ctx, false)
 }
 
 // compact replaces the older history with a summary. Any failure leaves the history as it was.
-func (w *worker) compact(ctx context.Context, why trigger) error {
-	summarised, kept, err := w.planCompaction(why)
+// overflowed says that the endpoint has just refused it as too long.
+func (w *worker) compact(ctx context.Context, overflowed bool) error {
+	summarised, kept, err := w.planCompaction(overflowed)
 	if err != nil {
 		return err
 	}
@@ -134,16 +126,16 @@ func (w *worker) compact(ctx context.Context, why trigger) error {
 }
 
 // planCompaction divides the history. It fails at once if no summary could make that worthwhile.
-func (w *worker) planCompaction(why trigger) (summarised, kept []llm.Message, err error) {
+func (w *worker) planCompaction(overflowed bool) (summarised, kept []llm.Message, err error) {
 	messages := w.history.all()
 	total := size(messages...)
 	space := int(float64(w.usableWindow()-w.fixed/charsPerToken) * w.history.density(w.fixed))
-	if why == overflowed {
+	if overflowed {
 		space = min(space, max(total, smallHistory))
 	}
 	freesNothing := func() bool { return len(summarised) == 0 && size(kept...) == total }
 	summarised, kept = divide(messages, space)
-	if freesNothing() && (why != filling || total > smallHistory) {
+	if freesNothing() && (overflowed || total > smallHistory) {
 		// It seems to fit, and yet the endpoint or the user finds it too much.
 		summarised, kept = divide(messages, total)
 	}

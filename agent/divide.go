@@ -10,7 +10,7 @@ import (
 const minResult = 300
 
 // divide decides what a compaction summarises and what it keeps, for a history that may take space
-// bytes. What is kept leaves room for the summary. It always has the latest prompt, and never a
+// bytes. What is kept leaves room for the summary. It has the prompt being answered, and never a
 // call without its results.
 func divide(messages []llm.Message, space int) (summarised, kept []llm.Message) {
 	var prompts []int
@@ -76,7 +76,9 @@ func shrink(turns []llm.Message, prompt, space int) (kept []llm.Message, lost in
 			excess -= size(kept[gone])
 		}
 	}
-	if kept = kept[gone:]; gone > prompt {
+	// A prompt that has had its answer must not be left standing alone, as if it still wanted one.
+	answered := turns[len(turns)-1].Role == llm.Assistant
+	if kept = kept[gone:]; gone > prompt && (len(kept) > 0 || !answered) {
 		kept = slices.Insert(kept, 0, turns[prompt])
 	}
 	return kept, max(lost, gone)

@@ -77,3 +77,10 @@ func TestDivide(t *testing.T) {
 		}
 	}
 }
+
+func TestDivideLeavesNoAnsweredPromptAlone(t *testing.T) {
+	turn := []llm.Message{{Role: llm.User, Content: "drop the table"}, {Role: llm.Assistant, Content: strings.Repeat("done ", 2000)}}
+	if summarised, kept := divide(turn, size(turn...)); len(summarised) != 2 || len(kept) != 0 {
+		t.Errorf("%d summarised, %d kept", len(summarised), len(kept))
+	}
+}

@@ -73,7 +73,7 @@ func (w *worker) step(ctx context.Context, noCalls bool) (reply llm.Reply, err e
 	}
 	reply, err = w.converse(ctx, noCalls)
 	if remote, ok := errors.AsType[*llm.Error](err); ok && remote.Kind == llm.Overflow {
-		if failure := w.compact(ctx, overflowed); failure != nil {
+		if failure := w.compact(ctx, true); failure != nil {
 			return reply, cmp.Or(Stopped(ctx), asContextError(err, failure))
 		}
 		reply, err = w.converse(ctx, noCalls)
