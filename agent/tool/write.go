@@ -202,7 +202,7 @@ func (f *fileSet) rescue(old target, text string, appends bool, failure error) s
 	}
 	if damaged {
 		text = old.text
-	} else if appends && old.whole {
+	} else if appends && old.whole && (f.Hides == nil || !f.Hides(old.path)) { // the model can read the copy
 		text, appends = old.text+text, false
 	}
 	kept, err := f.Keep(filepath.Base(old.path), []byte(text))

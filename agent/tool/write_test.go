@@ -151,7 +151,8 @@ func TestFailedWriteLeavesTheOldBytes(t *testing.T) {
 }
 
 func TestWriteWithoutRightsKeepsTheContent(t *testing.T) {
-	w := newWorkspace(t, "etc/it's.conf", "a=1\n", "pass/open/a", "")
+	w := newWorkspace(t, "etc/it's.conf", "a=1\n", "pass/open/a", "", "etc/a.env", "hush\n")
+	w.must(os.Chmod(w.path("etc/a.env"), 0o444))
 	w.must(os.Chmod(w.path("etc/it's.conf"), 0o444))
 	w.must(os.Chmod(w.path("pass/open/a"), 0o666))
 	for folder, mode := range map[string]os.FileMode{"etc": 0o555, "pass": 0o111, "..": 0o777, "../..": 0o755} {
@@ -170,6 +171,8 @@ func TestWriteWithoutRightsKeepsTheContent(t *testing.T) {
 	w.holds("../kept", "a=2\n")
 	w.says("write_file", `{"path":"etc/it's.conf","content":"b=1\n","append":true}`, install)
 	w.holds("../kept", "a=1\nb=1\n")
+	w.says("write_file", `{"path":"etc/a.env","content":"b=1\n","append":true}`, "sudo tee -a")
+	w.holds("../kept", "b=1\n")
 	w.says("write_file", `{"path":"etc/d/new","content":"c"}`, "sudo mkdir -p", install, "chmod 644")
 	w.holds("../kept", "c")
 	w.says("write_file", `{"path":"pass/open/a","content":"x"}`, "Wrote")
