@@ -133,3 +133,17 @@ func TestRecapFolder(t *testing.T) {
 		})
 	}
 }
+
+func TestCancelDuringAHookIsNoVeto(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, always(shell("touch ran")))
+	w.config(hookSettings(map[string]string{"pre-bash": "echo $$ >pid; sleep 300"}))
+	cmd := w.command("-p", "go", "--auto-approve", "--output-format", "stream-json")
+	wait := w.start(cmd)
+	hook := w.pidIn("pid")
+	cmd.Process.Signal(os.Interrupt)
+	wait().failedWith("interrupted")
+	if contains(t, w.run("audit").succeeded().Stdout, "interrupted"); isAlive(hook) || w.exists("ran") {
+		t.Error("the hook outlived the run, or the command ran")
+	}
+}
