@@ -175,10 +175,10 @@ func (c *converter) isPermalink(text []byte) bool {
 	return last >= 0 && strings.HasPrefix(c.open[last].href, "#") && len(bytes.Trim(text, "¶§#🔗\u200B")) == 0
 }
 
-// cannotHold reports whether inner is content that does not belong in the menu e. A menu that is
-// known only by its class may be a restaurant's, and holds no paragraphs or code.
+// cannotHold reports whether inner is content that does not belong in the menu e. A div that is
+// merely named menu is taken for content once it holds a paragraph or code.
 func (e *element) cannotHold(inner element) bool {
-	guessed := e.name == "div" && e.role == "" && !e.hasClass("footer")
+	guessed := e.name == "div" && e.role == "" && e.hasClass("menu")
 	return inner.name == "main" || inner.role == "main" || guessed && (inner.name == "p" || inner.name == "pre")
 }
 

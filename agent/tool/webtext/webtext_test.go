@@ -27,7 +27,7 @@ func TestConvert(t *testing.T) {
 		{"a table that arranges the page", "a<table><tr><td><h1>T</h1><ul><li>x<li>y</ul><table><tr><td>1</table><td>side</table>", "a\n\n# T\n\n- x\n- y\n\n| 1 |\n| --- |\n\nside"},
 		{"code in a cell", "<table><tr><th>a<th>b<tr><td>1<td><pre>x\ny</pre><tr><td>2<td>3</table>", "| a | b |\n| --- | --- |\n| 1 |\n\n```\nx\ny\n```\n\n| 2 | 3 |"},
 		{"a tab that is not on top", "a<div role=tabpanel hidden>b</div>", "a\nb"},
-		{"only named like a menu", "a<div class=menu><a href=x>m</a></div><div id=menu><p>Soup</div><div class=footer><p>f</div>", "a\n\nSoup"},
+		{"only named like a menu", "a<div class=menu><a href=x>m</a></div><div id=menu><p>Soup</div><div class=mobile-nav><p>f</div>", "a\n\nSoup"},
 		{"not text", "<style>p{}</style><script>a<b</script><svg><title>i</title><path/></svg><p hidden>h<p>x<!-- c -->", "x"},
 		{"menus", `<nav><a href=x>m</a></nav><div role=navigation><div>n</div>o</div>x<footer>f</footer>`, "x"},
 		{"a menu left open", "<nav>m<main>x", "x"},
