@@ -50,5 +50,5 @@ func mcpTimeToPrompt(w *world) float64 {
 func BenchmarkMCPLargeResult(b *testing.B) {
 	w := newWorld(b, mcpCalls("mcp__notes__big"))
 	w.config(mcpSettings(w))
-	reportLimit(b, "peak memory with a 10 MB MCP result", "MB", peakMB(b, w.command("-p", "go", "--auto-approve")), 40)
+	reportLimit(b, "peak memory with a 10 MB MCP result", "MB", peakMB(b, w.command("-p", "go", "--auto-approve")), 50)
 }

@@ -12,8 +12,6 @@ import (
 // MaxMessage is the size in bytes of the largest message that is read.
 const MaxMessage = 16 << 20
 
-const longLine = 512 << 10
-
 // ErrTooLarge reports a message above MaxMessage.
 var ErrTooLarge = errors.New("a message was larger than the limit of 16 MB")
 
@@ -32,32 +30,28 @@ func NewReader(r io.Reader) *Reader {
 // Next returns the next line that is not blank. It reports ErrTooLarge as soon as a line passes
 // the limit, and can then be called again for the line after it.
 func (r *Reader) Next() ([]byte, error) {
-	var line []byte
+	var parts [][]byte // joined once: growing one slice would copy a large line many times
+	size := 0
 	for {
 		part, err := r.in.ReadSlice('\n')
 		unfinished := err == bufio.ErrBufferFull
-		switch size := len(line) + len(part); {
-		case r.skipping:
-		case size > r.limit:
+		if !r.skipping {
+			parts, size = append(parts, bytes.Clone(part)), size+len(part)
+		}
+		if size > r.limit {
 			r.skipping = unfinished
 			return nil, ErrTooLarge
-		case size > max(cap(line), longLine):
-			// Room that is never written takes no memory, where growing by steps would leave copies.
-			line = append(make([]byte, 0, r.limit), line...)
-			fallthrough
-		default:
-			line = append(line, part...)
 		}
 		if unfinished {
 			continue
 		}
-		if line = bytes.TrimSpace(line); len(line) > 0 {
+		if line := bytes.TrimSpace(bytes.Join(parts, nil)); len(line) > 0 {
 			return line, nil
 		}
 		if err != nil {
 			return nil, err
 		}
-		r.skipping = false
+		parts, size, r.skipping = nil, 0, false
 	}
 }
 
