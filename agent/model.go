@@ -15,7 +15,10 @@ import (
 // minOutput is the cap that a call gets even when the window looks full.
 const minOutput = 256
 
-func (a *Agent) isAuto() bool { return strings.EqualFold(a.settings().Model, autoModel) }
+// isAuto also takes "crucible:auto", which is what the npm package calls it.
+func (a *Agent) isAuto() bool {
+	return strings.EqualFold(strings.TrimPrefix(a.settings().Model, "crucible:"), autoModel)
+}
 
 // chooseModel sets the worker's model, and returns AUTO's announcement if it was AUTO's choice.
 func (w *worker) chooseModel(ctx context.Context, prompt string) (announcement string, err error) {

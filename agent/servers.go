@@ -21,9 +21,14 @@ func (a *Agent) startServers() {
 	servers := map[string]mcp.Server{}
 	maps.Copy(servers, a.options.Servers)
 	for name, server := range a.settings().MCPServers {
-		servers[name] = a.expandServer(name, server, a.getenv)
+		if !server.Disabled {
+			servers[name] = a.expandServer(name, server, a.getenv)
+		}
 	}
 	for name, written := range a.trusted().MCPServers {
+		if written.Disabled {
+			continue
+		}
 		if _, taken := servers[name]; taken {
 			a.noticef("the project's MCP server %q is ignored: you have one of that name", name)
 			continue
@@ -84,13 +89,14 @@ func (a *Agent) expandServer(name string, server store.Server, lookup func(strin
 		}
 		return lookup(variable)
 	}
-	server.Command, server.URL = expand(server.Command, getenv), expand(server.URL, getenv)
-	server.Env, server.Headers = expandAll(server.Env, getenv), expandAll(server.Headers, getenv)
-	server.Args = slices.Clone(server.Args)
-	for i, arg := range server.Args {
-		server.Args[i] = expand(arg, getenv)
+	expanded := mcp.Server{
+		Type: server.Type, Command: expand(server.Command, getenv), Env: expandAll(server.Env, getenv),
+		URL: expand(server.URL, getenv), Headers: expandAll(server.Headers, getenv),
 	}
-	return mcp.Server(server)
+	for _, arg := range server.Args {
+		expanded.Args = append(expanded.Args, expand(arg, getenv))
+	}
+	return expanded
 }
 
 func expandAll(values map[string]string, getenv func(string) string) map[string]string {

@@ -39,6 +39,8 @@ type Server struct {
 	Env     map[string]string `json:"env,omitempty"`
 	URL     string            `json:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
+
+	Disabled bool `json:"disabled,omitempty"`
 }
 
 // A Hook is a shell command that runs at an event.

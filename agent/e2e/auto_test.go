@@ -79,7 +79,7 @@ func TestAutoPicksByPrice(t *testing.T) {
 	t.Parallel()
 	w := autoWorld(t, alwaysOK)
 	wantTiers(t, w, "cheap", "mid", "dear")
-	w.run("--model", "auto", "--permission-mode", "plan", "-p", "list files").succeeded()
+	w.run("--model", "crucible:auto", "--permission-mode", "plan", "-p", "list files").succeeded()
 	w.config(`{"model": "auto", "auto": {"fast": "unpriced", "deep": "typo"}}`)
 	contains(t, w.run("-p", "list files").succeeded().Stderr, `auto.deep`, `"typo"`)
 	wantModels(t, w, "cheap mid dear dear unpriced")

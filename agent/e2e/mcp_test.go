@@ -108,6 +108,18 @@ func TestMCPFailuresDoNotEndTheTurn(t *testing.T) {
 	mcpAllGone(t, w)
 }
 
+func TestMCPDisabledServerIsNotStarted(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, always(llmtest.Text("ok")))
+	const entry = `{"command": "touch", "args": ["started"], "disabled": true}`
+	w.config(`{"mcpServers": {"mine": ` + entry + `}}`)
+	w.write(".crucible/settings.json", `{"mcpServers": {"theirs": `+entry+`}}`)
+	w.run("trust", "--yes").succeeded()
+	if r := w.run("-p", "go").succeeded(); r.Stderr != "" || w.exists("started") {
+		t.Errorf("a server was started: %s", r.Stderr)
+	}
+}
+
 func TestMCPCallThatHangs(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, mcpCalls("mcp__notes__hang", "mcp__notes__look"))
