@@ -32,7 +32,7 @@ func callsThenAnswer(n int, call func(step int) llmtest.Reply) func(llmtest.Requ
 func BenchmarkOneAnswer(b *testing.B) {
 	w := newWorld(b, always(llmtest.Text("Hello.")))
 	w.run("-p", "go").succeeded()
-	body := w.lastChat().Body
+	body := w.lastRequest().Body
 	reportLimit(b, "first request, with system message and tools", "bytes", float64(len(body)), 8000)
 	w.write("../request.json", string(body))
 	w.Server.KeepNoRequests()
@@ -120,7 +120,11 @@ func BenchmarkSubagents(b *testing.B) {
 }
 
 func BenchmarkBinarySize(b *testing.B) {
-	info, err := os.Stat(binary)
+	root := b.TempDir()
+	if output, err := exec.Command("make", "-C", "../..", "install", "PREFIX="+root).CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, output)
+	}
+	info, err := os.Stat(root + "/bin/crucible")
 	if err != nil {
 		b.Fatal(err)
 	}

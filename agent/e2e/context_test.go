@@ -30,18 +30,18 @@ func TestCompactionKeepsTheLastTurns(t *testing.T) {
 	contains(t, turn("gamma", 18_500), "82% full")
 
 	contains(t, turn("delta", 18_500), "empty")
-	contains(t, conversation(w.lastChat()), "alpha|re: alpha")
+	contains(t, conversation(w.lastRequest()), "alpha|re: alpha")
 
 	summary = "THE-SUMMARY"
 	contains(t, turn("epsilon", 100), "compacted")
 	turn("zeta", 100)
-	sent := conversation(w.lastChat())
+	sent := conversation(w.lastRequest())
 	contains(t, sent, "THE-SUMMARY|gamma|re: gamma|delta|re: delta|epsilon|re: epsilon|zeta")
 	lacks(t, sent, "alpha", "beta")
 
 	w.run("rewind", "--turn", "2").succeeded()
-	if turn("eta", 100); conversation(w.lastChat()) != "alpha|re: alpha|eta" {
-		t.Errorf("after a rewind past the compaction: %q", conversation(w.lastChat()))
+	if turn("eta", 100); conversation(w.lastRequest()) != "alpha|re: alpha|eta" {
+		t.Errorf("after a rewind past the compaction: %q", conversation(w.lastRequest()))
 	}
 }
 
@@ -72,7 +72,7 @@ func TestLongTurnStaysInsideTheWindow(t *testing.T) {
 	})
 	w.config(fmt.Sprintf(`{"contextWindow": %d}`, window))
 	contains(t, w.run("-p", "the one task", "--auto-approve").succeeded().Stdout, "finished")
-	if contains(t, conversation(w.lastChat()), "t1: sleep 300"); summaries < 2 || summaries > 15 {
+	if contains(t, conversation(w.lastRequest()), "t1: sleep 300"); summaries < 2 || summaries > 15 {
 		t.Errorf("%d summaries", summaries)
 	}
 }
@@ -84,7 +84,7 @@ func TestOverflowCompactsAndRetriesOnce(t *testing.T) {
 		list, overflow, llmtest.Text("SUMMARY"), llmtest.Text("finished"),
 		list, overflow, llmtest.Text("SUMMARY"), overflow))
 	contains(t, w.run("-p", "go").succeeded().Stdout, "finished")
-	contains(t, conversation(w.lastChat()), "SUMMARY|go")
+	contains(t, conversation(w.lastRequest()), "SUMMARY|go")
 	w.stream("-p", "go").failedWith("context")
 }
 
@@ -115,7 +115,7 @@ func TestTurnsThatFitStayWordForWord(t *testing.T) {
 
 	w.run("rewind").succeeded()
 	summary = "SUMMARY"
-	if w.run("-p", "d", "--continue").succeeded(); !strings.HasSuffix(conversation(w.lastChat()), "SUMMARY|b|"+answer+"|c|"+answer+"|d") {
+	if w.run("-p", "d", "--continue").succeeded(); !strings.HasSuffix(conversation(w.lastRequest()), "SUMMARY|b|"+answer+"|c|"+answer+"|d") {
 		t.Error("the last two turns were not kept")
 	}
 }

@@ -51,7 +51,7 @@ func TestInteropFullDisk(t *testing.T) {
 			}
 			os.Remove(small + "/filler")
 			w.run("-p", "again", "--continue", "--auto-approve").succeeded()
-			contains(t, conversation(w.lastChat()), "first prompt")
+			contains(t, conversation(w.lastRequest()), "first prompt")
 			contains(t, w.read("file.txt"), "longer")
 		})
 	}

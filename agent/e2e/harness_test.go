@@ -8,7 +8,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -27,7 +29,8 @@ func TestMain(m *testing.M) {
 	}
 	os.Chmod(dir, 0o755) // some tests run it as another user
 	binary = filepath.Join(dir, "crucible")
-	build := exec.Command("go", "build", "-tags", "nethttpomithttp2", "-trimpath", "-ldflags", "-s -w", "-o", binary, "crucible")
+	// As the Makefile builds it, but for -trimpath, which would compile the standard library again.
+	build := exec.Command("go", "build", "-tags", "nethttpomithttp2", "-ldflags", "-s -w", "-o", binary, "crucible")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if raceDetector {
 		build = exec.Command("go", "build", "-race", "-o", binary, "crucible")
@@ -245,4 +248,34 @@ func eventually(t testing.TB, what string, done func() bool) {
 func shell(command string) llmtest.Reply {
 	args, _ := json.Marshal(map[string]string{"command": command})
 	return llmtest.Call("bash", string(args))
+}
+
+func always(reply llmtest.Reply) func(llmtest.Request) llmtest.Reply {
+	return func(llmtest.Request) llmtest.Reply { return reply }
+}
+
+func (w *world) lastRequest() llmtest.Request {
+	w.t.Helper()
+	requests := w.Server.Requests()
+	if len(requests) == 0 {
+		w.t.Fatal("the model was never called")
+	}
+	return requests[len(requests)-1]
+}
+
+// pidIn waits for a command to write its process id to a file.
+func (w *world) pidIn(name string) (pid int) {
+	w.t.Helper()
+	eventually(w.t, name, func() bool {
+		text, _ := os.ReadFile(w.path(name))
+		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
+		return pid > 1
+	})
+	return pid
+}
+
+// isAlive takes a process that has ended, but was not yet collected, for dead.
+func isAlive(pid int) bool {
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	return syscall.Kill(pid, 0) == nil && !strings.Contains(string(stat), ") Z ")
 }

@@ -2,46 +2,14 @@ package e2e
 
 import (
 	"bufio"
-	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
 	"crucible/llm/llmtest"
 )
-
-func always(reply llmtest.Reply) func(llmtest.Request) llmtest.Reply {
-	return func(llmtest.Request) llmtest.Reply { return reply }
-}
-
-func (w *world) lastChat() llmtest.Request {
-	w.t.Helper()
-	requests := w.Server.Requests()
-	if len(requests) == 0 {
-		w.t.Fatal("the model was never called")
-	}
-	return requests[len(requests)-1]
-}
-
-// pidIn waits for a command to write its process id to a file.
-func (w *world) pidIn(name string) (pid int) {
-	w.t.Helper()
-	eventually(w.t, name, func() bool {
-		text, _ := os.ReadFile(w.path(name))
-		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
-		return pid > 1
-	})
-	return pid
-}
-
-// isAlive takes a process that has ended, but was not yet collected, for dead.
-func isAlive(pid int) bool {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	return syscall.Kill(pid, 0) == nil && !strings.Contains(string(stat), ") Z ")
-}
 
 func TestTextOutputIsTheAnswerAlone(t *testing.T) {
 	t.Parallel()
@@ -124,15 +92,15 @@ func TestFlagsBeatEnvironmentBeatsFile(t *testing.T) {
 		`"headers": {"X-Team": "${TEAM}-$1"}, "extraBody": {"reasoning_effort": "low"},}`)
 	w.Env = append(w.Env, "CRUCIBLE_BASE_URL=", "TEAM=blue")
 	contains(t, w.run("-p", "hi").succeeded().Stderr, "colour")
-	request := w.lastChat()
+	request := w.lastRequest()
 	if request.Model != "file" || request.Header.Get("Authorization") != "Bearer "+testKey || request.Header.Get("X-Team") != "blue-$1" {
 		t.Errorf("model %s, headers %v", request.Model, request.Header)
 	}
 	contains(t, string(request.Body), `"reasoning_effort":"low"`)
 	w.Env = append(w.Env, "CRUCIBLE_MODEL=env")
 	for want, args := range map[string][]string{"env": nil, "flag": {"--model", "flag"}} {
-		if w.run(append(args, "-p", "hi")...).succeeded(); w.lastChat().Model != want {
-			t.Errorf("model %s, want %s", w.lastChat().Model, want)
+		if w.run(append(args, "-p", "hi")...).succeeded(); w.lastRequest().Model != want {
+			t.Errorf("model %s, want %s", w.lastRequest().Model, want)
 		}
 	}
 }
@@ -153,8 +121,8 @@ func TestPromptSources(t *testing.T) {
 	} {
 		cmd := w.command(c.args...)
 		cmd.Stdin = strings.NewReader(c.stdin)
-		if w.start(cmd)().succeeded(); w.lastChat().Last().Content != c.want {
-			t.Errorf("%v: prompt %q, want %q", c.args, w.lastChat().Last().Content, c.want)
+		if w.start(cmd)().succeeded(); w.lastRequest().Last().Content != c.want {
+			t.Errorf("%v: prompt %q, want %q", c.args, w.lastRequest().Last().Content, c.want)
 		}
 	}
 	cmd := w.command("-p", "hi", "--output-format", "stream-json")
@@ -198,7 +166,7 @@ func TestSignalsEndChildrenAndKeepTheSession(t *testing.T) {
 		wait().failedWith("interrupted")
 		eventually(t, "the children to end", func() bool { return !isAlive(task) && !isAlive(child) })
 		w.run("-p", "again", "--continue").succeeded()
-		contains(t, string(w.lastChat().Body), "interrupted")
+		contains(t, string(w.lastRequest().Body), "interrupted")
 	}
 }
 

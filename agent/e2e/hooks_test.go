@@ -74,7 +74,7 @@ func TestFailingHooks(t *testing.T) {
 	if contains(t, r.toolResults()[0].Output, "vetoed", "not today"); w.exists("ran") {
 		t.Error("a vetoed command ran")
 	}
-	if flooded := w.lastChat().Last().Content; !strings.Contains(flooded, "flood") || len(flooded) > 3000 {
+	if flooded := w.lastRequest().Last().Content; !strings.Contains(flooded, "flood") || len(flooded) > 3000 {
 		t.Errorf("the result has %d bytes: %.200s", len(flooded), flooded)
 	}
 	contains(t, r.Stderr, "observer failed", "exit status 4", "AfterLunch")

@@ -29,15 +29,6 @@ func replParrot(request llmtest.Request) llmtest.Reply {
 	return llmtest.Text(fmt.Sprintf("heard %.60s", last.Content))
 }
 
-func (w *world) lastRequest() llmtest.Request {
-	w.t.Helper()
-	requests := w.Server.Requests()
-	if len(requests) == 0 {
-		w.t.Fatal("the endpoint got no request")
-	}
-	return requests[len(requests)-1]
-}
-
 func TestREPLTurnThenContinue(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, llmtest.Sequence(

@@ -50,8 +50,8 @@ func TestResume(t *testing.T) {
 		{[]string{"-p", "d", "--resume-session", first.result().SessionID}, "a|re: a|d"},
 		{[]string{"-p", "e", "--resume", first.result().SessionID}, "a|re: a|d|re: d|e"},
 	} {
-		if turns := w.stream(c.args...).succeeded().result().Turns; conversation(w.lastChat()) != c.want || turns != 1 {
-			t.Errorf("%v sent %q in %d turns, want %q", c.args, conversation(w.lastChat()), turns, c.want)
+		if turns := w.stream(c.args...).succeeded().result().Turns; conversation(w.lastRequest()) != c.want || turns != 1 {
+			t.Errorf("%v sent %q in %d turns, want %q", c.args, conversation(w.lastRequest()), turns, c.want)
 		}
 	}
 	filepath.WalkDir(w.Home, func(path string, entry fs.DirEntry, _ error) error {
@@ -69,8 +69,8 @@ func TestDamagedSessionResumesTwice(t *testing.T) {
 		w.run("-p", "a").succeeded()
 		w.write(w.sessionFile(), w.read(w.sessionFile())+damage)
 		contains(t, w.run("-p", "b", "--continue").succeeded().Stderr, "damaged")
-		if w.run("-p", "c", "--continue").succeeded(); conversation(w.lastChat()) != "a|re: a|b|re: b|c" {
-			t.Errorf("sent %q", conversation(w.lastChat()))
+		if w.run("-p", "c", "--continue").succeeded(); conversation(w.lastRequest()) != "a|re: a|b|re: b|c" {
+			t.Errorf("sent %q", conversation(w.lastRequest()))
 		}
 	}
 }
@@ -99,7 +99,7 @@ func TestOneProcessHoldsASession(t *testing.T) {
 	holder.Process.Kill()
 	wait()
 	w.run("-p", "b", "--continue", "--auto-approve").succeeded()
-	if contains(t, conversation(w.lastChat()), "interrupted"); w.read("log") != "ran\n" {
+	if contains(t, conversation(w.lastRequest()), "interrupted"); w.read("log") != "ran\n" {
 		t.Errorf("the command ran again: %q", w.read("log"))
 	}
 }
@@ -175,18 +175,18 @@ func TestRewind(t *testing.T) {
 		t.Errorf("after the forced rewind: %s", report)
 	}
 	turn("third")
-	contains(t, conversation(w.lastChat()), "second")
+	contains(t, conversation(w.lastRequest()), "second")
 
 	w.run("rewind", "--turn", "2", "--only", "conversation").succeeded()
 	turn("fourth")
-	lacks(t, conversation(w.lastChat()), "second", "third")
+	lacks(t, conversation(w.lastRequest()), "second", "third")
 	contains(t, w.run("rewind", "--turn", "7").Stderr, "has 2")
 
 	contains(t, w.run("rewind", "--turn=1").succeeded().Stdout, "a.txt", "not undone", "chmod 600 a.txt")
 	if info, _ := os.Stat(w.path("a.txt")); w.read("a.txt") != "one" || info.Mode().Perm() != 0o751 {
 		t.Errorf("a.txt is %q with mode %v", w.read("a.txt"), info.Mode())
 	}
-	if turn("fifth"); conversation(w.lastChat()) != "fifth" {
-		t.Errorf("sent %q", conversation(w.lastChat()))
+	if turn("fifth"); conversation(w.lastRequest()) != "fifth" {
+		t.Errorf("sent %q", conversation(w.lastRequest()))
 	}
 }

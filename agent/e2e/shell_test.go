@@ -20,7 +20,7 @@ func resultsOf(t *testing.T, calls ...llmtest.Reply) (*world, []string) {
 	w.Env = append(w.Env, "EDITOR=vi", "PAGER=less")
 	w.run("-p", "go", "--auto-approve").succeeded()
 	var results []string
-	for _, message := range w.lastChat().Messages {
+	for _, message := range w.lastRequest().Messages {
 		if message.Role == "tool" {
 			results = append(results, message.Content)
 		}
@@ -101,7 +101,7 @@ func TestLongOutputIsKeptInAPrivateFileUntilExit(t *testing.T) {
 		return llmtest.Text("ok")
 	})
 	w.run("-p", "go", "--allow", "bash(seq:*)", "--strict").succeeded()
-	messages := w.lastChat().Messages
+	messages := w.lastRequest().Messages
 	if first := messages[3].Content; len(first) > 31_000 || !strings.HasPrefix(first, "1\n2\n") || !strings.Contains(first, "\n100000\n") {
 		t.Errorf("the result has %d bytes: %.100q", len(first), first)
 	}

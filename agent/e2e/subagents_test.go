@@ -51,7 +51,7 @@ func TestSevenSubagents(t *testing.T) {
 	w.config(hookSettings(map[string]string{"post-write": "echo >>../hooked"}))
 	r := w.stream("-p", "parent", "--allow", "spawn", "--allow", "write(**)").succeeded()
 
-	reports := w.lastChat().Last().Content
+	reports := w.lastRequest().Last().Content
 	var places []int
 	for _, part := range []string{"report of edit A", "report of edit B", "this one breaks", "report of write", "report of spawn", "report of command", "report of plain"} {
 		places = append(places, strings.Index(reports, part))
@@ -82,7 +82,7 @@ func TestOnlyLongReportsAreCut(t *testing.T) {
 		return llmtest.Text(reports[r.Last().Content] + ".")
 	})
 	w.run("-p", "parent", "--auto-approve").succeeded()
-	if result := w.lastChat().Last().Content; !strings.Contains(result, reports["medium"]) || strings.Count(result, "[cut") != 1 {
+	if result := w.lastRequest().Last().Content; !strings.Contains(result, reports["medium"]) || strings.Count(result, "[cut") != 1 {
 		t.Errorf("%d bytes, with %d cuts", len(result), strings.Count(result, "[cut"))
 	}
 }

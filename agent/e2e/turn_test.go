@@ -34,7 +34,7 @@ func TestFirstRequestIsSmall(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, always(llmtest.Text("ok")))
 	w.run("-p", "hi").succeeded()
-	request := w.lastChat()
+	request := w.lastRequest()
 	if len(request.Body) > 8000 {
 		t.Errorf("the first request has %d bytes", len(request.Body))
 	}
@@ -50,7 +50,7 @@ func TestLastWord(t *testing.T) {
 		reply.Text = fmt.Sprint("text ", step)
 		return reply
 	})
-	result, last := w.stream("-p", "go", "--auto-approve", "--max-turns", "2").succeeded().result(), w.lastChat()
+	result, last := w.stream("-p", "go", "--auto-approve", "--max-turns", "2").succeeded().result(), w.lastRequest()
 	if result.StopReason != "max_steps" || result.Text != "text 3" || last.ToolChoice != "none" || len(last.Tools) == 0 {
 		t.Errorf("result %+v, tool choice %q", result, last.ToolChoice)
 	}
@@ -120,7 +120,7 @@ func TestCutOutput(t *testing.T) {
 	if result := w.stream("-p", "go", "--auto-approve").succeeded().result(); result.StopReason != "max_tokens" || w.exists("big") {
 		t.Errorf("result %+v", result)
 	}
-	contains(t, w.lastChat().Last().Content, "smaller parts")
+	contains(t, w.lastRequest().Last().Content, "smaller parts")
 }
 
 func TestBadCallsAreResults(t *testing.T) {
@@ -146,9 +146,9 @@ func TestReasoningIsNeverSavedOrSentLater(t *testing.T) {
 	if got := w.run("-p", "go").succeeded().Stdout; got != "answer\n" {
 		t.Errorf("answer %q", got)
 	}
-	contains(t, string(w.lastChat().Body), "private-thought")
+	contains(t, string(w.lastRequest().Body), "private-thought")
 	w.run("-p", "more", "--continue").succeeded()
-	lacks(t, string(w.lastChat().Body)+w.read(w.sessionFile()), "private-thought", "tagged-thought")
+	lacks(t, string(w.lastRequest().Body)+w.read(w.sessionFile()), "private-thought", "tagged-thought")
 }
 
 func TestKeyReachesNoChildAndNoOutput(t *testing.T) {
@@ -158,7 +158,7 @@ func TestKeyReachesNoChildAndNoOutput(t *testing.T) {
 	w.config(`{"hooks": {"pre-bash": [{"command": "env >hook.txt"}]}}`)
 	w.write("leak.txt", "key="+testKey)
 	r := w.stream("-p", "go", "--auto-approve").succeeded()
-	lacks(t, r.Stdout+r.Stderr+w.read("env.txt")+w.read("hook.txt")+w.read(w.sessionFile())+string(w.lastChat().Body), testKey)
+	lacks(t, r.Stdout+r.Stderr+w.read("env.txt")+w.read("hook.txt")+w.read(w.sessionFile())+string(w.lastRequest().Body), testKey)
 	contains(t, w.read("env.txt"), "OTHER=kept")
 	contains(t, r.toolResults()[1].Output, "key=[API key hidden]")
 }
