@@ -50,13 +50,14 @@ type Agent struct {
 	home    store.Home
 	project store.Project
 
-	life     context.Context // ends shortly after Abort
-	abandon  context.CancelFunc
-	stopOnce sync.Once
-	showing  sync.Mutex
-	calls    atomic.Int64 // numbers the calls
-	effects  atomic.Int64 // counts the calls that may have changed something
-	writing  sync.RWMutex // held by a write, so that sub-agents never see or make half of one
+	life      context.Context // ends shortly after Abort
+	abandon   context.CancelFunc
+	stopOnce  sync.Once
+	namesOnce sync.Once
+	showing   sync.Mutex
+	calls     atomic.Int64 // numbers the calls
+	effects   atomic.Int64 // counts the calls that may have changed something
+	writing   sync.RWMutex // held by a write, so that sub-agents never see or make half of one
 
 	jail    jail
 	hub     *mcp.Hub

@@ -37,6 +37,7 @@ type worker struct {
 func (a *Agent) mainWorker(t *turn, readOnly bool) *worker {
 	w := &worker{Agent: a, turn: t, session: a.currentSession(), history: a.currentHistory(), readOnly: readOnly}
 	w.equip(a.brief().fileTools)
+	a.namesOnce.Do(w.checkMCPNames)
 	return w
 }
 
@@ -106,10 +107,22 @@ func (a *Agent) checkToolNames() error {
 		"load_skill spawn_subagents ask_user list_mcp_resources read_mcp_resource")
 	for _, name := range slices.Concat(a.options.Tools, a.options.Without) {
 		if !slices.Contains(known, name) && !strings.HasPrefix(name, "mcp__") {
-			return fail(CodeUsage, "unknown tool %q; the tools are %s, and mcp__SERVER__TOOL", name, strings.Join(known, ", "))
+			return fail(CodeUsage, "unknown tool %q; the tools are %s, mcp__SERVER and mcp__SERVER__TOOL", name, strings.Join(known, ", "))
 		}
 	}
 	return nil
+}
+
+// checkMCPNames is the rest of checkToolNames, for when the servers have listed their tools.
+// A misspelt name would otherwise leave a tool on that the user meant to turn off.
+func (w *worker) checkMCPNames() {
+	for _, name := range slices.Concat(w.options.Tools, w.options.Without) {
+		only := perm.Gate{Ceiling: perm.Ceiling{Tools: []string{name}}}
+		named := func(t tool.Tool) bool { return only.Offers(t.Name, t.Kind, t.ReadOnly) }
+		if strings.HasPrefix(name, "mcp__") && !slices.ContainsFunc(w.tools, named) {
+			w.noticef("%s, in --tools or --disallowed-tools, names no tool of a connected MCP server", name)
+		}
+	}
 }
 
 // record adds a message to the history, and to the session file if it is the main conversation's.

@@ -3,6 +3,7 @@ package perm
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // PlanFile is the one file that plan mode may write, relative to the project.
@@ -16,7 +17,7 @@ type Ceiling struct {
 	Inspect  bool
 	NoSpawn  bool
 	Offline  bool     // the sandbox blocks the network, so nothing is fetched either
-	Tools    []string // if not nil, the only tools
+	Tools    []string // if not nil, the only tools; mcp__SERVER stands for all of that server's
 	Without  []string
 	Sandbox  string // "workspace", "read-only", or "" for none
 	TempDir  string // the sandbox's TMPDIR, resolved
@@ -43,12 +44,22 @@ func (c Ceiling) excludes(tool string, kind Kind, readOnly bool) (Verdict, bool)
 		return refusal("sub-agent", "a sub-agent cannot start others")
 	case c.Offline && kind == Fetch:
 		return refusal("--sandbox", "the sandbox blocks the network; --sandbox-net opens it")
-	case c.Tools != nil && !slices.Contains(c.Tools, tool):
+	case c.Tools != nil && !names(c.Tools, tool):
 		return refusal("--tools", tool+" is not among the tools of --tools")
-	case slices.Contains(c.Without, tool):
+	case names(c.Without, tool):
 		return refusal("--disallowed-tools", tool+" is turned off by --disallowed-tools")
 	}
 	return Verdict{}, false
+}
+
+// names reports whether a list has the tool: by its name, by its MCP server, or by a final *.
+func names(list []string, tool string) bool {
+	return slices.ContainsFunc(list, func(name string) bool {
+		if start, wild := strings.CutSuffix(name, "*"); wild {
+			return strings.HasPrefix(tool, start)
+		}
+		return name == tool || strings.Count(name, "__") == 1 && strings.HasPrefix(tool, name+"__")
+	})
 }
 
 func (g Gate) aboveCeiling(request Request) (Verdict, bool) {

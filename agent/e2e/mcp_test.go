@@ -142,10 +142,14 @@ func TestMCPCallsPassTheGate(t *testing.T) {
 		"":                        {"!", "!", "!"},
 		"--allow mcp(notes:look)": {"looked", "!", "!"},
 		"--allow mcp(notes:resources) --allow mcp(notes:odd.name)": {"!", "looked", "the first note"},
-		"--allow mcp(other:*)":                        {"!", "!", "!"},
-		"--auto-approve --deny mcp(notes:odd.name)":   {"looked", "!", "the first note"},
-		"--permission-mode plan --allow mcp(notes:*)": {"looked", "!", "the first note"},
-		"--permission-mode plan":                      {"!", "!", "!"},
+		"--allow mcp(other:*)":                                        {"!", "!", "!"},
+		"--auto-approve --deny mcp(notes:odd.name)":                   {"looked", "!", "the first note"},
+		"--permission-mode plan --allow mcp(notes:*)":                 {"looked", "!", "the first note"},
+		"--permission-mode plan":                                      {"!", "!", "!"},
+		"--auto-approve --tools mcp__notes":                           {"looked", "looked", "!"},
+		"--auto-approve --tools mcp__notes__o*,grep":                  {"!", "looked", "!"},
+		"--auto-approve --disallowed-tools mcp__notes__*":             {"!", "!", "the first note"},
+		"--auto-approve --disallowed-tools mcp__note,mcp__notes__odd": {"looked", "looked", "the first note"},
 	} {
 		w := newWorld(t, mcpCalls("mcp__notes__look", "mcp__notes__odd_name", `read_mcp_resource {"server":"notes","uri":"note://one"}`))
 		w.config(mcpSettings(w))
@@ -155,6 +159,15 @@ func TestMCPCallsPassTheGate(t *testing.T) {
 			t.Errorf("with %q the server got %d calls, want %d", flags, got, want)
 		}
 	}
+}
+
+func TestMCPMisspeltToolNameIsReported(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, mcpCalls())
+	w.config(mcpSettings(w))
+	r := w.run("-p", "go", "--disallowed-tools", "mcp__notes__lok,mcp__notes__env,ask_user").succeeded()
+	contains(t, r.Stderr, "mcp__notes__lok, in --tools or --disallowed-tools, names no tool")
+	lacks(t, r.Stderr, "mcp__notes__env", "ask_user")
 }
 
 func TestMCPProjectServersNeedTrust(t *testing.T) {
