@@ -24,7 +24,7 @@ type commandLine struct {
 	hasPrompt, stdin          bool
 	streamJSON, strict        bool
 	timeout                   time.Duration
-	session                   string
+	mode, session             string
 	resumeLatest, pick        bool
 	auto, yolo                bool
 	workflow                  string
@@ -67,7 +67,7 @@ func (l *commandLine) set(name, value string) (err error) {
 	case "--disallowed-tools":
 		l.Without = append(l.Without, splitList(value)...)
 	case "--permission-mode":
-		l.Plan, l.ApproveAll = value == "plan", l.ApproveAll || value == "allow-all"
+		l.mode = value
 		return oneOf(value, "settings", "allow-all", "plan")
 	case "--sandbox":
 		l.Sandbox = value
@@ -122,6 +122,7 @@ func parse(args []string) (*commandLine, error) {
 		l.given = append(l.given, name)
 		first = cmp.Or(first, l.apply(name, value, hasValue))
 	}
+	l.Plan, l.ApproveAll = l.mode == "plan", l.ApproveAll || l.mode == "allow-all"
 	return l, cmp.Or(first, l.checkCombination())
 }
 

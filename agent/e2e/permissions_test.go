@@ -190,3 +190,20 @@ func TestVerdictIsOnDiskBeforeItsAction(t *testing.T) {
 	results := permOutcomes(w.stream("-p", "x", "--allow", "bash(crucible audit:*)"), "+")
 	contains(t, results[0].Output, `"verdict":"allow"`, `"by":"bash(crucible audit:*)"`)
 }
+
+// A wrapper script sets a mode, and its caller adds another.
+func TestTheLastPermissionModeWins(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	for flags, want := range map[string]string{
+		"--permission-mode allow-all --permission-mode settings": "ask",
+		"--permission-mode allow-all --permission-mode plan":     "ask",
+		"--permission-mode plan --permission-mode allow-all":     "allow",
+		"--auto-approve --permission-mode plan":                  "allow",
+	} {
+		verdict := w.run(strings.Fields("permissions check fetch example.test " + flags)...).succeeded().Stdout
+		if !strings.HasPrefix(verdict, want) {
+			t.Errorf("with %s the verdict is %q, want %s", flags, verdict, want)
+		}
+	}
+}
