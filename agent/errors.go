@@ -73,9 +73,10 @@ func Stopped(ctx context.Context) error {
 
 // storageError codes a failure of the session store.
 func storageError(err error) error {
+	_, explained := errors.AsType[*Error](err)
 	switch {
-	case err == nil:
-		return nil
+	case err == nil || explained:
+		return err
 	case errors.Is(err, store.ErrUnknownSession):
 		return &Error{CodeUnknownSession, err}
 	case errors.Is(err, store.ErrSessionLocked):

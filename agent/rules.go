@@ -74,6 +74,9 @@ func canonical(text string) string {
 
 // AddDir lets the model write in a folder, and saves that in the project's settings.
 func (a *Agent) AddDir(dir string) (string, error) {
+	if a.options.Inspect || a.settings().Sandbox == "read-only" {
+		return "", errors.New("no folder can be opened for writing under --inspect or a read-only sandbox")
+	}
 	resolved, err := a.Roots().CheckAdd(dir)
 	if err != nil {
 		return "", err

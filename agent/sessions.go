@@ -11,8 +11,13 @@ import (
 // maxListed bounds Sessions.
 const maxListed = 500
 
-// Sessions lists this project's sessions, the latest first.
+func noSessions() error { return fail(CodeUsage, "no stored session is opened under --no-session") }
+
+// Sessions lists this project's sessions that can be resumed, the latest first.
 func (a *Agent) Sessions() ([]store.SessionInfo, error) {
+	if a.options.NoSession {
+		return nil, noSessions()
+	}
 	sessions, err := a.project.Sessions(maxListed)
 	return sessions, storageError(err)
 }
@@ -58,6 +63,8 @@ func (a *Agent) open(id string) error {
 
 func (a *Agent) openStored(id string) (*store.Session, store.Conversation, error) {
 	switch {
+	case a.options.NoSession && id != "":
+		return nil, store.Conversation{}, noSessions()
 	case a.options.NoSession:
 		return store.Unsaved(), store.Conversation{}, nil
 	case id == "":

@@ -132,6 +132,19 @@ func TestREPLCommands(t *testing.T) {
 	lacks(t, term.Text(), testKey)
 }
 
+func TestREPLRefusesWhatItsFlagsRuleOut(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, always(llmtest.Text("noted")))
+	stored := w.stream("-p", "an earlier session").succeeded().result().SessionID
+	term := w.repl("--no-session", "--inspect")
+	term.run("remember this")
+	contains(t, term.run("/resume"), "Error: no stored session")
+	contains(t, term.run("/resume "+stored), "Error: no stored session")
+	contains(t, term.run("/add-dir "+w.Tmp), "Error: ", "--inspect")
+	term.run("go on")
+	contains(t, string(w.lastRequest().Body), "remember this")
+}
+
 func TestREPLCommandsDuringATurn(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, llmtest.Sequence(llmtest.Reply{Text: "so far", Hang: true}, llmtest.Text("afresh")))
