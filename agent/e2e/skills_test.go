@@ -44,16 +44,17 @@ func TestSlashRunsASkillAndInspectIgnoresTheProjects(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, func(llmtest.Request) llmtest.Reply { return llmtest.Text("done") })
 	w.write(".crucible/skills/review.md", skillText("Reviews", "CHECKLIST"))
-	w.run("-p", "/review only the gate").succeeded()
-	w.run("-p", "/etc/hosts is wrong").succeeded()
-	w.run("-p", "hello", "--inspect").succeeded()
+	lacks(t, w.run("-p", "/review only the gate").succeeded().Stderr, "no skill")
+	lacks(t, w.run("-p", "/etc/hosts is wrong").succeeded().Stderr, "no skill")
+	contains(t, w.run("-p", "/review it", "--inspect").succeeded().Stderr, "/review is no skill here")
+	lacks(t, w.run("-p", "/etc is full").succeeded().Stderr, "no skill")
 	requests := w.Server.Requests()
 	contains(t, requests[0].Last().Content, "CHECKLIST", "only the gate")
 	contains(t, requests[1].Last().Content, "/etc/hosts is wrong")
 	if !slices.Contains(requests[1].Tools, "load_skill") || slices.Contains(requests[2].Tools, "load_skill") {
 		t.Errorf("tools with a skill: %q, and with none: %q", requests[1].Tools, requests[2].Tools)
 	}
-	lacks(t, requests[2].System(), "Reviews")
+	lacks(t, string(requests[2].Body), "Reviews", "CHECKLIST")
 }
 
 func TestSkillSubcommands(t *testing.T) {

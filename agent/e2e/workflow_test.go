@@ -49,13 +49,16 @@ func TestWorkflowStepsShareASessionUnderTheirCeilings(t *testing.T) {
 		}
 	}
 	contains(t, string(requests[5].Body), `"look"`, `"think"`, `"act"`)
+	contains(t, w.stream("workflow", "run", "review", "--inspect").failedWith("usage").Message, "the project's are not loaded")
 }
 
 func TestWorkflowStopsAtAFailedStep(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, workflowScript)
 	w.write(w.Home+"/workflows/w.yaml", workflowOf("a", "fail", "b"))
-	contains(t, w.stream("workflow", "run", "w", "--allow", "write(*)").failedWith("provider").Message, "step 2 of 3")
+	r := w.stream("workflow", "run", "w", "--allow", "write(*)")
+	contains(t, r.failedWith("provider").Message, "step 2 of 3")
+	contains(t, r.Stderr, "starts at its first step")
 	if !w.exists("a.txt") || w.exists("b.txt") {
 		t.Error("only the first step should have written")
 	}

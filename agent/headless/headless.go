@@ -8,8 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
+	"unicode"
 
 	"crucible/agent"
+	"crucible/store"
 )
 
 // A Job is one run. Its prompts are turns of one session, and the first to fail ends it.
@@ -87,6 +90,9 @@ func runTurns(ctx context.Context, a *agent.Agent, prompts []agent.Prompt, stric
 		if err != nil && len(prompts) > 1 {
 			err = fmt.Errorf("step %d of %d: %w", i+1, len(prompts), err)
 		}
+		if err != nil && i > 0 {
+			Notice("a workflow always starts at its first step, with --continue too; to go on from here, use --continue with -p")
+		}
 		if err != nil {
 			return summary, err
 		}
@@ -102,6 +108,8 @@ func runTurn(ctx context.Context, a *agent.Agent, prompt agent.Prompt, strict bo
 		return agent.Outcome{}, cmp.Or(agent.Stopped(ctx), error(&agent.Error{Code: agent.CodeUsage, Err: err}))
 	} else if ok {
 		prompt.Text = text
+	} else if word, ok := commandWord(prompt.Text); ok {
+		Notice(word + " is no skill here, so it goes to the model as text; the REPL's commands need a terminal")
 	}
 	outcome, err := a.Turn(ctx, prompt)
 	var shortfall string
@@ -121,4 +129,17 @@ func runTurn(ctx context.Context, a *agent.Agent, prompt agent.Prompt, strict bo
 		Notice(shortfall)
 	}
 	return outcome, nil
+}
+
+// commandWord returns a prompt's first word if that looks like a command rather than a path.
+func commandWord(prompt string) (word string, ok bool) {
+	if end := strings.IndexFunc(prompt, unicode.IsSpace); end >= 0 {
+		prompt = prompt[:end]
+	}
+	name, slash := strings.CutPrefix(prompt, "/")
+	if !slash || strings.ContainsAny(name, "/*.") {
+		return "", false
+	}
+	_, notPath := os.Lstat(prompt)
+	return store.Abridge(prompt, 60), notPath != nil
 }

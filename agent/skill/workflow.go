@@ -73,6 +73,9 @@ func (p Places) Workflow(name string) (Workflow, error) {
 	found, skipped := p.findWorkflows(name)
 	if len(found) == 0 || name == "" {
 		hint := "write one as .crucible/workflows/NAME.yaml"
+		if p.Project == "" {
+			hint = "the project's are not loaded in this run"
+		}
 		if names, _ := p.Workflows(); len(names) > 0 {
 			hint = "there are: " + strings.Join(names, ", ")
 		}
