@@ -263,6 +263,18 @@ func TestREPLWorkflowOffersEachStep(t *testing.T) {
 	}
 }
 
+func TestREPLWorkflowStepRunsASkill(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, always(llmtest.Text("done")))
+	w.write(".crucible/skills/review.md", skillText("Reviews", "CHECKLIST"))
+	w.write(".crucible/workflows/w.yaml", workflowOf("/mcp__gone__prompt", "/review the gate"))
+	w.repl("--yolo", "--workflow", "w").await("Step 1 failed to start", "no more steps")
+	if requests := w.Server.Requests(); len(requests) != 1 {
+		t.Fatalf("the model was called %d times", len(requests))
+	}
+	contains(t, w.lastRequest().Last().Content, "CHECKLIST", "the gate")
+}
+
 func TestREPLYoloChainsUntilItMustWait(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, func(request llmtest.Request) llmtest.Reply {

@@ -106,7 +106,7 @@ func (r *repl) takeStep() {
 	step := f.Steps[f.next]
 	f.held = false
 	r.echo(f.describe(f.next))
-	err := r.turn(agent.Prompt{Text: step.Prompt, ReadOnly: step.Type == "explore" || step.Type == "plan"})
+	err := r.runStep(step)
 	switch {
 	case err == nil:
 		r.passStep("done")
@@ -118,6 +118,25 @@ func (r *repl) takeStep() {
 		f.held = true
 		r.offerStep()
 	}
+}
+
+// runStep runs a step's prompt, or the skill or MCP prompt that it names, as a headless run would.
+func (r *repl) runStep(step skill.Step) (err error) {
+	prompt := agent.Prompt{Text: step.Prompt, ReadOnly: step.Type == "explore" || step.Type == "plan"}
+	if !looksLikeCommand(step.Prompt) {
+		return r.turn(prompt)
+	}
+	r.began = false
+	if !r.attempt("loading", func(ctx context.Context) error {
+		text, known, failure := r.agent.Expand(ctx, step.Prompt)
+		if err = cmp.Or(ctx.Err(), failure); known {
+			prompt.Text = text
+		}
+		return err
+	}) {
+		return cmp.Or(err, context.Canceled)
+	}
+	return r.turn(prompt)
 }
 
 func (r *repl) skip(string) {
