@@ -119,7 +119,8 @@ func (w *worker) closeTurn(outcome Outcome, failure error) {
 	w.observe(postTurn)
 	if w.session.Saved() {
 		ceiling := w.gate().Ceiling
-		mayOnlyRead := ceiling.Inspect || ceiling.Plan || ceiling.ReadOnly || ceiling.Sandbox == "read-only"
+		canWrite := w.offers("write_file") || w.offers("edit_file") || w.offers("bash")
+		mayOnlyRead := !canWrite || ceiling.Plan || ceiling.Sandbox == "read-only"
 		w.hooks.observers.Go(func() { w.addRecap(recap, mayOnlyRead) })
 	}
 }

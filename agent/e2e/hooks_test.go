@@ -118,6 +118,7 @@ func TestRecapFolder(t *testing.T) {
 		{name: "configured", config: `{"recapDir": "~/notes"}`, want: "../user/notes"},
 		{name: "plan mode", args: []string{"--permission-mode", "plan"}, want: beside},
 		{name: "inspect", args: []string{"--inspect"}, config: `{"recapDir": "notes"}`, want: beside},
+		{name: "only read tools", args: []string{"--tools", "read_file,grep,ls"}, want: beside},
 		{name: "linked folder", setup: "ln -s ../../../../user " + handoff, want: beside},
 		{name: "linked file", setup: "mkdir " + handoff + "; ln -s $HOME/.bashrc " + handoff + "/$(date +%Y-%m).md", want: beside},
 	} {
