@@ -72,7 +72,7 @@ interop: peers
 	.ci/isolate go test -count=1 -run '^TestKillAtAnyMoment$$' ./agent/e2e -kills 200
 
 race:
-	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 go test -count=1 -parallel 8 -race ./...
 
 bench:
 	go test -p 1 -tags bench -run '^$$' -bench . -benchtime 1x -timeout 30m ./agent/e2e

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -51,6 +52,9 @@ type world struct {
 	Project, Home, UserHome, Tmp string
 	Server                       *llmtest.Server // nil without a script
 	Env                          []string        // later entries win
+	// turns is touched by the test around each run and by the script around each reply. They do take
+	// turns, but through a process, which the race detector cannot see.
+	turns atomic.Int64
 }
 
 func newWorld(t testing.TB, script func(llmtest.Request) llmtest.Reply) *world {
@@ -67,7 +71,11 @@ func newWorld(t testing.TB, script func(llmtest.Request) llmtest.Reply) *world {
 	}
 	w.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.UserHome, "CRUCIBLE_HOME=" + w.Home, "TMPDIR=" + w.Tmp, "USER=tester"}
 	if script != nil {
-		w.Server = llmtest.Start(script)
+		w.Server = llmtest.Start(func(r llmtest.Request) llmtest.Reply {
+			w.turns.Add(1)
+			defer w.turns.Add(1)
+			return script(r)
+		})
 		t.Cleanup(w.Server.Close)
 		w.Env = append(w.Env, "CRUCIBLE_BASE_URL="+w.Server.URL, "CRUCIBLE_API_KEY="+testKey)
 	}
@@ -138,6 +146,7 @@ func (w *world) start(cmd *exec.Cmd) (wait func() run) {
 		cmd.Stdout = &stdout
 	}
 	cmd.Stderr = &stderr
+	w.turns.Add(1)
 	if err := cmd.Start(); err != nil {
 		w.t.Fatal(err)
 	}
@@ -146,6 +155,7 @@ func (w *world) start(cmd *exec.Cmd) (wait func() run) {
 		w.t.Helper()
 		hung := time.AfterFunc(3*time.Minute, func() { cmd.Process.Kill() })
 		cmd.Wait()
+		w.turns.Add(1)
 		if !hung.Stop() {
 			w.t.Errorf("%q hung; stderr: %s", cmd.Args, &stderr)
 		}

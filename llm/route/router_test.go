@@ -333,8 +333,10 @@ func TestAutoGoesOnWithoutASlowCatalogue(t *testing.T) {
 		r := f.router(overrides)
 		r.patienceEnd = time.Now()
 		f.wantPicks(r, 0, want)
-		if !r.fetchEnd.IsZero() {
+		select {
+		case <-r.fetched:
 			t.Error("AUTO waited for the fetch to time out")
+		default:
 		}
 	}
 	f.wantCalls(0)
