@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"sync"
 	"time"
@@ -158,7 +159,7 @@ func (p *printer) finish(r result, err error) bool {
 		status := p.agent.Status()
 		r.SessionID, r.Usage.InputTokens, r.Usage.OutputTokens = status.SessionID, status.Usage.Input, status.Usage.Output
 		if status.Priced {
-			r.CostUSD = &status.Cost
+			r.CostUSD = new(math.Round(status.Cost*1e12) / 1e12) // without the noise of summing floats
 		}
 	}
 	if err != nil {
