@@ -51,16 +51,34 @@ func (a *Agent) Commands() []Command {
 	return commands
 }
 
+// CutWord splits text after its first word.
+func CutWord(text string) (word, rest string) {
+	end := strings.IndexFunc(text, unicode.IsSpace)
+	if end < 0 {
+		return text, ""
+	}
+	return text[:end], strings.TrimSpace(text[end:])
+}
+
+// LooksLikeCommand tells "/review now" from a path or a comment at the start of a prompt.
+func LooksLikeCommand(line string) bool {
+	word, _ := CutWord(line)
+	name, slash := strings.CutPrefix(word, "/")
+	return slash && !strings.ContainsAny(name, "/*")
+}
+
+// StepPrompt returns the prompt that runs a workflow's step.
+func StepPrompt(step skill.Step) Prompt {
+	return Prompt{Text: step.Prompt, ReadOnly: step.Type != "general"}
+}
+
 // Expand returns the prompt that "/NAME args" stands for. ok is false if it names no Command.
 func (a *Agent) Expand(ctx context.Context, line string) (text string, ok bool, err error) {
 	name, slash := strings.CutPrefix(line, "/")
 	if !slash {
 		return "", false, nil
 	}
-	args := ""
-	if i := strings.IndexFunc(name, unicode.IsSpace); i >= 0 {
-		name, args = name[:i], strings.TrimSpace(name[i:])
-	}
+	name, args := CutWord(name)
 	if hub := a.servers(); hub != nil && strings.HasPrefix(name, "mcp__") {
 		hub.Settle(ctx)
 		for _, prompt := range hub.Prompts() {

@@ -19,7 +19,7 @@ const resultSlack = 1500
 
 // describe returns a call's ToolStarted event. The request is empty if the call could not be prepared.
 func (a *Agent) describe(call llm.Call, request perm.Request) Event {
-	var args struct{ Pattern, Path, Command, URL, URI string }
+	var args struct{ Pattern, Path, Command, URL string }
 	json.Unmarshal(call.Arguments, &args)
 	event := Event{
 		Kind: ToolStarted, Tool: call.Name, ToolKind: request.Kind, Input: call.Arguments,

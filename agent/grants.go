@@ -73,9 +73,9 @@ func (a *Agent) applyProjectGrants() {
 	for _, dir := range settings.AdditionalDirectories {
 		// Trust covers the name, and a pull can change where a link of that name leads.
 		if a.Roots().LinksOut(dir) {
-			a.noticef("%s: skipped the additional directory %s: a link leads out of the project; name the folder itself", store.SettingsFile, dir)
+			a.noticef("%s: skipped the additional directory %s: a link leads out of the project; name the folder itself", perm.SettingsFile, dir)
 		} else if err := a.addRoot(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			a.noticef("%s: skipped an additional directory: %v", store.SettingsFile, err)
+			a.noticef("%s: skipped an additional directory: %v", perm.SettingsFile, err)
 		}
 	}
 }

@@ -109,9 +109,7 @@ func (w *worker) runCalls(ctx context.Context, calls []llm.Call) error {
 		if event.Failed {
 			event.Text = FailurePrefix + event.Text
 		}
-		if err := w.record(llm.Message{Role: llm.ToolResult, CallID: call.ID, Content: event.Text}); err != nil {
-			w.turn.stop(err)
-		}
+		w.stored(w.record(llm.Message{Role: llm.ToolResult, CallID: call.ID, Content: event.Text}))
 	}
 	return Stopped(ctx)
 }

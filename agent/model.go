@@ -87,10 +87,8 @@ func (w *worker) chat(ctx context.Context, used int, live bool, request llm.Requ
 	if usage == (llm.Usage{}) && streamed > 0 && w.options.MaxCost > 0 {
 		usage = llm.Usage{Input: used, Output: streamed / charsPerToken} // no call may be free of the budget
 	}
-	saved := cmp.Or(w.spend(request.Model, reply.Wasted, false), w.spend(request.Model, usage, live && w.isMain()))
-	if saved != nil {
-		w.turn.stop(saved)
-	}
+	w.spend(request.Model, reply.Wasted, false)
+	w.spend(request.Model, usage, live && w.isMain())
 	if err == nil {
 		return reply, nil
 	}
@@ -102,15 +100,15 @@ func (w *worker) chat(ctx context.Context, used int, live bool, request llm.Requ
 	return reply, cmp.Or(Stopped(ctx), err)
 }
 
-func (w *worker) spend(model string, usage llm.Usage, main bool) error {
+func (w *worker) spend(model string, usage llm.Usage, main bool) {
 	if usage == (llm.Usage{}) {
-		return nil
+		return
 	}
 	w.ledger.add(model, usage)
 	if w.session.Saved() {
 		w.home.AddTokens(time.Now(), usage.Input+usage.Output) // only the footer depends on it
 	}
-	return storageError(w.session.AddUsage(model, usage, main))
+	w.stored(w.session.AddUsage(model, usage, main))
 }
 
 func (w *worker) checkBudget() error {

@@ -102,7 +102,7 @@ func (a *Agent) save(what string, needsTrust bool, change func(*store.Settings))
 		trusted, err = a.project.ChangeSettings(change)
 	}
 	if err == nil && needsTrust && !trusted {
-		err = fmt.Errorf("%s has other grants that you have not trusted (see crucible trust)", store.SettingsFile)
+		err = fmt.Errorf("%s has other grants that you have not trusted (see crucible trust)", perm.SettingsFile)
 	}
 	if err != nil {
 		a.noticef("%s holds for this session only: %v", what, err)

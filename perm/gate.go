@@ -8,6 +8,9 @@ import (
 	"unicode"
 )
 
+// SettingsFile is where a project keeps its settings. No rule covers a write to it.
+const SettingsFile = ".crucible/settings.json"
+
 // A Gate holds all that a decision depends on. It is a value, and safe for concurrent use.
 type Gate struct {
 	Roots       Roots
@@ -183,17 +186,16 @@ func (g Gate) pathRule(request Request) (Rule, bool) {
 
 // isProtected reports whether a write is to a .git or to a project's settings, under any name.
 func (g Gate) isProtected(request Request) bool {
-	const settings = ".crucible/settings.json"
 	for _, path := range []string{request.Target, request.Typed} {
 		if rel, ok := relative(g.Roots.Project, path); ok {
 			path = rel
 		}
 		path = "/" + strings.ToLower(path) + "/"
-		if strings.Contains(path, "/.git/") || strings.Contains(path, "/"+settings+"/") {
+		if strings.Contains(path, "/.git/") || strings.Contains(path, "/"+SettingsFile+"/") {
 			return true
 		}
 	}
-	return slices.ContainsFunc([]string{".git", ".git/hooks", settings}, func(name string) bool {
+	return slices.ContainsFunc([]string{".git", ".git/hooks", SettingsFile}, func(name string) bool {
 		resolved, err := follow(filepath.Join(g.Roots.Project, name))
 		return err == nil && Within(resolved, request.Target)
 	})

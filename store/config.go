@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"crucible/perm"
 	"crucible/store/jsonc"
@@ -70,18 +71,13 @@ func (h Home) LoadConfig() (config Config, warnings []string, err error) {
 		{"maxOutputTokens", "above zero", config.MaxOutputTokens > 0},
 		{"idleTimeoutSec", "above zero and below a billion", config.IdleTimeoutSec > 0 && config.IdleTimeoutSec < 1e9},
 		{"contextWindow", "above zero", config.ContextWindow >= 0},
-		{"sandbox", `"workspace", "read-only" or "off"`, config.Sandbox == "" || IsSandboxMode(config.Sandbox)},
+		{"sandbox", `"workspace", "read-only" or "off"`, slices.Contains([]string{"", "workspace", "read-only", "off"}, config.Sandbox)},
 	} {
 		if !check.ok {
 			return config, warnings, fmt.Errorf("%s:%d: %q must be %s", path, jsonc.Line(data, check.key), check.key, check.want)
 		}
 	}
 	return config, warnings, checkDeny(path, data, config.Deny)
-}
-
-// IsSandboxMode reports whether mode is a value of the sandbox setting.
-func IsSandboxMode(mode string) bool {
-	return mode == "workspace" || mode == "read-only" || mode == "off"
 }
 
 // checkDeny refuses a file whose deny rule is malformed, since the user counts on that rule.

@@ -13,9 +13,6 @@ import (
 	"crucible/store/jsonc"
 )
 
-// SettingsFile is where a project keeps its settings.
-const SettingsFile = ".crucible/settings.json"
-
 // Settings are a project's own. They can never name the endpoint or the key.
 type Settings struct {
 	Allow                 []string          `json:"allow,omitempty" want:"a list of rules, such as [\"bash(npm test:*)\"]"`
@@ -37,22 +34,22 @@ func (s Settings) Grants() string {
 
 // LoadSettings reads the project's settings, trusted or not.
 func (p Project) LoadSettings() (Settings, []string, error) {
-	data, err := readOptional(filepath.Join(p.Root, SettingsFile))
+	data, err := readOptional(filepath.Join(p.Root, perm.SettingsFile))
 	if err != nil {
 		return Settings{}, nil, err
 	}
 	var settings Settings
-	warnings, err := jsonc.Decode(SettingsFile, data, &settings)
+	warnings, err := jsonc.Decode(perm.SettingsFile, data, &settings)
 	if err != nil {
 		return Settings{}, warnings, err
 	}
-	return settings, warnings, checkDeny(SettingsFile, data, settings.Deny)
+	return settings, warnings, checkDeny(perm.SettingsFile, data, settings.Deny)
 }
 
 // ChangeSettings lets change edit the lists of the settings file as it is on disk now. Trust moves
 // on to the new grants only if the old ones had it, which trusted reports.
 func (p Project) ChangeSettings(change func(*Settings)) (trusted bool, err error) {
-	path, err := perm.Roots{Project: p.Root}.Own(SettingsFile)
+	path, err := perm.Roots{Project: p.Root}.Own(perm.SettingsFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
@@ -66,7 +63,7 @@ func (p Project) ChangeSettings(change func(*Settings)) (trusted bool, err error
 		return false, err
 	}
 	var old Settings
-	if _, err := jsonc.Decode(SettingsFile, data, &old); err != nil {
+	if _, err := jsonc.Decode(perm.SettingsFile, data, &old); err != nil {
 		return false, err
 	}
 	changed := old

@@ -7,12 +7,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"crucible/perm"
 )
 
 func writeSettings(t *testing.T, p Project, text string) Settings {
 	t.Helper()
 	check(t, os.MkdirAll(p.Root+"/.crucible", 0o755))
-	check(t, os.WriteFile(filepath.Join(p.Root, SettingsFile), []byte(text), 0o644))
+	check(t, os.WriteFile(filepath.Join(p.Root, perm.SettingsFile), []byte(text), 0o644))
 	settings, _, err := p.LoadSettings()
 	check(t, err)
 	return settings

@@ -76,7 +76,6 @@ func (l *commandLine) run(ctx context.Context) error {
 	for _, notice := range notices {
 		headless.Notice(notice)
 	}
-	l.ApproveAll = l.ApproveAll || l.yolo
 	return l.runHeadless(ctx)
 }
 
@@ -84,6 +83,7 @@ func (l *commandLine) runHeadless(ctx context.Context) error {
 	if l.pick {
 		return usage("--resume needs a terminal to pick from; give it an id, or use --continue")
 	}
+	l.ApproveAll = l.ApproveAll || l.yolo
 	job := headless.Job{
 		Session: l.session, Continue: l.resumeLatest, JSON: l.streamJSON, Strict: l.strict || l.auto,
 		Prompts: func(a *agent.Agent) ([]agent.Prompt, error) {

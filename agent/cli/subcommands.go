@@ -17,7 +17,6 @@ import (
 	"crucible/agent/term"
 	"crucible/agent/tool"
 	"crucible/perm"
-	"crucible/store"
 )
 
 // A call is a subcommand's arguments, and an agent that has loaded its configuration.
@@ -32,7 +31,7 @@ func (l *commandLine) runSubcommand(ctx context.Context) error {
 	case slices.Equal(l.words, []string{"agent", "stdio"}):
 		return acp.Serve(ctx, l.Options, os.Stdin, os.Stdout)
 	case len(l.words) == 3 && l.words[0] == "workflow" && l.words[1] == "run":
-		l.workflow, l.ApproveAll = l.words[2], l.ApproveAll || l.yolo
+		l.workflow = l.words[2]
 		return l.runHeadless(ctx)
 	}
 	var forms []string
@@ -154,10 +153,10 @@ func (c call) trust(ctx context.Context) error {
 	}
 	grants := c.agent.Untrusted()
 	if grants == "" {
-		say("Nothing in " + store.SettingsFile + " awaits trust.")
+		say("Nothing in " + perm.SettingsFile + " awaits trust.")
 		return nil
 	}
-	say(store.SettingsFile + " grants this:\n" + grants)
+	say(perm.SettingsFile + " grants this:\n" + grants)
 	if !c.yes && !confirm(ctx, "Trust it?") {
 		return errors.New("not trusted; these grants stay ignored. Where nobody can answer, use --yes")
 	}

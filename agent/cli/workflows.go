@@ -62,7 +62,7 @@ func (l *commandLine) workflowSteps(a *agent.Agent) ([]agent.Prompt, error) {
 	notices(workflow.Warnings)
 	var prompts []agent.Prompt
 	for _, step := range workflow.Steps {
-		prompts = append(prompts, agent.Prompt{Text: step.Prompt, ReadOnly: step.Type != "general"})
+		prompts = append(prompts, agent.StepPrompt(step))
 	}
 	return prompts, nil
 }

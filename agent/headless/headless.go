@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"unicode"
 
 	"crucible/agent"
 	"crucible/store"
@@ -131,15 +130,12 @@ func runTurn(ctx context.Context, a *agent.Agent, prompt agent.Prompt, strict bo
 	return outcome, nil
 }
 
-// commandWord returns a prompt's first word if that looks like a command rather than a path.
+// commandWord returns a prompt's first word if that looks like a command, and not like a file.
 func commandWord(prompt string) (word string, ok bool) {
-	if end := strings.IndexFunc(prompt, unicode.IsSpace); end >= 0 {
-		prompt = prompt[:end]
-	}
-	name, slash := strings.CutPrefix(prompt, "/")
-	if !slash || strings.ContainsAny(name, "/*.") {
+	word, _ = agent.CutWord(prompt)
+	if !agent.LooksLikeCommand(word) || strings.Contains(word, ".") {
 		return "", false
 	}
-	_, notPath := os.Lstat(prompt)
-	return store.Abridge(prompt, 60), notPath != nil
+	_, notPath := os.Lstat(word)
+	return store.Abridge(word, 60), notPath != nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"strings"
-	"unicode"
 
 	"crucible/agent"
 	"crucible/agent/term"
@@ -56,29 +55,14 @@ func commands() []command {
 	}
 }
 
-func cutWord(text string) (word, rest string) {
-	end := strings.IndexFunc(text, unicode.IsSpace)
-	if end < 0 {
-		return text, ""
-	}
-	return text[:end], strings.TrimSpace(text[end:])
-}
-
 func findCommand(line string) (found command, args string, ok bool) {
-	word, args := cutWord(line)
+	word, args := agent.CutWord(line)
 	for _, c := range commands() {
 		if word == "/"+c.name || c.alias != "" && word == "/"+c.alias {
 			return c, args, true
 		}
 	}
 	return command{}, "", false
-}
-
-// looksLikeCommand tells "/review now" from a path or a comment at the start of a prompt.
-func looksLikeCommand(line string) bool {
-	word, _ := cutWord(line)
-	name, slash := strings.CutPrefix(word, "/")
-	return slash && !strings.ContainsAny(name, "/*")
 }
 
 // runNamedPrompt runs a skill or an MCP prompt, or else says what may have been meant.
@@ -91,7 +75,7 @@ func (r *repl) runNamedPrompt(line string) {
 	}) {
 		return
 	}
-	word, args := cutWord(line)
+	word, args := agent.CutWord(line)
 	_, notPath := os.Lstat(word)
 	switch suggestion := nearest(word, r.commandItems()); {
 	case known:

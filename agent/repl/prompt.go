@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"crucible/agent"
 	"crucible/agent/term"
 )
 
@@ -90,7 +91,7 @@ func (r *repl) submit() {
 	case command.when == cancelFirst:
 		r.cancel()
 		r.queue = append(r.queue, line)
-	case !builtin && !looksLikeCommand(line) && !isShellLine(line) && !r.cancelled && r.agent.Interject(line):
+	case !builtin && !agent.LooksLikeCommand(line) && !isShellLine(line) && !r.cancelled && r.agent.Interject(line):
 		r.remark("  The model gets this at its next step.")
 	default:
 		r.queue = append(r.queue, line)
@@ -119,7 +120,7 @@ func (r *repl) execute(line string) {
 		command.run(r, args)
 	} else if isShellLine(line) {
 		r.runShell(line[1:])
-	} else if looksLikeCommand(line) {
+	} else if agent.LooksLikeCommand(line) {
 		r.runNamedPrompt(line)
 	} else {
 		r.send(line)

@@ -3,6 +3,7 @@ package repl
 import (
 	"strings"
 
+	"crucible/agent"
 	"crucible/agent/term"
 )
 
@@ -29,8 +30,8 @@ func unquote(text string) string {
 }
 
 func (r *repl) permissions(args string) {
-	verb, rest := cutWord(args)
-	if kind, rule := cutWord(rest); verb == "add" && rule != "" && (kind == "allow" || kind == "deny") {
+	verb, rest := agent.CutWord(args)
+	if kind, rule := agent.CutWord(rest); verb == "add" && rule != "" && (kind == "allow" || kind == "deny") {
 		verb, rest = kind, rule
 	}
 	switch rule := unquote(rest); {
@@ -66,7 +67,7 @@ func (r *repl) listRules() {
 func (r *repl) settings(args string) {
 	effect := map[bool]string{true: "local reads run without asking", false: "local reads ask too"}
 	on := !r.agent.AutoApprove()
-	switch name, value := cutWord(args); {
+	switch name, value := agent.CutWord(args); {
 	case name == "autoApprove" && (value == "on" || value == "off"):
 		on = value == "on"
 	case name != "":

@@ -7,13 +7,14 @@ import (
 	"os"
 	"strings"
 
+	"crucible/agent"
 	"crucible/agent/proc"
 )
 
 // isShellLine tells !cmd from a pasted document that opens with a Markdown image.
 func isShellLine(line string) bool {
 	script, marked := strings.CutPrefix(line, "!")
-	word, _ := cutWord(script)
+	word, _ := agent.CutWord(script)
 	return marked && (!strings.HasPrefix(script, "[") || word == "[" || word == "[[")
 }
 

@@ -122,8 +122,8 @@ func (r *repl) takeStep() {
 
 // runStep runs a step's prompt, or the skill or MCP prompt that it names, as a headless run would.
 func (r *repl) runStep(step skill.Step) (err error) {
-	prompt := agent.Prompt{Text: step.Prompt, ReadOnly: step.Type == "explore" || step.Type == "plan"}
-	if !looksLikeCommand(step.Prompt) {
+	prompt := agent.StepPrompt(step)
+	if !agent.LooksLikeCommand(step.Prompt) {
 		return r.turn(prompt)
 	}
 	r.began = false
