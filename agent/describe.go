@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -37,10 +38,13 @@ func (a *Agent) describe(call llm.Call, request perm.Request) Event {
 	return event
 }
 
-// Describe returns the ToolStarted event of a stored call. It runs nothing.
-func (a *Agent) Describe(call llm.Call) Event {
-	action, _ := a.mainWorker(nil, false).prepare(call)
-	return a.describe(call, action.Request)
+// Describer returns a function that gives the ToolStarted event of a stored call. It runs nothing.
+func (a *Agent) Describer() func(llm.Call) Event {
+	w := sync.OnceValue(func() *worker { return a.mainWorker(nil, false) })
+	return func(call llm.Call) Event {
+		action, _ := w().prepare(call)
+		return a.describe(call, action.Request)
+	}
 }
 
 // bound makes a result valid, not empty, and no larger than a result may be.

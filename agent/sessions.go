@@ -106,7 +106,7 @@ func (a *Agent) currentHistory() *history {
 
 // History returns the whole conversation as the user saw it, from before any compaction too.
 func (a *Agent) History() ([]llm.Message, error) {
-	messages, err := slices.Clone(a.currentHistory().all()), error(nil)
+	messages, err := a.currentHistory().all(), error(nil)
 	if session := a.currentSession(); session.Saved() {
 		messages, err = session.Transcript()
 	}

@@ -43,7 +43,7 @@ func (s *session) show(e agent.Event) {
 // replay sends the whole stored conversation. Calls get new ids, since models reuse theirs.
 func (s *session) replay() error {
 	history, err := s.agent.History()
-	ids := map[string]string{}
+	ids, describe := map[string]string{}, s.agent.Describer()
 	for i, message := range history {
 		switch message.Role {
 		case llm.User:
@@ -51,7 +51,7 @@ func (s *session) replay() error {
 		case llm.Assistant:
 			s.say(agentChunk, message.Text())
 			for j, call := range message.Calls {
-				e := s.agent.Describe(call)
+				e := describe(call)
 				e.ID = fmt.Sprintf("earlier-%d-%d", i, j)
 				ids[call.ID] = e.ID
 				s.send(started(e))

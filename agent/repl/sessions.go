@@ -17,24 +17,37 @@ func (r *repl) firstSession(start Start) string {
 		return start.Session
 	}
 	r.gap()
-	id := r.chooseSession(start.Pick)
+	choose := r.latestSession
+	if start.Pick {
+		choose = r.pickSession
+	}
+	id := choose()
 	if id == "" {
 		r.remark("Starting a new session.")
 	}
 	return id
 }
 
-// chooseSession returns the latest session here, or the one picked from the list, or "".
-func (r *repl) chooseSession(fromList bool) string {
+const noEarlierSession = "There is no earlier session in this folder."
+
+// latestSession returns the latest session here, or "".
+func (r *repl) latestSession() string {
+	id, err := r.agent.Latest()
+	if !r.failed(err) && id == "" {
+		r.remark(noEarlierSession)
+	}
+	return id
+}
+
+// pickSession returns the session that the user picks from the list, or "".
+func (r *repl) pickSession() string {
 	sessions, err := r.agent.Sessions()
-	switch {
-	case r.failed(err):
+	if r.failed(err) {
 		return ""
-	case len(sessions) == 0:
-		r.remark("There is no earlier session in this folder.")
+	}
+	if len(sessions) == 0 {
+		r.remark(noEarlierSession)
 		return ""
-	case !fromList:
-		return sessions[0].ID
 	}
 	list := &picker{title: "Session"}
 	for _, session := range sessions {
@@ -66,7 +79,7 @@ func age(d time.Duration) string {
 
 func (r *repl) resume(id string) {
 	if id == "" {
-		if id = r.chooseSession(true); id == "" {
+		if id = r.pickSession(); id == "" {
 			return
 		}
 	}
