@@ -13,6 +13,8 @@ type Decision struct {
 	Verdict string `json:"verdict"`         // allow or deny
 	By      string `json:"by"`              // the rule, mode or key that decided
 	Agent   string `json:"agent,omitempty"` // the sub-agent that made the call
+	// Confined is the mode whose confinement the command ran in: look or work.
+	Confined string `json:"confined,omitempty"`
 }
 
 // An AuditEntry is one call and what became of it.
