@@ -23,6 +23,7 @@ const (
 type Message struct {
 	Role      string    `json:"role"`
 	Content   string    `json:"content,omitempty"`
+	Images    []Image   `json:"images,omitempty"` // of a User message or a ToolResult
 	Calls     []Call    `json:"calls,omitempty"`
 	CallID    string    `json:"callId,omitempty"` // the call that a ToolResult answers
 	Model     string    `json:"model,omitempty"`  // the model that wrote an Assistant message
@@ -102,4 +103,7 @@ type Reply struct {
 	Usage   Usage
 	Cut     bool  // the token cap ended it
 	Wasted  Usage // of attempts that failed
+
+	Refused    bool // the model declined, or the provider's filter ended the reply
+	Degenerate bool // the text ends in one passage, repeated over and over
 }
