@@ -30,7 +30,7 @@ func (g Gate) Offers(tool string, kind Kind, readOnly bool) bool {
 	return !excluded
 }
 
-func refusal(by, reason string) (Verdict, bool) { return Verdict{Deny, by, reason}, true }
+func refusal(by, reason string) (Verdict, bool) { return Verdict{By: by, Reason: reason}, true }
 
 func (c Ceiling) excludes(tool string, kind Kind, readOnly bool) (Verdict, bool) {
 	switch {

@@ -2,6 +2,7 @@ package perm
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +19,8 @@ type Gate struct {
 	ApproveAll  bool
 	AskReads    bool // local reads need a rule or a question too
 	Ceiling     Ceiling
+	Mode        Mode
+	CanConfine  bool // if false, commands ask in every mode
 }
 
 // Decide judges a request. The first step that applies decides.
@@ -34,16 +37,17 @@ func (g Gate) Decide(request Request) Verdict {
 		return verdict
 	}
 	if request.Kind == Free {
-		return Verdict{Allow, "free", "this tool needs no permission"}
+		return allow("free", "this tool needs no permission")
 	}
 	if request.Kind == Write && g.Ceiling.Plan {
-		return Verdict{Allow, "plan mode", "the plan file needs no approval"}
+		return allow("plan mode", "the plan file needs no approval")
 	}
 	if verdict, ok := g.doubt(request, line); ok {
+		verdict.Confine = g.confinement(request)
 		return verdict
 	}
 	if g.ApproveAll {
-		return Verdict{Allow, "approve-all", "everything that is not denied is approved"}
+		return allow("approve-all", "everything that is not denied is approved")
 	}
 	switch request.Kind {
 	case Read:
@@ -51,7 +55,10 @@ func (g Gate) Decide(request Request) Verdict {
 	case Write:
 		return g.writeVerdict(request)
 	case Bash:
-		return g.lineVerdict(line)
+		return g.commandVerdict(request, line)
+	}
+	if request.Kind == Spawn && (g.Ceiling.Inspect || g.Mode != "") {
+		return allow("sub-agent", "sub-agents are bound as their parent is")
 	}
 	if i := slices.IndexFunc(g.Allow, func(rule Rule) bool { return rule.names(request) }); i >= 0 {
 		return allowedBy(g.Allow[i].String())
@@ -66,11 +73,15 @@ func (g Gate) Hides(path string) bool {
 	return denied || g.Roots.located.secret(path) || g.Ceiling.Inspect && !Within(g.Roots.Project, path)
 }
 
-func allowedBy(rule string) Verdict { return Verdict{Allow, rule, "allowed by " + rule} }
-func ask(reason string) Verdict     { return Verdict{Ask, "no rule", reason} }
+// Hider returns Hides for the many files of one walk.
+func (g Gate) Hider() func(path string) bool { return g.Hides }
+
+func allow(by, reason string) Verdict { return Verdict{Decision: Allow, By: by, Reason: reason} }
+func allowedBy(rule string) Verdict   { return allow(rule, "allowed by "+rule) }
+func ask(reason string) Verdict       { return Verdict{Decision: Ask, By: "no rule", Reason: reason} }
 
 func deniedBy(rule Rule, what string) (Verdict, bool) {
-	return Verdict{Deny, rule.String(), fmt.Sprintf("the deny rule %s covers %s", rule, what)}, true
+	return refusal(rule.String(), fmt.Sprintf("the deny rule %s covers %s", rule, what))
 }
 
 func (g Gate) denial(request Request, line commandLine) (Verdict, bool) {
@@ -103,7 +114,7 @@ func (g Gate) doubt(request Request, line commandLine) (Verdict, bool) {
 			}
 		}
 		if why != "" {
-			return Verdict{Ask, rule.String(), fmt.Sprintf("the deny rule %s cannot be checked here, as %s", rule, why)}, true
+			return Verdict{Decision: Ask, By: rule.String(), Reason: fmt.Sprintf("the deny rule %s cannot be checked here, as %s", rule, why)}, true
 		}
 	}
 	return Verdict{}, false
@@ -116,10 +127,10 @@ func (g Gate) pathDenial(request Request) (Verdict, bool) {
 			continue
 		}
 		if withinFold(places.config, path) {
-			return Verdict{Deny, "built-in", "crucible's config.json is closed to tools: it holds the key and the rules"}, true
+			return refusal("built-in", "crucible's config.json is closed to tools: it holds the key and the rules")
 		}
 		if request.Kind == Write && (withinFold(places.home, path) || withinFold(g.Roots.Home, path)) {
-			return Verdict{Deny, "built-in", "no tool writes into crucible's home, " + g.Roots.Home}, true
+			return refusal("built-in", "no tool writes into crucible's home, "+g.Roots.Home)
 		}
 		for _, rule := range g.Deny {
 			switch {
@@ -135,8 +146,8 @@ func (g Gate) pathDenial(request Request) (Verdict, bool) {
 
 func (g Gate) readVerdict(request Request) Verdict {
 	secret := g.isSecret(request)
-	if !secret && (!g.AskReads || Within(g.Ceiling.Spill, request.Target)) {
-		return Verdict{Allow, "local read", "local reads need no approval"}
+	if !secret && (!g.AskReads || g.Mode != "" || Within(g.Ceiling.Spill, request.Target)) {
+		return allow("local read", "local reads need no approval")
 	}
 	if rule, ok := g.pathRule(request); ok {
 		return allowedBy(rule.String())
@@ -160,17 +171,23 @@ func (g Gate) writeVerdict(request Request) Verdict {
 	if read := request.AsRead(); request.Edit && g.isSecret(read) && g.readVerdict(read).Decision != Allow {
 		return ask(shown + " is a well-known secret, which an edit would have to read")
 	}
+	if info, err := os.Stat(request.Target); err == nil && info.Mode()&0o222 == 0 && os.Geteuid() == 0 {
+		return ask(shown + " is marked read-only, which would not stop root")
+	}
 	inProject := Within(g.Roots.Project, request.Target)
 	if rule, ok := g.pathRule(request); ok && inProject {
 		return allowedBy(rule.String())
 	}
 	for _, dir := range g.Roots.Added {
 		if Within(dir, request.Target) {
-			return Verdict{Allow, "added directory", "it is in the added directory " + dir}
+			return allow("added directory", "it is in the added directory "+dir)
 		}
 	}
 	if !inProject {
 		return ask(shown + " is outside the project")
+	}
+	if g.Mode == Work {
+		return allow(string(Work), "work accepts edits in the project")
 	}
 	return ask("no rule allows writing " + shown)
 }

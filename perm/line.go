@@ -163,7 +163,7 @@ func (g Gate) lineVerdict(line commandLine) Verdict {
 	case len(n.met) > 0:
 		return allowedBy(strings.Join(n.met, ", "))
 	}
-	return Verdict{Allow, "free", "it runs no command that needs a rule"}
+	return allow("free", "it runs no command that needs a rule")
 }
 
 func describe(command shell.Command) string {

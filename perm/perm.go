@@ -28,6 +28,7 @@ type Request struct {
 	Typed    string // a path as it was typed, made absolute
 	Edit     bool   // a write that also reads: its result tells the model what the file holds
 	ReadOnly bool   // an MCP tool that claims to change nothing, or a spawn of sub-agents that only read
+	Outside  bool   // a command that asks not to be confined by the mode
 }
 
 // AsRead returns the request to read the file that r is about.
@@ -55,4 +56,5 @@ type Verdict struct {
 	Decision Decision
 	By       string // the rule, mode or ceiling that decided
 	Reason   string // a sentence for the user and the model
+	Confine  Mode   // how a command must run once it is allowed; "" is free
 }
