@@ -25,7 +25,18 @@ const (
 // A Policy is what a confined command may do beyond reading.
 type Policy struct {
 	Writable []string // folders, with their links resolved; one that does not exist is left out
-	Network  bool
+	Network  bool     // only Wrap can open the network
+
+	// The rest is for Supervisor.Start. All paths have their links resolved.
+	Hidden   []string // files and folders whose content cannot be read, unless it lies in a writable folder
+	Readable []string // files and folders inside hidden folders that can be read all the same
+	Work     bool     // the command may listen on loopback, and root may write other users' files
+}
+
+// A Refusal is something that a command tried and was not allowed to do.
+type Refusal struct {
+	What   string // "write", "change" (of mode, owner or times), "connect", "listen", "network" or "signal"
+	Target string // a path, an address, a kind of socket, or "process N"
 }
 
 // Wrap returns the command line that runs argv under the policy. The program must call Enter.
