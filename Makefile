@@ -69,13 +69,13 @@ peers:
 
 interop: peers
 	.ci/isolate go test -count=1 -p 1 -timeout 60m -tags interop -run '^TestInterop' ./...
-	.ci/isolate go test -count=1 -run '^TestKillAtAnyMoment$$' ./agent/e2e -kills 200
+	.ci/isolate go test -count=1 -p 1 -run '^TestKill' ./agent/e2e/... -kills 200
 
 race:
 	CGO_ENABLED=1 go test -count=1 -parallel 8 -race ./...
 
 bench:
-	go test -p 1 -tags bench -run '^$$' -bench . -benchtime 1x -timeout 30m ./agent/e2e
+	go test -p 1 -tags bench -run '^$$' -bench . -benchtime 1x -timeout 30m ./agent/e2e/...
 
 soak:
-	go test -count=1 -v -timeout 60m -tags soak -run '^TestSoak' ./agent/e2e
+	go test -count=1 -p 1 -v -timeout 60m -tags soak -run '^TestSoak' ./agent/e2e/...

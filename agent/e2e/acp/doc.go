@@ -1,0 +1,2 @@
+// Package acp tests "crucible agent stdio" as an editor drives it over the Agent Client Protocol.
+package acp

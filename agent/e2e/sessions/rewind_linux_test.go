@@ -1,0 +1,26 @@
+package sessions
+
+import (
+	"testing"
+
+	"crucible/agent/e2e/internal/harness"
+	"crucible/llm/llmtest"
+)
+
+func TestRewindAsksOnATerminal(t *testing.T) {
+	t.Parallel()
+	w := harness.NewWorld(t, llmtest.Sequence(llmtest.Call("write_file", `{"path":"a","content":"new"}`), llmtest.Text("ok")))
+	w.Write("a", "old")
+	w.Run("-p", "go", "--auto-approve").Succeeded()
+	w.Write("a", "theirs")
+	for _, c := range []struct {
+		key, want string
+		code      int
+	}{{"n", "theirs", 1}, {"y", "old", 0}} {
+		term := harness.StartOnTerminal(t, w.Command("rewind"), 80, 24)
+		term.Await("[y/N]")
+		if term.Send(c.key + "\r"); term.Wait() != c.code || w.Read("a") != c.want {
+			t.Errorf("after %s the file holds %q", c.key, w.Read("a"))
+		}
+	}
+}
