@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"crucible/perm/shell"
 )
 
 // Choices are what the answers to a question would save. One that is empty is not offered.
@@ -17,6 +15,7 @@ type Choices struct {
 	Base   []string // allow rules for its programs, with any arguments
 	Never  []string // deny rules
 	Dir    string   // the folder that "always" would add; it has passed CheckAdd, but may not exist yet
+	Look   bool     // turning Look on would let this command run
 }
 
 // Choices returns what can be saved for a request that asks. Each choice is tried on the gate
@@ -35,45 +34,11 @@ func (g Gate) Choices(request Request) Choices {
 	if !g.permits(request, c.Base, "") {
 		c.Base = nil
 	}
+	c.Look = request.Kind == Bash && g.Mode == "" && g.permitsUnder(Look, request)
 	if g.Deny = withRules(g.Deny, c.Never); g.Decide(request).Decision != Deny {
 		c.Never = nil
 	}
 	return c
-}
-
-// Hint returns the narrowest flags that would permit a request, quoted for a shell. It is empty if
-// the request is allowed, or if no flag would help.
-func (g Gate) Hint(request Request) string {
-	if g.Decide(request).Decision == Allow {
-		return ""
-	}
-	var flags []string
-	if request.Kind == Fetch && g.Ceiling.Offline {
-		g.Ceiling.Offline, flags = false, []string{"--sandbox-net"}
-		if g.Decide(request).Decision == Allow {
-			return flags[0]
-		}
-	}
-	c, _ := g.propose(request)
-	for c.Dir != "" && !isDir(c.Dir) { // the flag takes a folder that exists
-		c.Dir = g.addable(filepath.Dir(c.Dir))
-	}
-	if !g.permits(request, c.Always, c.Dir) {
-		c.Always, c.Dir = []string{"bash(*)"}, ""
-	}
-	if !g.permits(request, c.Always, c.Dir) {
-		if g.ApproveAll = true; g.Decide(request).Decision == Allow {
-			return strings.Join(append(flags, "--auto-approve"), " ")
-		}
-		return ""
-	}
-	for _, rule := range c.Always {
-		flags = append(flags, "--allow", shell.Quote(rule))
-	}
-	if c.Dir != "" {
-		flags = append(flags, "--add-dir", shell.Quote(c.Dir))
-	}
-	return strings.Join(flags, " ")
 }
 
 func (g Gate) permits(request Request, rules []string, dir string) bool {
@@ -82,6 +47,11 @@ func (g Gate) permits(request Request, rules []string, dir string) bool {
 		g.Roots.Added = append(slices.Clip(g.Roots.Added), dir)
 	}
 	return utf8.ValidString(dir) && g.Decide(request).Decision == Allow
+}
+
+func (g Gate) permitsUnder(mode Mode, request Request) bool {
+	g.Mode = mode
+	return g.Decide(request).Decision == Allow
 }
 
 // withRules adds rules, unless one of them would not come back from a settings file as it is.
@@ -158,16 +128,21 @@ func (g Gate) proposeForLine(n needs) (c Choices, lasting bool) {
 	}
 	lasting, based := true, len(n.commands) > 0
 	for _, command := range n.commands {
-		var rule string
-		if runsAnything(command) {
-			rule, based = ruleForWords(command.Words, true), false
-			lasting = lasting && saysAll(command)
-		} else {
-			rule = ruleForWords(leadingWords(command.Words), false)
-			add(&c.Base, ruleForWords(command.Words[:1], false))
+		program, rule := ruleForWords(command.Words[:1], false), ruleForWords(command.Words, true)
+		switch {
+		case !runsAnything(command):
+			rule = ruleForWords(leadingWords(command), false)
+			add(&c.Base, program)
+		case runsModule(command):
+			rule, based = ruleForWords(command.Words[:3], false), false
+		default:
+			lasting, based = lasting && saysAll(command), false
+		}
+		add(&c.Never, rule)
+		if runsAnything(command) && !runsModule(command) && isOneOff(command) {
+			rule, lasting = program, false
 		}
 		add(&c.Always, rule)
-		add(&c.Never, rule)
 	}
 	for _, write := range n.writes {
 		file := g.proposeForPath(write)

@@ -43,7 +43,7 @@ func (g Gate) Decide(request Request) Verdict {
 		return allow("plan mode", "the plan file needs no approval")
 	}
 	if verdict, ok := g.doubt(request, line); ok {
-		verdict.Confine = g.confinement(request)
+		verdict.Confine = g.Confinement(request)
 		return verdict
 	}
 	if g.ApproveAll {
@@ -67,14 +67,21 @@ func (g Gate) Decide(request Request) Verdict {
 }
 
 // Hides reports whether a search or a mention must skip the file at a resolved path.
-func (g Gate) Hides(path string) bool {
-	g.Roots.located = g.Roots.places()
-	_, denied := g.pathDenial(Request{Kind: Read, Target: path})
-	return denied || g.Roots.located.secret(path) || g.Ceiling.Inspect && !Within(g.Roots.Project, path)
-}
+func (g Gate) Hides(path string) bool { return g.Hider()(path) }
 
-// Hider returns Hides for the many files of one walk.
-func (g Gate) Hider() func(path string) bool { return g.Hides }
+// Hider returns Hides, made ready for the many files of one walk.
+func (g Gate) Hider() func(path string) bool {
+	places := g.Roots.places()
+	denied := []cover{newCover(places.config, "**")}
+	for _, rule := range g.Deny {
+		if rule.kind == Read {
+			denied = append(denied, rule.path.covers(g.Roots)...)
+		}
+	}
+	return func(path string) bool {
+		return anyCovers(denied, path) || places.secret(path) || g.Ceiling.Inspect && !Within(g.Roots.Project, path)
+	}
+}
 
 func allow(by, reason string) Verdict { return Verdict{Decision: Allow, By: by, Reason: reason} }
 func allowedBy(rule string) Verdict   { return allow(rule, "allowed by "+rule) }
@@ -134,9 +141,9 @@ func (g Gate) pathDenial(request Request) (Verdict, bool) {
 		}
 		for _, rule := range g.Deny {
 			switch {
-			case rule.kind == request.Kind && rule.path.denies(g.Roots, path):
+			case rule.kind == request.Kind && anyCovers(rule.path.covers(g.Roots), path):
 				return deniedBy(rule, g.Roots.Show(path))
-			case rule.kind == Read && request.Edit && rule.path.denies(g.Roots, path):
+			case rule.kind == Read && request.Edit && anyCovers(rule.path.covers(g.Roots), path):
 				return deniedBy(rule, g.Roots.Show(path)+", which an edit would have to read")
 			}
 		}

@@ -163,9 +163,12 @@ func TestBuiltInGuards(t *testing.T) {
 
 		g.ApproveAll = false
 		secrets := []string{"read ~/.ssh/id_ed25519", "read ../outside/id_rsa", "read key", "read ~/.aws/credentials", "read ~/.gnupg/a/b",
-			"read netrc", "read ~/.git-credentials", "read /etc/shadow", "read /proc/self/environ", "read home/projects/p/s.jsonl"}
+			"read netrc", "read ~/.git-credentials", "read /etc/shadow", "read /proc/self/environ", "read home/projects/p/s.jsonl",
+			"read ~/.ssh/deploy", "read ~/.ssh/keys/a", "read ~/.kube/config", "read ~/.docker/config.json", "read ~/.pgpass", "read ~/.bash_history",
+			"read /home/other/.ssh/id_rsa", "read /etc/ssh/ssh_host_rsa_key", "read /etc/ssl/private/a.key", "read /etc/letsencrypt/live/a/privkey.pem"}
 		expect(t, g, Ask, secrets...)
-		expect(t, g, Allow, "read ~/.ssh/config", "read ~/.aws/config", "read src/environ")
+		expect(t, g, Allow, "read ~/.ssh/config", "read ~/.aws/config", "read src/environ", "read ~/.ssh", "read ~/.ssh/known_hosts",
+			"read ~/.ssh/id_rsa.pub", "read /etc/ssh/ssh_host_rsa_key.pub", "read /etc/ssh/sshd_config", "read .npmrc", "read ~/app/.kube/a")
 		g.Deny = rules(t, "read(**/.env)", "write(src/**)")
 		for _, text := range append(secrets, "read src/.env", "read home/config.json") {
 			if !g.Hides(call(t, r, text).Target) {

@@ -157,7 +157,11 @@ func (g Gate) lineVerdict(line commandLine) Verdict {
 	case n.obstacle != "":
 		return ask("no rule but bash(*) covers this line, as " + n.obstacle)
 	case len(n.commands) > 0:
-		return ask("no rule allows " + describe(n.commands[0]))
+		var parts []string
+		for _, command := range n.commands[:min(len(n.commands), 4)] {
+			parts = append(parts, describe(command))
+		}
+		return ask("no rule allows " + strings.Join(slices.Compact(parts), " or "))
 	case len(n.writes) > 0:
 		return ask("the line redirects output, and " + g.writeVerdict(n.writes[0]).Reason)
 	case len(n.met) > 0:

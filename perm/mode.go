@@ -15,8 +15,8 @@ const (
 	Work Mode = "work" // edits and commands may also write in the project and added directories
 )
 
-// confinement returns the mode in which a command runs if no rule covers it, or "" if it would run free.
-func (g Gate) confinement(request Request) Mode {
+// Confinement returns the mode in which a command runs if no rule covers it, or "" if it would run free.
+func (g Gate) Confinement(request Request) Mode {
 	switch {
 	case request.Kind != Bash || request.Outside || g.ApproveAll || !g.CanConfine:
 		return ""
@@ -28,7 +28,7 @@ func (g Gate) confinement(request Request) Mode {
 
 // commandVerdict lets a line run free if rules cover it without the mode's help, and otherwise confines it.
 func (g Gate) commandVerdict(request Request, line commandLine) Verdict {
-	mode := g.confinement(request)
+	mode := g.Confinement(request)
 	if mode == "" {
 		return g.lineVerdict(line)
 	}

@@ -1,7 +1,11 @@
 package perm
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -84,4 +88,48 @@ func TestRootAsksBeforeWritingAReadOnlyFile(t *testing.T) {
 	}
 	expect(t, Gate{Roots: r, Allow: rules(t, "write(**)")}, want, "write locked")
 	expect(t, Gate{Roots: r, Mode: Work}, want, "write locked")
+}
+
+func TestRefusalsNameTheWayOn(t *testing.T) {
+	g := Gate{Roots: scratch(t), CanConfine: true, Allow: rules(t, "bash(make:*)")}
+	for line, want := range map[string]string{
+		"ls -l": "--allow 'bash(ls:*)'", "echo $(date)": "--look", "sed -n 1,5p a": "--look", "A=1 make > log": "--work",
+	} {
+		request := call(t, g.Roots, "bash "+line)
+		if got := g.Hint(request); got != want || !g.Choices(request).Look || !strings.Contains(g.Instead(request), "bash(make:*)") {
+			t.Errorf("%s: hint %q, want %q; choices %+v; instead %q", line, got, want, g.Choices(request), g.Instead(request))
+		}
+	}
+	if got := g.Decide(call(t, g.Roots, "bash make | tail -3 | wc")).Reason; got != `no rule allows "tail -3" or "wc"` {
+		t.Errorf("the reason is %q", got)
+	}
+	outside := Request{Kind: Bash, Target: "curl a.test", Outside: true}
+	if g.Mode = Work; g.Choices(outside).Look || g.Hint(outside) != "--allow 'bash(curl:*)'" || !strings.Contains(g.Instead(outside), "Without outside") {
+		t.Errorf("to run outside: %+v, %q, %q", g.Choices(outside), g.Hint(outside), g.Instead(outside))
+	}
+}
+
+func TestSecretsAreFoundWhereTheyReallyAre(t *testing.T) {
+	r := scratch(t, "../user/.ssh/deploy", "../user/.ssh/deploy.pub", "../user/.ssh/config", "../user/.zsh_history", "../user/.profile",
+		"../outside/pgpass", "../user/.pgpass -> ../outside/pgpass")
+	top := filepath.Dir(r.Project)
+	got := slices.DeleteFunc(r.Secrets(r.UserHome), func(path string) bool { return !Within(top, path) })
+	if want := []string{top + "/user/.ssh/deploy", top + "/outside/pgpass", top + "/user/.zsh_history"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func BenchmarkHider(b *testing.B) {
+	for _, denies := range []int{0, 100} {
+		g := Gate{Roots: scratch(b)}
+		for i := range denies {
+			g.Deny = append(g.Deny, rules(b, fmt.Sprintf("read(**/secret%d/*.pem)", i))...)
+		}
+		hides, path := g.Hider(), g.Roots.Project+"/src/server/handler.go"
+		b.Run(fmt.Sprint(denies, " denies"), func(b *testing.B) {
+			for b.Loop() {
+				hides(path)
+			}
+		})
+	}
 }

@@ -93,24 +93,42 @@ func (p pathPattern) allows(r Roots, path string) bool {
 	})
 }
 
-// denies reports whether the pattern, in a deny rule, covers path. It ignores case, and a name
-// without wildcards at its end stands for a folder's content too.
-func (p pathPattern) denies(r Roots, path string) bool {
+// covers returns what the pattern stands for in a deny rule. A name without wildcards at its end
+// stands for a folder's content too.
+func (p pathPattern) covers(r Roots) (covers []cover) {
 	starts := p.starts(r, append([]string{r.Project}, r.Added...)...)
 	switch {
 	case len(starts) > 0 && (p.inHome || filepath.IsAbs(p.base)):
-		if resolved, err := follow(starts[0]); err == nil {
-			starts = append(starts, resolved)
-		}
+		starts = append(starts, locate(starts[0], ""))
 	case p.base == "" && strings.HasPrefix(p.rest, "**/"):
 		starts = []string{"/"}
 	}
-	pattern := strings.ToLower(p.rest)
-	if !strings.ContainsAny(filepath.Base(pattern), "*?") {
-		pattern = strings.TrimPrefix(pattern+"/**", "/")
+	if !strings.ContainsAny(filepath.Base(p.rest), "*?") {
+		p.rest = strings.TrimPrefix(p.rest+"/**", "/")
 	}
+	for _, start := range slices.Compact(starts) {
+		covers = append(covers, newCover(start, p.rest))
+	}
+	return covers
+}
+
+// A cover is a pattern under a folder, made ready for many paths. It ignores case.
+type cover struct {
+	dir, pattern string
+	texts        []string // the plain parts of the pattern: a path without one of them cannot match
+}
+
+func newCover(dir, pattern string) cover {
+	pattern = strings.ToLower(pattern)
+	return cover{strings.ToLower(dir), pattern, strings.FieldsFunc(pattern, func(c rune) bool { return strings.ContainsRune(`*?\/`, c) })}
+}
+
+func anyCovers(covers []cover, path string) bool {
 	path = strings.ToLower(path)
-	return slices.ContainsFunc(starts, func(start string) bool { return matchUnder(strings.ToLower(start), pattern, path) })
+	lacks := func(text string) bool { return !strings.Contains(path, text) }
+	return slices.ContainsFunc(covers, func(c cover) bool {
+		return c.dir != "" && strings.HasPrefix(path, c.dir) && !slices.ContainsFunc(c.texts, lacks) && matchUnder(c.dir, c.pattern, path)
+	})
 }
 
 func matchUnder(dir, pattern, path string) bool {

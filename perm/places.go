@@ -1,75 +1,97 @@
 package perm
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"sync"
+)
+
+// The well-known secrets, in a user's home and in the system. A folder stands for all that it holds.
+const (
+	homeSecrets = `.ssh/* .gnupg .password-store .local/share/keyrings .config/sops/age .vault-token .acme.sh
+		.netrc .git-credentials .config/git/credentials .config/gh/hosts.yml .config/glab-cli
+		.aws/credentials .aws/sso .aws/cli/cache .azure .config/gcloud .oci .config/doctl .config/hcloud .config/rclone .s3cfg .boto
+		.kube .terraformrc .terraform.d/credentials.tfrc.json .docker/config.json .config/containers/auth.json .config/helm/registry
+		.npmrc .pypirc .cargo/credentials* .gem/credentials .m2/settings.xml .pgpass .pg_service.conf .my.cnf .mylogin.cnf
+		.*history .histfile .local/share/fish/fish_history`
+	systemSecrets = `etc/shadow etc/shadow- etc/gshadow etc/gshadow- etc/master.passwd etc/krb5.keytab etc/wireguard run/secrets
+		etc/ssh/ssh_host_*_key etc/ssl/private etc/ssl/*.key etc/pki/tls/private etc/nginx/*.key etc/nginx/*/*.key etc/apache2/*/*.key
+		etc/letsencrypt/accounts etc/letsencrypt/keys etc/letsencrypt/*/*/privkey*.pem
+		etc/kubernetes/*.conf etc/kubernetes/pki etc/rancher/k3s/k3s.yaml etc/mysql/debian.cnf`
 )
 
 // places are the paths that the gate guards without being told to, with their links resolved:
 // people keep ~/.config, or a single file in it, in a folder of dotfiles elsewhere.
 type places struct {
-	home, userHome string
-	config         string
-	secrets        []string // files, and folders with all that they hold
-	keyPrefixes    []string // how the paths of SSH keys start
+	home, userHome, config, ssh string
+	secrets                     func() (inHomes, others []cover) // looked up when first needed
 }
 
 func (r Roots) places() *places {
 	if r.located != nil {
 		return r.located
 	}
-	locate := func(dir, name string) string {
-		if dir == "" {
-			return ""
+	p := &places{home: locate(r.Home, ""), userHome: locate(r.UserHome, ""), config: locate(r.Home, "config.json"), ssh: locate(r.UserHome, ".ssh")}
+	p.secrets = sync.OnceValues(func() (inHomes, others []cover) {
+		for name := range strings.FieldsSeq(homeSecrets) {
+			inHomes = append(inHomes, newCover(r.UserHome, name+"/**"), newCover(p.userHome, name+"/**"), newCover("/root", name+"/**"), newCover("/home", "*/"+name+"/**"))
 		}
-		path := filepath.Join(dir, name)
-		if resolved, err := follow(path); err == nil {
-			return resolved
+		for name := range strings.FieldsSeq(systemSecrets) {
+			top, rest, _ := strings.Cut(name, "/")
+			others = append(others, newCover("/"+top, rest+"/**"))
 		}
-		return path
-	}
-	p := &places{
-		home:     locate(r.Home, ""),
-		userHome: locate(r.UserHome, ""),
-		config:   locate(r.Home, "config.json"),
-		secrets:  []string{locate(r.Home, "projects"), locate("/etc", "shadow"), locate("/etc", "shadow-")},
-	}
-	if r.UserHome == "" {
-		return p
-	}
-	for _, name := range []string{".aws/credentials", ".gnupg", ".netrc", ".git-credentials"} {
-		p.secrets = append(p.secrets, locate(r.UserHome, name))
-	}
-	ssh := locate(r.UserHome, ".ssh")
-	p.keyPrefixes = []string{ssh + "/id_", filepath.Join(r.UserHome, ".ssh/id_")}
-	entries, _ := os.ReadDir(ssh) // without the folder there is no key to find
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), "id_") {
-			p.secrets = append(p.secrets, locate(ssh, entry.Name()))
+		for _, path := range append(r.Secrets(r.UserHome), locate(r.Home, "projects")) {
+			others = append(others, newCover(path, "**"))
 		}
-	}
+		return inHomes, append(others, newCover(p.ssh, "*/**"), newCover("/proc", "**/environ"))
+	})
 	return p
+}
+
+func locate(dir, name string) string {
+	if dir == "" {
+		return ""
+	}
+	if resolved, err := follow(filepath.Join(dir, name)); err == nil {
+		return resolved
+	}
+	return filepath.Join(dir, name)
+}
+
+// Secrets returns the real paths of the well-known secrets that now exist, in the system and in these homes.
+func (r Roots) Secrets(homes ...string) (found []string) {
+	find := func(dir, patterns string) {
+		for pattern := range strings.FieldsSeq(patterns) {
+			names, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are well formed
+			for _, name := range names {
+				if !isPublic(filepath.Join(dir, name), "") {
+					found = append(found, locate(dir, name))
+				}
+			}
+		}
+	}
+	find("/", systemSecrets)
+	for _, home := range homes {
+		find(home, homeSecrets)
+	}
+	return found
+}
+
+// isPublic reports whether path is one of the files that an SSH folder holds openly.
+func isPublic(path, ssh string) bool {
+	dir, name := filepath.Dir(path), filepath.Base(path)
+	return (dir == ssh || filepath.Base(dir) == ".ssh") && (name == "config" || name == "known_hosts" || strings.HasSuffix(name, ".pub"))
 }
 
 // secret reports whether path is one of the well-known secrets.
 func (p *places) secret(path string) bool {
-	return strings.HasPrefix(path, "/proc/") && filepath.Base(path) == "environ" ||
-		slices.ContainsFunc(p.secrets, func(secret string) bool { return withinFold(secret, path) }) ||
-		slices.ContainsFunc(p.keyPrefixes, func(prefix string) bool { return hasPrefixFold(path, prefix) })
-}
-
-// private reports whether path is never read without a question.
-func (p *places) private(path string) bool {
-	return withinFold(p.config, path) || p.secret(path)
+	inHomes, others := p.secrets()
+	return (anyCovers(others, path) || strings.Contains(path, "/.") && anyCovers(inHomes, path)) && !isPublic(path, p.ssh)
 }
 
 // withinFold is Within ignoring case, for refusals: they must hold on disks that ignore it.
 func withinFold(dir, path string) bool {
-	return hasPrefixFold(path, dir) && Within(path[:len(dir)], path)
-}
-
-func hasPrefixFold(s, prefix string) bool {
-	return len(s) >= len(prefix) && strings.EqualFold(s[:len(prefix)], prefix)
+	return len(path) >= len(dir) && strings.EqualFold(path[:len(dir)], dir) && Within(path[:len(dir)], path)
 }

@@ -33,22 +33,57 @@ func saysAll(command shell.Command) bool {
 		})
 }
 
-// leadingWords returns the words that say what a command is for: the program and its subcommand,
-// and what a subcommand such as run would run. Options may hide which word that is, so after one
-// every plain word is kept.
-func leadingWords(words []shell.Word) []shell.Word {
-	keep := 2
-	for i := 1; i < min(keep, len(words)); i++ {
-		switch word := words[i]; {
-		case word.Form > shell.Pattern || strings.Contains(word.Text, "\n"):
-			return words[:i]
-		case isOption(word):
-			keep = len(words)
-		case slices.Contains([]string{"run", "run-script", "exec", "x", "dlx", "tool", "compose"}, word.Text):
-			keep = max(keep, i+2)
+// runsModule reports whether the command is like python -m pytest, where the module is the real program.
+func runsModule(command shell.Command) bool {
+	words := command.Words
+	return strings.HasPrefix(command.Name(), "python") && len(words) > 2 && words[1].Text == "-m" && words[2].Form == shell.Literal
+}
+
+// isOneOff reports whether the command holds a script or line numbers that nobody would write twice.
+func isOneOff(command shell.Command) bool {
+	return slices.ContainsFunc(command.Words[1:], func(word shell.Word) bool {
+		numbered := command.Name() == "sed" && strings.TrimLeft(word.Text, "0123456789") != word.Text
+		return numbered || len(word.Text) > 80 || strings.Contains(word.Text, "\n")
+	})
+}
+
+// withoutSubcommands are the common programs whose operands can look like a subcommand, and never are one.
+const withoutSubcommands = `ack ag basename cat cmp column comm cp cut date df diff dig dirname du echo egrep fd file find gofmt grep head id
+	journalctl jq less ln ls mkdir mv nl od pgrep printenv printf ps pytest readlink realpath rg sort stat tac tail tee test touch
+	tr tree type uniq wc which zcat zgrep`
+
+// leadingWords returns the words that say what a command is for: the program, its subcommand with the
+// options before it, and what a subcommand such as run would run. Files, numbers and texts differ
+// from one call to the next, and are left out.
+func leadingWords(command shell.Command) []shell.Word {
+	words, keep := command.Words, 1
+	if slices.Contains(strings.Fields(withoutSubcommands), command.Name()) {
+		return words[:1]
+	}
+	if len(words) == 2 && slices.Contains([]string{"--version", "--help", "-v", "-V", "-h"}, words[1].Text) {
+		return words
+	}
+	runs := false
+	for i := 1; i < len(words) && words[i].Form <= shell.Pattern && !strings.Contains(words[i].Text, "\n"); i++ {
+		if isOption(words[i]) {
+			continue
+		}
+		if runs || isSubcommand(words[i].Text) {
+			keep = i + 1
+		}
+		if _, valued := takesValue(words[i-1].Text, command.Name() == "git"); valued && isOption(words[i-1]) {
+			continue // this word may only be the option's value
+		}
+		if runs = slices.Contains([]string{"run", "run-script", "exec", "x", "dlx", "tool", "compose"}, words[i].Text); !runs {
+			break
 		}
 	}
-	return words[:min(keep, len(words))]
+	return words[:keep]
+}
+
+func isSubcommand(word string) bool {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	return strings.IndexAny(word, letters) == 0 && strings.Trim(word, letters+"0123456789-_:") == ""
 }
 
 func ruleForWords(words []shell.Word, exact bool) string {

@@ -119,7 +119,7 @@ func (r Roots) Own(name string) (string, error) {
 	if !Within(r.Project, path) {
 		return "", fmt.Errorf("%s leads out of the project, to %s", name, path)
 	}
-	if homes := r.places(); homes.private(path) {
+	if homes := r.places(); withinFold(homes.config, path) || homes.secret(path) {
 		return "", fmt.Errorf("%s leads to the private file %s", name, path)
 	}
 	info, err := os.Stat(path)

@@ -81,6 +81,10 @@ func TestChoices(t *testing.T) {
 		{"bash cd src && make | tail", "bash(make:*)", "bash(make:*)", "bash(make:*)", "", "--allow 'bash(make:*)'"},
 		{"bash npm run build x", "bash(npm run build:*)", "bash(npm:*)", "bash(npm run build:*)", "", "--allow 'bash(npm run build:*)'"},
 		{"bash git -C a log", "bash(git -C a log:*)", "bash(git:*)", "bash(git -C a log:*)", "", "--allow 'bash(git -C a log:*)'"},
+		{"bash go test ./... 2>&1 | head -20 | grep -c FAIL", "bash(go test:*) bash(head:*) bash(grep:*)", "bash(go:*) bash(head:*) bash(grep:*)",
+			"bash(go test:*) bash(head:*) bash(grep:*)", "", "--allow 'bash(go test:*)' --allow 'bash(head:*)' --allow 'bash(grep:*)'"},
+		{"bash sed -n 10,20p a", "", "", "bash(sed -n 10,20p a)", "", "--allow 'bash(sed:*)'"},
+		{"bash python3 -c 'a\nb'", "", "", "bash(python3 -c 'a\nb')", "", "--allow 'bash(python3:*)'"},
 		{"bash go vet > src/a", "bash(go vet:*) write(src/*)", "bash(go:*) write(src/*)", "bash(go vet:*)", "", "--allow 'bash(go vet:*)' --allow 'write(src/*)'"},
 		{"bash sudo make", "bash(sudo make)", "", "bash(sudo make)", "", "--allow 'bash(sudo make)'"},
 		{"bash python3.12 -c 'f()'", "bash(python3.12 -c 'f()')", "", "bash(python3.12 -c 'f()')", "", `--allow 'bash(python3.12 -c '\''f()'\'')'`},
@@ -120,6 +124,21 @@ func TestChoices(t *testing.T) {
 	for text, want := range map[string]string{"fetch http://a.test": "--sandbox-net", "write src/out/a": "--add-dir " + shell.Quote(outside)} {
 		if got := confined.Hint(call(t, r, text)); got != want {
 			t.Errorf("in the sandbox, the hint for %s is %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestSuggestedRulesMatchNextTime(t *testing.T) {
+	g := Gate{Roots: scratch(t)}
+	for line, want := range map[string]string{
+		"tail -20": "tail", "tail -n 50 log": "tail", "cat README": "cat", "echo done": "echo", "kill 4242": "kill", "make -j4": "make",
+		"make test": "make test", "git log --oneline -5": "git log", "git --no-pager diff main": "git --no-pager diff", "git --version": "git --version",
+		"git commit -m 'a b'": "git commit", "git -C ./a log -3": "git -C ./a log", "kubectl -n prod get pods": "kubectl -n prod get",
+		"curl -s https://a.test/1": "curl", "npm run test:unit -- -u": "npm run test:unit", "go run ./cmd/x 1": "go run ./cmd/x",
+		"docker compose logs -f web": "docker compose logs", "python3 -m pytest -x tests/a.py": "python3 -m pytest", "./check.sh v1.2": "./check.sh",
+	} {
+		if got := g.Choices(call(t, g.Roots, "bash "+line)).Always; !slices.Equal(got, []string{"bash(" + want + ":*)"}) {
+			t.Errorf("%s would save %q, want bash(%s:*)", line, got, want)
 		}
 	}
 }
