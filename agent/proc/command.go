@@ -6,9 +6,7 @@ package proc
 
 import (
 	"context"
-	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -17,11 +15,13 @@ import (
 const pipeGrace = 200 * time.Millisecond
 
 // Command returns a command that runs in dir with no terminal. The end of ctx kills its whole
-// group. A nil env means this process's own.
+// group. A nil env means Environ.
 func Command(ctx context.Context, dir string, env []string, argv ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir = dir
-	cmd.Env = env
+	if cmd.Env = env; env == nil {
+		cmd.Env = Environ()
+	}
 	cmd.SysProcAttr = detached()
 	cmd.WaitDelay = pipeGrace
 	cmd.Cancel = func() error {
@@ -38,26 +38,6 @@ func Signal(cmd *exec.Cmd, sig syscall.Signal) {
 	}
 	for _, group := range groupsOf(cmd.Process.Pid) {
 		syscall.Kill(-group, sig)
-	}
-}
-
-// minSecret keeps a stand-in key, such as "ollama" or "x", from matching ordinary text.
-const minSecret = 8
-
-// IsSecret reports whether key is long enough to be searched for and hidden.
-func IsSecret(key string) bool { return len(key) >= minSecret }
-
-// Withhold removes every variable that holds key from this process's environment, so that no
-// child inherits it under any name.
-func Withhold(key string) {
-	os.Unsetenv("CRUCIBLE_API_KEY")
-	if !IsSecret(key) {
-		return
-	}
-	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); strings.Contains(value, key) {
-			os.Unsetenv(name)
-		}
 	}
 }
 

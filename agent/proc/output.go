@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"strings"
@@ -9,40 +10,56 @@ import (
 )
 
 const (
-	headSize  = 8_000
-	tailSize  = 22_000
-	spillSize = headSize + 16<<20
+	headSize  = 3_500
+	tailSize  = 8_000
+	textSize  = 12_000 // the two ends, and the note between them
+	spillSize = 16 << 20
 )
 
-// An output keeps the start and the end of a stream in memory. Once something falls between the
-// two, the stream also goes to a file, up to spillSize.
+// An output keeps a short stream whole. A longer one goes to a file, up to spillSize, while
+// memory keeps its start and its end with repeated lines folded.
 type output struct {
-	scratch    *Scratch
-	head, tail []byte
-	total      int64
-	closed     bool
+	scratch *Scratch
+	short   []byte
+	long    *folder // nil while the stream is short
+	total   int64
+	closed  bool
 
 	spill   *os.File
 	spilled int64
 }
 
 func (o *output) write(data []byte) {
-	const kept = headSize + tailSize
-	if o.total <= kept && o.total+int64(len(data)) > kept && o.scratch != nil {
-		o.spill = o.scratch.create()
-		o.save(o.head)
-		o.save(o.tail)
+	if o.total += int64(len(data)); o.long == nil && o.total > textSize {
+		o.outgrow()
 	}
 	o.save(data)
-	o.total += int64(len(data))
-
-	room := min(headSize-len(o.head), len(data))
-	o.head = append(o.head, data[:room]...)
-	data = data[max(room, len(data)-tailSize):]
-	if len(o.tail)+len(data) > 2*tailSize {
-		o.tail = append(o.tail[:0], o.tail[len(o.tail)+len(data)-tailSize:]...)
+	if o.long != nil {
+		o.long.write(data)
+	} else {
+		o.short = append(o.short, data...)
 	}
-	o.tail = append(o.tail, data...)
+}
+
+func (o *output) outgrow() {
+	o.file()
+	o.long = &folder{}
+	o.long.write(o.short)
+	o.short = nil
+}
+
+// file returns the path of the file that holds the stream, or "" if there is none.
+func (o *output) file() string {
+	if o.spill == nil && o.long == nil && o.scratch != nil {
+		o.spill = o.scratch.create()
+		if o.save(o.short); o.closed {
+			o.close()
+		}
+	}
+	if o.spill == nil || !o.scratch.holds(o.spill.Name()) {
+		return ""
+	}
+	return o.spill.Name()
 }
 
 // save writes only while the file has no gap, so that it is always a true start of the stream.
@@ -68,21 +85,57 @@ func (o *output) close() {
 	}
 }
 
+// text returns at most textSize bytes.
 func (o *output) text() string {
-	left := o.total - headSize - tailSize
-	if left <= 0 {
-		return plain(string(o.head) + string(o.tail))
+	if o.long == nil {
+		if text := plain(string(o.short)); len(text) <= textSize {
+			return text
+		}
+		o.outgrow() // each byte that is not UTF-8 has become three
 	}
-	where := "to see them, send the output to a file"
-	switch {
-	case o.spill == nil || !o.scratch.holds(o.spill.Name()):
-	case o.spilled == o.total:
-		where = "the whole output is in " + o.spill.Name()
-	default:
-		where = fmt.Sprintf("the first %d bytes of the output are in %s", o.spilled, o.spill.Name())
+	where := "to see it all, send it to a file"
+	switch file := o.file(); {
+	case file != "" && o.spilled == o.total:
+		where = "the whole output is in " + file
+	case file != "":
+		where = fmt.Sprintf("the first %d bytes of the output are in %s", o.spilled, file)
 	}
-	tail := o.tail[len(o.tail)-tailSize:]
-	return fmt.Sprintf("%s\n[output cut: %d bytes left out here; %s]\n%s", plain(string(o.head)), left, where, plain(string(tail)))
+	kept, gap := o.long.finish()
+	text := plain(string(kept))
+	if !gap && len(text) <= headSize+tailSize {
+		return fmt.Sprintf("%s\n[output shortened from %d bytes; %s]", strings.TrimRight(text, "\n"), o.total, where)
+	}
+	head, tail := text, text
+	if gap {
+		head, tail = plain(string(kept[:headSize])), plain(string(kept[headSize:]))
+	}
+	head, tail = head[:min(len(head), headSize)], tail[max(len(tail)-tailSize, 0):]
+	if i := strings.LastIndexByte(head, '\n'); i > headSize/2 {
+		head = head[:i]
+	}
+	if i := strings.IndexByte(tail, '\n'); i < tailSize/2 && i+1 < len(tail) {
+		tail = tail[i+1:]
+	}
+	return strings.ToValidUTF8(fmt.Sprintf("%s\n[output cut here, from %d bytes in all; %s]\n%s", head, o.total, where, tail), "")
+}
+
+// keepEnd appends data to buffer, and drops from the front what is not among the last size bytes.
+// It lets the buffer grow to twice that, so that it seldom has to move anything.
+func keepEnd(buffer, data []byte, size int) []byte {
+	data = data[max(len(data)-size, 0):]
+	if len(buffer)+len(data) > 2*size {
+		buffer = append(buffer[:0], buffer[len(buffer)+len(data)-size:]...)
+	}
+	return append(buffer, data...)
+}
+
+// lastLines returns the last n lines of raw as plain text.
+func lastLines(raw []byte, n int) []string {
+	if len(raw) == 0 {
+		return nil
+	}
+	lines := strings.Split(plain(string(bytes.TrimSuffix(raw, []byte("\n")))), "\n")
+	return lines[max(len(lines)-n, 0):]
 }
 
 // plain removes terminal codes, and keeps only the last state of a line that was redrawn.

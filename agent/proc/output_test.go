@@ -10,7 +10,7 @@ import (
 func TestOutputKeepsBothEndsHoweverItIsSplit(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, total := range []int{0, 1, headSize, headSize + tailSize, headSize + tailSize + 1, 60_000, 300_000} {
+	for _, total := range []int{0, 1, headSize, textSize, textSize + 1, 60_000, 300_000} {
 		for _, largest := range []int{7, 9000, 70_000} {
 			stream := make([]byte, total)
 			for i := range stream {
@@ -24,7 +24,7 @@ func TestOutputKeepsBothEndsHoweverItIsSplit(t *testing.T) {
 			}
 			o.close()
 			text := o.text()
-			if total <= headSize+tailSize {
+			if total <= textSize {
 				if text != string(stream) || o.spill != nil {
 					t.Errorf("%d bytes in pieces of up to %d were changed", total, largest)
 				}
@@ -32,7 +32,7 @@ func TestOutputKeepsBothEndsHoweverItIsSplit(t *testing.T) {
 			}
 			saved, _ := os.ReadFile(o.spill.Name())
 			if !strings.HasPrefix(text, string(stream[:headSize])+"\n[") || !strings.HasSuffix(text, "]\n"+string(stream[total-tailSize:])) ||
-				!strings.Contains(text, o.spill.Name()) || string(saved) != string(stream) || cap(o.tail) > 4*tailSize {
+				!strings.Contains(text, o.spill.Name()) || string(saved) != string(stream) || cap(o.long.tail) > 4*tailSize {
 				t.Errorf("%d bytes in pieces of up to %d were not kept", total, largest)
 			}
 		}
@@ -57,7 +57,7 @@ func TestScratchDropsTheOldestFile(t *testing.T) {
 		info, _ := file.Info()
 		used += info.Size()
 	}
-	if used > scratchSize || strings.Contains(outputs[0].text(), scratch.Dir()) || !strings.Contains(outputs[4].text(), "the first 16785216 bytes") {
+	if used > scratchSize || strings.Contains(outputs[0].text(), scratch.Dir()) || !strings.Contains(outputs[4].text(), "the first 16777216 bytes") {
 		t.Errorf("%d bytes in %d files", used, len(files))
 	}
 }

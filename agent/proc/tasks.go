@@ -13,31 +13,48 @@ const maxTasks = 64
 // Tasks are the scripts that run in the background. The zero value is ready to use.
 type Tasks struct {
 	mu     sync.Mutex
-	all    []task // oldest first
+	all    []Task // oldest first
 	issued int
 	detach chan struct{}
 }
 
-type task struct {
-	id string
+// A Task is a script in the background.
+type Task struct {
+	ID string
 	*Process
 }
 
 // Add returns the id of a new task. To make room, the oldest finished one is forgotten.
 func (t *Tasks) Add(p *Process) (string, error) {
+	return t.Start(func() (*Process, error) { return p, nil })
+}
+
+// Start is Add for a script that has yet to start. It calls start only if there is room.
+func (t *Tasks) Start(start func() (*Process, error)) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	finished := slices.IndexFunc(t.all, func(old Task) bool { return !old.Running() })
+	if len(t.all) == maxTasks && finished < 0 {
+		return "", fmt.Errorf("%d background tasks are running already; end one with await_task and kill", maxTasks)
+	}
+	p, err := start()
+	if err != nil {
+		return "", err
+	}
 	if len(t.all) == maxTasks {
-		i := slices.IndexFunc(t.all, func(old task) bool { return !old.Running() })
-		if i < 0 {
-			return "", fmt.Errorf("%d background tasks are running already; end one with await_task and kill", maxTasks)
-		}
-		t.all = slices.Delete(t.all, i, i+1)
+		t.all = slices.Delete(t.all, finished, finished+1)
 	}
 	t.issued++
 	id := fmt.Sprint("t", t.issued)
-	t.all = append(t.all, task{id, p})
+	t.all = append(t.all, Task{id, p})
 	return id, nil
+}
+
+// All returns the running tasks and the finished ones that are remembered, oldest first.
+func (t *Tasks) All() []Task {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.all)
 }
 
 // Find returns the task with this id.
@@ -46,10 +63,10 @@ func (t *Tasks) Find(id string) (*Process, error) {
 	defer t.mu.Unlock()
 	var known []string
 	for _, task := range t.all {
-		if task.id == id {
+		if task.ID == id {
 			return task.Process, nil
 		}
-		known = append(known, task.id)
+		known = append(known, task.ID)
 	}
 	return nil, fmt.Errorf("there is no task %q (known: [%s]); tasks end when crucible exits", id, strings.Join(known, " "))
 }
@@ -61,7 +78,7 @@ func (t *Tasks) Running() []string {
 	var running []string
 	for _, task := range t.all {
 		if task.Running() {
-			running = append(running, task.id+": "+task.Script)
+			running = append(running, task.ID+": "+task.Script)
 		}
 	}
 	return running
@@ -91,11 +108,8 @@ func (t *Tasks) Detach() bool {
 
 // KillAll ends every running task.
 func (t *Tasks) KillAll() {
-	t.mu.Lock()
-	all := slices.Clone(t.all)
-	t.mu.Unlock()
 	var group sync.WaitGroup
-	for _, task := range all {
+	for _, task := range t.All() {
 		group.Go(task.Kill)
 	}
 	group.Wait()
