@@ -1,3 +1,4 @@
-// Package structure tests the source rather than the binary's behaviour: which package may import
-// which, and that the released Go API stays.
+// Package structure tests how the code is built rather than what it does: which package may import
+// which, which functions have an effect, how long the kernel and the binary are, and that the
+// released Go API stays.
 package structure

@@ -123,18 +123,23 @@ type checkedPackage struct {
 func typeCheck(t *testing.T, path string, sources map[string]string, imports types.Importer) checkedPackage {
 	t.Helper()
 	positions := token.NewFileSet()
-	pkg := checkedPackage{info: &types.Info{Uses: map[*ast.Ident]types.Object{}}}
-	for name, source := range sources {
-		file, err := parser.ParseFile(positions, name, source, parser.ParseComments|parser.SkipObjectResolution)
-		if err != nil {
-			t.Fatal(err)
-		}
-		pkg.files = append(pkg.files, file)
-	}
+	pkg := checkedPackage{files: parse(t, positions, sources), info: &types.Info{Uses: map[*ast.Ident]types.Object{}}}
 	config := types.Config{Importer: imports, Sizes: types.SizesFor("gc", "amd64")}
 	var err error
 	if pkg.Package, err = config.Check(path, positions, pkg.files, pkg.info); err != nil {
 		t.Fatal(err)
 	}
 	return pkg
+}
+
+func parse(t *testing.T, positions *token.FileSet, sources map[string]string) (files []*ast.File) {
+	t.Helper()
+	for name, source := range sources {
+		file, err := parser.ParseFile(positions, name, source, parser.ParseComments|parser.SkipObjectResolution)
+		if err != nil {
+			t.Fatal(err)
+		}
+		files = append(files, file)
+	}
+	return files
 }
