@@ -93,21 +93,26 @@ func (p pathPattern) allows(r Roots, path string) bool {
 	})
 }
 
-// covers returns what the pattern stands for in a deny rule. A name without wildcards at its end
-// stands for a folder's content too.
-func (p pathPattern) covers(r Roots) (covers []cover) {
+// denyStarts is starts for a deny rule, which also holds in added directories, behind links, or anywhere.
+func (p pathPattern) denyStarts(r Roots) []string {
 	starts := p.starts(r, append([]string{r.Project}, r.Added...)...)
 	switch {
 	case len(starts) > 0 && (p.inHome || filepath.IsAbs(p.base)):
-		starts = append(starts, locate(starts[0], ""))
+		return slices.Compact(append(starts, locate(starts[0], "")))
 	case p.base == "" && strings.HasPrefix(p.rest, "**/"):
-		starts = []string{"/"}
+		return []string{"/"}
 	}
-	if !strings.ContainsAny(filepath.Base(p.rest), "*?") {
-		p.rest = strings.TrimPrefix(p.rest+"/**", "/")
+	return starts
+}
+
+// covers returns what the pattern denies. A name without wildcards at its end stands for a folder's content too.
+func (p pathPattern) covers(r Roots) (covers []cover) {
+	pattern := p.rest
+	if !strings.ContainsAny(filepath.Base(pattern), "*?") {
+		pattern = strings.TrimPrefix(pattern+"/**", "/")
 	}
-	for _, start := range slices.Compact(starts) {
-		covers = append(covers, newCover(start, p.rest))
+	for _, start := range p.denyStarts(r) {
+		covers = append(covers, newCover(start, pattern))
 	}
 	return covers
 }
