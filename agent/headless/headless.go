@@ -21,7 +21,10 @@ type Job struct {
 	Session  string // to resume
 	Continue bool
 	JSON     bool
-	Strict   bool // a refusal, or running out of steps, fails the run
+	Strict   bool   // whatever leaves the work incomplete fails the run
+	Check    string // a command that must succeed once the model has finished
+	// Dropped, if set, is called after Prompts, and says which input was left out, if any.
+	Dropped func() string
 }
 
 // Run carries out a job and reports its end, good or bad. It returns whether it succeeded.
