@@ -6,8 +6,10 @@
 package edit
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 	"unicode/utf8"
 
@@ -31,6 +33,12 @@ type Edit struct {
 // Apply returns the edited text and a phrase that says what was done. Its errors tell a model
 // how to do better.
 func (e Edit) Apply(file string) (text, report string, err error) {
+	return e.ApplyContext(context.Background(), file)
+}
+
+// ApplyContext is Apply that stops when ctx ends. It allocates the edited text once, and no other
+// copy of the file.
+func (e Edit) ApplyContext(ctx context.Context, file string) (text, report string, err error) {
 	body, marked := strings.CutPrefix(file, charset.BOM)
 	if marked {
 		e.Old, e.New = strings.TrimPrefix(e.Old, charset.BOM), strings.TrimPrefix(e.New, charset.BOM)
@@ -53,66 +61,83 @@ func (e Edit) Apply(file string) (text, report string, err error) {
 			if old == "" || i > 0 && utf8.RuneCountInString(e.Old) == len(e.Old) {
 				continue
 			}
-			f := newFinder(body, old, way)
+			f := newFinder(ctx, body, old, way)
 			first, found := f.find(0)
-			if !found {
-				continue
+			for found && legacy && i > 0 && touchesUTF8(body, first) {
+				first, found = f.find(first.start + 1)
 			}
-			if legacy && i > 0 && !shows(body, e.Old, way) {
+			if ctx.Err() != nil {
+				return "", "", ctx.Err()
+			}
+			if !found {
 				continue
 			}
 			if !fits {
 				return "", "", errNotLatin1
 			}
-			if text, report, err = e.replace(f, first, new); err != nil {
-				return "", "", err
-			}
-			return file[:len(file)-len(body)] + text, report, nil
+			return e.replace(f, first, new, file[:len(file)-len(body)])
 		}
 	}
 	return "", "", notFound(body, e.Old)
 }
 
-// shows reports whether old is in the text as a read shows it, and not merely among the bytes of
-// other characters.
-func shows(body, old string, way way) bool {
-	_, found := newFinder(string(charset.Lenient([]byte(body))), old, way).find(0)
-	return found
+// touchesUTF8 reports whether a match of Latin-1 text lies among the bytes of other characters.
+func touchesUTF8(body string, m match) bool {
+	for at := len(charset.Cut(body, m.start)); at < m.end; {
+		_, size := utf8.DecodeRuneInString(body[at:])
+		if at += size; size > 1 && at > m.start {
+			return true
+		}
+	}
+	return false
 }
 
-func (e Edit) replace(f *finder, first match, new string) (text, report string, err error) {
+// matches yields first and the matches after it.
+func (e Edit) matches(f *finder, first match) iter.Seq[match] {
+	return func(yield func(match) bool) {
+		f.patience = maxComparisons
+		for m, found := first, true; found && yield(m); {
+			next := m.start + 1 // matches that overlap are an ambiguity too
+			if strings.HasPrefix(f.text[m.start:], "\r\n") && m.end > next {
+				next++
+			}
+			if e.All {
+				next = max(next, m.end)
+			}
+			m, found = f.find(next)
+		}
+	}
+}
+
+// replace goes over the matches twice: to check and measure them, and to write the text after mark.
+func (e Edit) replace(f *finder, first match, new, mark string) (text, report string, err error) {
 	rewrite := f.rewriter(new)
-	var out strings.Builder
 	var places []string
-	count, done, line, counted := 0, 0, 1, 0
-	for m, found := first, true; found && (e.All || count < maxCounted); count++ {
+	count, line, counted, size, changes := 0, 1, 0, len(f.text), false
+	for m := range e.matches(f, first) {
 		if count < maxListed {
 			line, counted = line+strings.Count(f.text[counted:m.start], "\n"), m.start
 			places = append(places, fmt.Sprint(line))
 		} else if count == maxListed {
 			places = append(places, "…")
 		}
-		next := m.start + 1 // matches that overlap are an ambiguity too
-		if strings.HasPrefix(f.text[m.start:], "\r\n") && m.end > next {
-			next++
-		}
 		if e.All || count == 0 {
-			out.WriteString(f.text[done:m.start])
-			out.WriteString(rewrite(m))
-			done = m.end
+			piece := rewrite(m)
+			size += len(piece) - (m.end - m.start)
+			changes = changes || string(piece) != f.text[m.start:m.end]
 		}
-		if e.All {
-			next = max(next, m.end)
-		}
-		if out.Len()+len(f.text)-done > e.Limit {
+		if size > e.Limit {
 			return "", "", fmt.Errorf("it would grow beyond %d MB", e.Limit>>20)
 		}
-		m, found = f.find(next)
+		if count++; count == maxCounted && !e.All {
+			break
+		}
 	}
-	out.WriteString(f.text[done:])
 
 	lines := strings.Join(places, ", ")
 	switch {
+	case f.ctx.Err() != nil:
+		return "", "", f.ctx.Err()
 	case f.patience < 0:
 		return "", "", errors.New("the file repeats itself too much for a loose match; give old_string exactly")
 	case count > 1 && !e.All:
@@ -121,7 +146,7 @@ func (e Edit) replace(f *finder, first match, new string) (text, report string, 
 			times += " or more"
 		}
 		return "", "", fmt.Errorf("old_string matches %s times, at lines %s. Add lines around it to single one out, or set replace_all", times, lines)
-	case out.String() == f.text:
+	case !changes:
 		return "", "", errors.New("the file already has new_string there, but for blanks or line ends")
 	case count > 1:
 		report = fmt.Sprintf("%d replacements, at lines %s", count, lines)
@@ -131,7 +156,21 @@ func (e Edit) replace(f *finder, first match, new string) (text, report string, 
 	if f.way == shifted {
 		report += "; the text was shifted to the file's indentation"
 	}
-	return out.String(), report, nil
+
+	var out strings.Builder
+	out.Grow(len(mark) + size)
+	out.WriteString(mark)
+	done := 0
+	rewrite = f.rewriter(new)
+	for m := range e.matches(f, first) {
+		out.WriteString(f.text[done:m.start])
+		out.Write(rewrite(m))
+		if done, count = m.end, count-1; count == 0 {
+			out.WriteString(f.text[done:])
+			return out.String(), report, nil
+		}
+	}
+	return "", "", f.ctx.Err() // only a cancel makes the second pass shorter than the first
 }
 
 // Continuation returns text in the encoding and with the line ends of a file that starts with head.

@@ -1,9 +1,12 @@
 package edit
 
 import (
+	"context"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 )
 
@@ -76,6 +79,15 @@ func TestRefusals(t *testing.T) {
 		{"nothing near", "abc\n", "uvwxyz", "x", "no line is like it"},
 		{"half of a character", "é\n", "Ã", "x", "not found"},
 		{"beyond Latin-1", "n \xE3\n", "n", "€", "Latin-1"},
+		{"curly quotes", "x\nsay(“hello”) # greet\n", `"hello"`, "x", `has “ (U+201C) where old_string has " (U+0022), and ” (U+201D) where`},
+		{"straight quotes", "one\nit's fine\n", "one\nit’s fine", "x", "has ' (U+0027) where old_string has ’ (U+2019)"},
+		{"Windows quotes", "say \x93hello\x94\n", `say "hello"`, "x", "“ (U+201C)"},
+		{"a dash", "pages 1–2\n", "pages 1-2", "x", "– (U+2013) where old_string has - (U+002D)"},
+		{"a no-break space", "price:\u00a0high\n", "price: high", "x", "(U+00A0) where old_string has   (U+0020)"},
+		{"a zero-width space", "user\u200bname = 1\n", "username = 1", "x", "(U+200B) where old_string has nothing"},
+		{"a combining accent", "um cafe\u0301 bom\n", "um café bom", "x", "(U+0065 U+0301) where old_string has é (U+00E9)"},
+		{"an ellipsis", "wait… done\n", "wait... done", "x", "… (U+2026) where old_string has ..."},
+		{"a Cyrillic letter", "p\u0430ssword = 1\n", "password = 1", "x", "(U+0430) where old_string has a"},
 		{"no change", "a \nb\n", "a\nb", "a\r\nb", "already has"},
 	} {
 		if _, err := apply(c.file, c.old, c.new, false); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -104,6 +116,29 @@ func TestOnlyTheChangedLineChanges(t *testing.T) {
 		}
 		if got, err := apply(file, old, new, false); got != want {
 			t.Fatalf("%q to %q in %q: got %q, %v", old, new, file, got, err)
+		}
+	}
+}
+
+func TestACancelStopsASlowSearch(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	slow := Edit{Old: strings.Repeat("a\n", 3000) + "b", New: "x", Limit: 1 << 30}
+	if _, _, err := slow.ApplyContext(ctx, strings.Repeat("a"+strings.Repeat(" ", 500)+"\n", 6000)); err != context.DeadlineExceeded {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnEditMakesOneCopy(t *testing.T) {
+	file := "\uFEFFfirst\r\n" + strings.Repeat("some filler text é\r\n", 50_000) + "p\xE3o\r\n"
+	for _, e := range []Edit{{Old: "first", New: "longer"}, {Old: "pão", New: "pães"}, {Old: "filler", New: "a\nb", All: true}} {
+		e.Limit = 1 << 30
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, _, err := e.Apply(file)
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; err != nil || used > uint64(len(file))*11/10 {
+			t.Errorf("%q: %d bytes for a file of %d, %v", e.Old, used, len(file), err)
 		}
 	}
 }

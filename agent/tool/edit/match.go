@@ -1,7 +1,9 @@
 package edit
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"math"
 	"strings"
 
@@ -21,6 +23,7 @@ const maxComparisons = 30_000_000
 
 // A finder looks for one piece of text in one way.
 type finder struct {
+	ctx       context.Context
 	text, old string
 	way       way
 	lines     []string // of old, without line ends; the last is empty if old ends with one
@@ -42,13 +45,13 @@ func (s shift) apply(line string) string {
 	return s.more + line[commonPrefix(line, s.less):]
 }
 
-func newFinder(text, old string, way way) *finder {
-	return &finder{text, old, way, splitLines(old), maxComparisons}
+func newFinder(ctx context.Context, text, old string, way way) *finder {
+	return &finder{ctx, text, old, way, splitLines(old), maxComparisons}
 }
 
-// find returns the first match that starts at or after from.
+// find returns the first match that starts at or after from. After a cancel it finds none.
 func (f *finder) find(from int) (match, bool) {
-	if from >= len(f.text) || f.way != exactly && len(f.lines) == 1 && blank(f.old) {
+	if from >= len(f.text) || f.ctx.Err() != nil || f.way != exactly && len(f.lines) == 1 && blank(f.old) {
 		return match{}, false
 	}
 	if f.way == exactly {
@@ -63,7 +66,7 @@ func (f *finder) find(from int) (match, bool) {
 		line, end, _ := cutLine(f.text[from:])
 		from += len(line) + len(end)
 	}
-	for from < len(f.text) && f.patience >= 0 {
+	for from < len(f.text) && f.patience >= 0 && f.ctx.Err() == nil {
 		if m, ok := f.matchLines(from); ok {
 			return m, true
 		}
@@ -116,23 +119,27 @@ func (f *finder) matchLines(at int) (m match, ok bool) {
 }
 
 // rewriter returns the function that gives the replacement for a match. A line that new shares with
-// old is taken from the file, so that it keeps its blanks and its line end.
-func (f *finder) rewriter(new string) func(match) string {
+// old is taken from the file, so that it keeps its blanks and its line end. A result is valid until
+// the next call.
+func (f *finder) rewriter(new string) func(match) []byte {
 	lines := splitLines(new)
 	rows := diff.Unified(strings.Join(f.lines, "\n")+"\n", strings.Join(lines, "\n")+"\n", math.MaxInt32)
 	if f.way == exactly && (rows == nil || strings.Contains(new, "\r") || len(lines) == 1) {
-		return func(match) string { return new } // line ends, if any, are what the edit is about
+		same := []byte(new)
+		return func(match) []byte { return same } // line ends, if any, are what the edit is about
 	}
 	lineEnd, lineEndAt := "", -1
-	return func(m match) string {
+	var out bytes.Buffer
+	return func(m match) []byte {
+		out.Reset()
 		rest := f.text[m.start:m.end]
 		if rows == nil {
-			return rest
+			out.WriteString(rest)
+			return out.Bytes()
 		}
 		if m.start > lineEndAt {
 			lineEnd, lineEndAt = f.lineEnd(m.start)
 		}
-		var out strings.Builder
 		local, written := lineEnd, 0
 		for _, row := range rows {
 			var line, end string
@@ -151,9 +158,9 @@ func (f *finder) rewriter(new string) func(match) string {
 			}
 		}
 		if strings.HasSuffix(f.old, "\n") && !strings.HasSuffix(f.text[:m.end], "\n") {
-			return strings.TrimSuffix(out.String(), local)
+			return bytes.TrimSuffix(out.Bytes(), []byte(local))
 		}
-		return out.String()
+		return out.Bytes()
 	}
 }
 

@@ -23,14 +23,16 @@ func notFound(text, old string) error {
 	first := max(last-len(wanted), 1)
 	last = min(last+2, first+maxNearest-1)
 	var rows strings.Builder
+	var near []string
 	number := 0
 	for line := range strings.Lines(text) {
 		if number++; number > last {
 			break
 		}
 		if number >= first {
-			line = charset.Cut(strings.TrimRight(line, "\r\n"), maxNearestRow)
-			fmt.Fprintf(&rows, "\n%d\t%s", number, charset.Lenient([]byte(line)))
+			line = strings.TrimRight(line, "\r\n")
+			near = append(near, line)
+			fmt.Fprintf(&rows, "\n%d\t%s", number, readable(charset.Cut(line, maxNearestRow)))
 		}
 	}
 	hint, shown := "", rows.String()
@@ -40,7 +42,7 @@ func notFound(text, old string) error {
 	case strings.Contains(shown, "\t ") && strings.Contains(old, "\n\t") && !strings.Contains(shown, "\t\t"):
 		hint = " The file indents with spaces, and old_string with tabs."
 	}
-	return fmt.Errorf("old_string was not found.%s The nearest lines:%s", hint, shown)
+	return fmt.Errorf("old_string was not found.%s The nearest lines:%s", hint+lookalikes(near, wanted), shown)
 }
 
 // nearest returns the number of the last of those len(wanted) lines that have most in common
@@ -53,13 +55,14 @@ func nearest(text string, wanted []string) int {
 			longest = line
 		}
 	}
+	word := longestWord(longest)
 	window := make([]int, len(wanted))
 	number, sum, best, bestSum := 0, 0, 0, 2
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
 		score := len(line)
 		if !known[line] {
-			score = likeness(line, longest)
+			score = likeness(line, longest, word)
 		}
 		slot := &window[number%len(window)]
 		sum, *slot = sum+score-*slot, score
@@ -71,12 +74,16 @@ func nearest(text string, wanted []string) int {
 }
 
 // likeness counts the bytes that wanted shares with line at its start and at its end. It may
-// start in the middle of the line.
-func likeness(line, wanted string) int {
+// start in the middle of the line. A line that holds word, a piece of wanted, has at least that much.
+func likeness(line, wanted, word string) int {
+	least := 0
+	if strings.Contains(line, word) {
+		least = len(word)
+	}
 	line = line[max(strings.Index(line, wanted[:min(len(wanted), 6)]), 0):]
 	n := commonPrefix(line, wanted)
 	for i := 1; n < min(len(line), len(wanted)) && line[len(line)-i] == wanted[len(wanted)-i]; i++ {
 		n++
 	}
-	return n
+	return max(n, least)
 }
