@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -19,36 +21,67 @@ const (
 
 var errNoPrompt = usage("there is no prompt; give one with -p PROMPT, --prompt-file FILE or on stdin, or run crucible in a terminal")
 
-// readPrompt joins the prompt of the command line and piped input.
-func (l *commandLine) readPrompt(ctx context.Context) (prompt string, err error) {
+// errSilent is what readInput returns when its patience has run out.
+var errSilent = errors.New("stdin was silent for 3 s and is left out; --stdin waits for it")
+
+func (l *commandLine) readPrompt(ctx context.Context) (string, error) {
+	prompt, _, err := l.joinInputs(ctx)
+	return prompt, err
+}
+
+// joinInputs joins the prompt of the command line and piped input. dropped reports that stdin was
+// left out for its silence.
+func (l *commandLine) joinInputs(ctx context.Context) (prompt string, dropped bool, err error) {
 	prompt = l.prompt
 	fromStdin := l.promptFile == "-" || l.promptFile == "/dev/stdin"
 	if l.promptFile != "" && !fromStdin {
 		// The file may be a FIFO, as with <(command), and even opening that can block.
 		prompt, err = readInput(ctx, "--prompt-file", nil, func() (*os.File, error) { return os.Open(l.promptFile) })
 		if err != nil {
-			return "", err
+			return "", false, err
 		}
 	}
 	wait := l.stdin || fromStdin || !l.hasPrompt && !l.yolo && !isTerminal(os.Stdin)
-	if info, err := os.Stdin.Stat(); err == nil && !info.IsDir() && (wait || info.Mode()&fs.ModeCharDevice == 0) {
-		var patience <-chan time.Time
-		if !wait {
-			patience = time.After(silentStdin)
-		}
-		piped, err := readInput(ctx, "stdin", patience, func() (*os.File, error) { return os.Stdin, nil })
-		if err != nil {
-			return "", err
-		}
-		if prompt != "" && piped != "" {
-			prompt += "\n\n"
-		}
-		prompt += piped
+	piped, err := readStdin(ctx, wait)
+	if dropped = err == errSilent; dropped {
+		headless.Notice(err.Error())
+	} else if err != nil {
+		return "", false, err
 	}
-	if strings.TrimSpace(prompt) == "" {
-		return "", errNoPrompt
+	if prompt != "" && piped != "" {
+		prompt += "\n\n"
 	}
-	return prompt, nil
+	if prompt += piped; strings.TrimSpace(prompt) == "" {
+		return "", dropped, errNoPrompt
+	}
+	return prompt, dropped, nil
+}
+
+// readStdin returns the piped input. Unless it was asked for, it may be the list that a loop such
+// as "while read f; do crucible -p ...; done" is going through.
+func readStdin(ctx context.Context, asked bool) (string, error) {
+	open := func() (*os.File, error) { return os.Stdin, nil }
+	info, err := os.Stdin.Stat()
+	switch {
+	case err != nil || info.IsDir() || !asked && info.Mode()&fs.ModeCharDevice != 0:
+		return "", nil
+	case asked:
+		return readInput(ctx, "stdin", nil, open)
+	}
+	if offset, _ := os.Stdin.Seek(0, io.SeekCurrent); info.Mode().IsRegular() && offset > 0 {
+		if offset < info.Size() {
+			headless.Notice("stdin is a file that another program is partway through, and is left to it; --stdin takes the rest")
+		}
+		return "", nil
+	}
+	// A pipe does not tell who else reads it, but one that was made for this run is not the parent's input.
+	parents, err := os.Stat(fmt.Sprintf("/proc/%d/fd/0", os.Getppid()))
+	shared := !info.Mode().IsRegular() && (err != nil || os.SameFile(info, parents))
+	piped, err := readInput(ctx, "stdin", time.After(silentStdin), open)
+	if piped != "" && shared {
+		headless.Notice(fmt.Sprintf("all of stdin (%d bytes) was taken as input to the prompt; in a loop that reads a list, add </dev/null", len(piped)))
+	}
+	return piped, err
 }
 
 // readInput reads a file to its end. It gives up if patience runs out before the first byte.
@@ -72,8 +105,7 @@ func readInput(ctx context.Context, name string, patience <-chan time.Time, open
 		case <-heard:
 			heard, patience = nil, nil
 		case <-patience:
-			headless.Notice("stdin was silent for 3 s and is left out; --stdin waits for it")
-			return "", nil
+			return "", errSilent
 		case <-ctx.Done():
 			return "", ctx.Err()
 		case err := <-done:
