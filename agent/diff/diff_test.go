@@ -3,6 +3,7 @@ package diff
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -61,6 +62,50 @@ func TestDiffHoldsBothTextsAndIsShortest(t *testing.T) {
 		}
 		if kept := len(a) + len(b) - len(lines); size < maxEdits && kept != longestCommon(a, b) {
 			t.Fatalf("%q to %q keeps only %d lines", a, b, kept)
+		}
+	}
+}
+
+func TestWordsThatChangedAreMarked(t *testing.T) {
+	for _, c := range [][3]string{
+		{"listen 8080 ssl;", "listen 8443 ssl;", "listen |8080| ssl;"},
+		{"a := f(one, two, three)", "a := g(one, two, four)", "a := |f|(one, two, |three|)"},
+		{"total=$((price))", "total=$((total + price))", "total=$((price))"},
+		{"o pão está quente", "o põe está quente", "o |pão| está quente"},
+		{"nothing alike here", "completely different", ""},
+		{"a new line", "", ""},
+	} {
+		if got := strings.Join(Row{Line{Text: c[0]}, c[1]}.Parts(), "|"); got != c[2] {
+			t.Errorf("%q against %q is cut as %q, want %q", c[0], c[1], got, c[2])
+		}
+	}
+}
+
+func FuzzParts(f *testing.F) {
+	f.Add("a b c d", "a x c é")
+	f.Add("aa a", "a")
+	f.Fuzz(func(t *testing.T, text, other string) {
+		if parts := (Row{Line{Text: text}, other}).Parts(); parts != nil && (len(parts)%2 == 0 || strings.Join(parts, "") != text) {
+			t.Errorf("%q against %q is cut as %q", text, other, parts)
+		}
+	})
+}
+
+func TestMemoryFollowsWhatIsRead(t *testing.T) {
+	half := strings.Repeat("the same line\n", 300_000)
+	for name, new := range map[string]string{"one word": half + "new\n" + half, "every line": strings.Repeat("another line\n", 600_000)} {
+		old := half + "old\n" + half
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		rows := 0
+		for range Rows(old, new, 2) {
+			if rows++; rows == 40 {
+				break
+			}
+		}
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; rows < 6 || used > 3<<20 {
+			t.Errorf("%s: %d rows took %d bytes", name, rows, used)
 		}
 	}
 }
