@@ -6,14 +6,16 @@ import (
 	"strings"
 
 	"crucible/agent"
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 )
 
 // A command is one row of the table behind dispatch, help and completion.
 type command struct {
-	name, alias, args, help string
-	run                     func(r *repl, args string)
-	when                    timing
+	name, alias string
+	args, help  text.Phrase
+	run         func(r *repl, args string)
+	when        timing
 }
 
 // A timing says when a command runs that is entered during a turn.
@@ -25,6 +27,10 @@ const (
 	atOnceIfBare               // without arguments it only shows something
 	cancelFirst
 )
+
+func (c command) runsAtOnce(args string) bool {
+	return c.when == atOnce || c.when == atOnceIfBare && args == ""
+}
 
 func commands() []command {
 	return []command{
@@ -51,7 +57,7 @@ func commands() []command {
 		{"yolo", "", "", "toggle approving all and chaining steps", (*repl).toggleYolo, atOnce},
 		{"novidades", "news", "", "show what is new", (*repl).showNews, atOnce},
 		{"help", "", "", "show commands and keys", (*repl).help, atOnce},
-		{"exit", "quit", "", "leave", func(r *repl, _ string) { r.stop(errQuit) }, atOnce},
+		{"exit", "quit", "", "leave", (*repl).leave, atOnce},
 	}
 }
 
@@ -67,35 +73,35 @@ func findCommand(line string) (found command, args string, ok bool) {
 
 // runNamedPrompt runs a skill or an MCP prompt, or else says what may have been meant.
 func (r *repl) runNamedPrompt(line string) {
-	var text string
+	var expanded string
 	var known bool
 	if !r.attempt("loading", func(ctx context.Context) (err error) {
-		text, known, err = r.agent.Expand(ctx, line)
+		expanded, known, err = r.agent.Expand(ctx, line)
 		return err
 	}) {
 		return
 	}
 	word, args := agent.CutWord(line)
 	_, notPath := os.Lstat(word)
-	switch suggestion := nearest(word, r.commandItems()); {
+	switch suggestion := text.Nearest(word, labels(r.commandItems())); {
 	case known:
-		r.turn(agent.Prompt{Text: text, Mentions: r.mentions(args)})
+		r.turn(agent.Prompt{Text: expanded, Mentions: r.mentions(args)})
 	case word == "/":
 		r.help("")
 	case notPath == nil, strings.Contains(word, ".") && suggestion == "":
 		r.send(line)
 	case suggestion != "":
-		r.warn("Unknown command " + word + ". Did you mean " + suggestion + "?")
+		r.warn("Unknown command %s. Did you mean %s?", word, suggestion)
 	default:
-		r.warn("Unknown command " + term.Clip(word, longestCallLine) + ". /help lists them.")
+		r.warn("Unknown command %s. /help lists them.", term.Clip(word, longestCallLine))
 	}
 }
 
 // commandItems lists everything that may follow a slash.
 func (r *repl) commandItems() (items []item) {
 	for _, c := range commands() {
-		if items = append(items, item{label: "/" + c.name, detail: c.help}); c.alias != "" {
-			items = append(items, item{label: "/" + c.alias, detail: c.help})
+		if items = append(items, item{label: "/" + c.name, detail: r.t(c.help)}); c.alias != "" {
+			items = append(items, item{label: "/" + c.alias, detail: r.t(c.help)})
 		}
 	}
 	for _, c := range r.agent.Commands() {
@@ -106,63 +112,45 @@ func (r *repl) commandItems() (items []item) {
 	return items
 }
 
-// nearest returns the label that word is a slip or a start of, or "" if none is close.
-func nearest(word string, items []item) (best string) {
-	word = strings.ToLower(term.Clip(word, longestCallLine))
-	least := 2 + min(1, len(word)/5)
-	for _, it := range items {
-		distance := editDistance([]rune(word), []rune(it.label))
-		if len(word) > 2 && strings.HasPrefix(it.label, word) {
-			distance = min(distance, 1)
-		}
-		if distance < least {
-			best, least = it.label, distance
-		}
-	}
-	return best
-}
-
-// editDistance counts the insertions, removals, changes and swaps of neighbours between a and b.
-func editDistance(a, b []rune) int {
-	d := make([][]int, len(a)+1)
-	for i := range d {
-		d[i] = make([]int, len(b)+1)
-		for j := range d[i] {
-			switch {
-			case i == 0 || j == 0:
-				d[i][j] = i + j
-			case a[i-1] == b[j-1]:
-				d[i][j] = d[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				d[i][j] = 1 + min(d[i-2][j-2], d[i-1][j], d[i][j-1])
-			default:
-				d[i][j] = 1 + min(d[i-1][j-1], d[i-1][j], d[i][j-1])
-			}
-		}
-	}
-	return d[len(a)][len(b)]
-}
-
 func (r *repl) help(string) {
 	var rows [][]string
 	for _, c := range commands() {
+		help := r.t(c.help)
 		if c.alias != "" {
-			c.help += " (also /" + c.alias + ")"
+			help = r.t("%s (also /%s)", help, c.alias)
 		}
-		rows = append(rows, []string{"/" + c.name + " " + c.args, c.help})
+		rows = append(rows, []string{"/" + c.name + " " + r.t(c.args), help})
 	}
-	r.table(append(rows,
-		[]string{"/NAME [ARGS]", "run a skill or an MCP prompt"},
-		[]string{"@PATH", "attach a file"},
-		[]string{"!COMMAND", "run it yourself; the model is not told"},
-		[]string{""},
-		[]string{"Esc, Ctrl+C", "cancel the turn"},
-		[]string{"Shift+Tab", "normal → plan → approve-all"},
-		[]string{"Tab", "complete a command or an @path"},
-		[]string{`Ctrl+J, final \`, "add a line"},
-		[]string{"Up, Ctrl+R", "recall or search earlier prompts"},
-		[]string{"Ctrl+G", "write the prompt in $EDITOR"},
-		[]string{"Ctrl+B, Ctrl+T", "send the running command to the background"},
-		[]string{"Ctrl+D", "leave, on an empty line; so does Ctrl+C twice"},
-	))
+	for _, row := range [][2]text.Phrase{
+		{"/NAME [ARGS]", "run a skill or an MCP prompt"},
+		{"@PATH", "attach a file"},
+		{"!COMMAND", "run it yourself; the model is not told"},
+		{},
+		{"Esc, Ctrl+C", "cancel the turn"},
+		{"Shift+Tab", "normal → plan → approve-all"},
+		{"Tab", "complete a command or an @path"},
+		{`Ctrl+J, final \`, "add a line"},
+		{"Up, Ctrl+R", "recall or search earlier prompts"},
+		{"Ctrl+G", "write the prompt in $EDITOR"},
+		{"Ctrl+B, Ctrl+T", "send the running command to the background"},
+		{"Ctrl+D", "leave, on an empty line; so does Ctrl+C twice"},
+	} {
+		rows = append(rows, []string{r.t(row[0]), r.t(row[1])})
+	}
+	r.table(rows)
+}
+
+// leave ends the REPL, and asks first if that would end tasks.
+func (r *repl) leave(string) {
+	if tasks := r.agent.Status().Tasks; len(tasks) > 0 {
+		r.warn("Leaving ends these background tasks:")
+		for _, task := range tasks {
+			r.say("  " + term.Clip(oneLine(task), longestCallLine))
+		}
+		if r.confirm(r.ctx, r.t("Leave anyway?"), "end them and leave", "stay").key != "y" {
+			r.remark("The tasks go on. /tasks lists them.")
+			return
+		}
+	}
+	r.stop(errQuit)
 }

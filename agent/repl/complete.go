@@ -1,7 +1,7 @@
 package repl
 
 import (
-	"fmt"
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,12 +9,13 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 )
 
 const (
-	suggestionRows = 8
-	mostMentions   = 20
+	mostSuggestions = 8
+	mostMentions    = 20
 )
 
 // complete is Tab: it extends a command's name or an @path as far as that is certain,
@@ -27,18 +28,17 @@ func (r *repl) complete() {
 	case strings.HasPrefix(word, "@"):
 		choices = r.pathsStartingWith(unescape(word[1:]))
 	case strings.HasPrefix(word, "/") && word == before:
-		choices = slices.DeleteFunc(r.commandItems(), func(it item) bool { return !strings.HasPrefix(it.label, word) })
+		choices = startingWith(word, r.commandItems())
 	}
 	if len(choices) == 0 {
 		return
 	}
-	common, width := choices[0].label, 0
+	common := choices[0].label
 	for _, choice := range choices {
 		for !strings.HasPrefix(choice.label, common) {
 			_, size := utf8.DecodeLastRuneInString(common)
 			common = common[:len(common)-size]
 		}
-		width = max(width, term.Width(choice.label))
 	}
 	if len(choices) == 1 && !strings.HasSuffix(common, "/") {
 		common += " "
@@ -47,15 +47,61 @@ func (r *repl) complete() {
 	if len(choices) == 1 {
 		return
 	}
-	for _, choice := range choices[:min(len(choices), suggestionRows)] {
-		r.suggestions = append(r.suggestions, "  "+choice.row(width))
+	if r.suggestions = choices; r.tty.Mode == term.Dumb {
+		r.say(r.suggestionRows()...)
 	}
-	if more := len(choices) - suggestionRows; more > 0 {
-		r.suggestions = append(r.suggestions, term.Dim.Paint(fmt.Sprintf("  … %d more", more)))
+}
+
+// suggestCommands lists the commands that the draft may become, while it is a slash and a word.
+func (r *repl) suggestCommands() {
+	word := r.draft.Text()
+	if !strings.HasPrefix(word, "/") || wordLength(word) < len(word) {
+		r.known = nil
+		return
 	}
-	if r.tty.Mode == term.Dumb {
-		r.say(r.suggestions...)
+	if r.known == nil {
+		r.known = r.commandItems()
 	}
+	if r.suggestions = startingWith(word, r.known); len(r.suggestions) == 0 {
+		r.suggestions = startingWith(cmp.Or(text.Nearest(word, labels(r.known)), word), r.known)
+	}
+}
+
+func startingWith(word string, items []item) []item {
+	return slices.DeleteFunc(slices.Clone(items), func(it item) bool { return !strings.HasPrefix(it.label, word) })
+}
+
+func labels(items []item) (all []string) {
+	for _, it := range items {
+		all = append(all, it.label)
+	}
+	return all
+}
+
+// suggestionRows gives each suggestion a row if there are few, and else names as many as fit.
+func (r *repl) suggestionRows() (rows []string) {
+	width, _ := r.room()
+	if len(r.suggestions) <= mostSuggestions {
+		widest := 0
+		for _, it := range r.suggestions {
+			widest = max(widest, term.Width(it.label))
+		}
+		for _, it := range r.suggestions {
+			rows = append(rows, "  "+it.row(widest))
+		}
+		return rows
+	}
+	for i, it := range r.suggestions {
+		switch name, last := "  "+oneLine(it.label), len(rows)-1; {
+		case last >= 0 && term.Width(rows[last]+name) <= width:
+			rows[last] += name
+		case len(rows) == mostSuggestions:
+			return append(rows, "  "+term.Dim.Paint(r.t("… %d more", len(r.suggestions)-i)))
+		default:
+			rows = append(rows, name)
+		}
+	}
+	return rows
 }
 
 func (r *repl) pathsStartingWith(typed string) (paths []item) {
@@ -97,12 +143,12 @@ func (r *repl) mentions(text string) (paths []string) {
 		})
 		switch {
 		case found >= 0 && len(paths) == mostMentions:
-			r.warn(fmt.Sprintf("Only the first %d files are attached.", mostMentions))
+			r.warn("Only the first %d files are attached.", mostMentions)
 			return paths
 		case found >= 0 && !slices.Contains(paths, candidates[found]):
 			paths = append(paths, candidates[found])
 		case found < 0 && !warned && strings.ContainsAny(candidates[1], "./"):
-			r.warn("@" + term.Clip(candidates[1], longestCallLine) + " names no file, so it is sent as text.")
+			r.warn("@%s names no file, so it is sent as text.", term.Clip(candidates[1], longestCallLine))
 			warned = true
 		}
 	}

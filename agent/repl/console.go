@@ -10,8 +10,11 @@ import (
 	"crucible/agent/term"
 )
 
-// frameInterval joins the pieces of a streamed reply into few writes. Keys are echoed at once.
-const frameInterval = 50 * time.Millisecond
+// These join the pieces of a reply, or a command's output, into few writes. Keys are echoed at once.
+const (
+	replyInterval  = 50 * time.Millisecond
+	outputInterval = 100 * time.Millisecond
+)
 
 // A console is the terminal and the loop that serves it.
 type console struct {
@@ -23,6 +26,8 @@ type console struct {
 	lastKey     time.Time  // when keys last arrived
 	seconds     <-chan time.Time
 	everySecond func()
+	interval    time.Duration // the least time between two frames that no key has caused
+	title       string
 
 	mu     sync.Mutex
 	posted []func()
@@ -34,7 +39,7 @@ func (c *console) open() (err error) {
 		return err
 	}
 	width, height := c.tty.Size()
-	c.transcript = transcript{screen: term.NewScreen(os.Stdout, c.tty.Mode, width, height)}
+	c.screen, c.interval = term.NewScreen(os.Stdout, c.tty.Mode, width, height), replyInterval
 	c.seconds = time.Tick(time.Second)
 	return nil
 }
@@ -110,12 +115,12 @@ func (c *console) waitForKeys(view func() term.Block, done <-chan struct{}) bool
 			c.keys, c.lastKey = keys, time.Now()
 		case <-c.wake:
 			if c.runPosted(); frameDue == nil {
-				frameDue = time.After(frameInterval)
+				frameDue = time.After(c.interval)
 			}
 		case <-frameDue:
 			frameDue = nil
 		case <-c.seconds:
-			c.everySecond()
+			c.post(c.everySecond)
 		case sig := <-c.tty.Signals:
 			switch frameDue = nil; sig {
 			case syscall.SIGTSTP:
@@ -136,7 +141,7 @@ func (c *console) draw(view func() term.Block) {
 	if c.spacing != afterBlank { // the block stands apart from the scrollback
 		block.Rows, block.Row = append([]string{""}, block.Rows...), block.Row+1
 	}
-	if c.screen.Draw(block) != nil {
+	if c.tty.SetTitle(c.title); c.screen.Draw(block) != nil {
 		c.stop(errHangUp)
 	}
 }

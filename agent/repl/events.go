@@ -1,30 +1,27 @@
 package repl
 
 import (
-	"fmt"
 	"strings"
 
 	"crucible/agent"
-	"crucible/agent/diff"
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
-	"crucible/agent/tool"
 	"crucible/perm"
 )
 
 const (
-	thinking = "thinking" // the action while the model has shown nothing
+	thinking text.Phrase = "thinking" // the action while the model has shown nothing
 
 	longestCallLine = 200 // cells; a question shows the whole target
 	outcomeLines    = 4
-	diffLines       = 40
 )
 
 func (r *repl) show(event agent.Event) {
 	switch event.Kind {
 	case agent.TurnStarted:
-		r.remark(event.Text)
+		r.sayEach("", term.Dim, r.language.Message(event.Text))
 	case agent.TextDelta:
-		r.began, r.action = true, "writing"
+		r.began, r.action = true, r.t("writing")
 		r.showReply(r.reply.write, event.Text)
 	case agent.TextDone:
 		r.endReply()
@@ -32,24 +29,29 @@ func (r *repl) show(event agent.Event) {
 		r.began, r.action = true, oneLine(callText(event))
 		r.showCall(event)
 	case agent.ToolEnded:
-		r.action = thinking
+		r.action = r.t(thinking)
 		r.showOutcome(event)
 	case agent.Progress:
-		if r.action = oneLine(event.Text); event.Ended {
+		if r.action = oneLine(r.language.Message(event.Text)); event.Ended {
 			r.sayEach("  ", term.Dim, r.action)
 		}
 	case agent.Notice, agent.Refused:
-		r.warn(event.Text)
+		r.notice(event.Text)
 	}
 }
 
 func (r *repl) showReply(style func(string) string, piece string) {
+	if r.tty.Mode != term.Dumb {
+		r.reply.width, _ = r.room()
+	}
 	first := !r.reply.started
-	if text := style(piece); text != "" {
-		if first {
-			r.gap()
-		}
-		r.write(text)
+	styled := style(piece)
+	if first && (styled != "" || r.reply.started) {
+		r.gap()
+	}
+	r.write(styled)
+	if r.screen.Preview(r.reply.preview()); r.reply.preview() != "" {
+		r.spacing = midLine
 	}
 }
 
@@ -106,7 +108,7 @@ func (r *repl) showOutcome(call agent.Event) {
 		r.showChange(call)
 	case call.Tool == "ask_user", call.ToolKind == perm.Spawn: // the answer, or each task's end, is on the screen
 	case call.Tool == "read_file" && numberedLines(text) > 0:
-		r.remark("  " + count(numberedLines(text), "line"))
+		r.detail("%s", r.lines(numberedLines(text)))
 	default:
 		r.firstLine(text)
 	}
@@ -117,10 +119,10 @@ func (r *repl) firstLine(text string) {
 	first, _, _ := strings.Cut(text, "\n")
 	more := ""
 	if extra := strings.Count(text, "\n"); extra > 0 {
-		more = " (+" + count(extra, "line") + ")"
+		more = " (+" + r.lines(extra) + ")"
 	}
 	width, _ := r.room()
-	r.remark("  " + term.Clip(oneLine(first), max(20, min(longestCallLine, width-2-len(more)))) + more)
+	r.detail("%s%s", term.Clip(oneLine(first), max(20, min(longestCallLine, width-2-len(more)))), more)
 }
 
 // numberedLines counts the lines of a file in what read_file returned, which may also hold notes.
@@ -136,7 +138,7 @@ func numberedLines(text string) (n int) {
 func (r *repl) showFailure(text string) {
 	lines := strings.Split(text, "\n")
 	r.resultLines(term.Red, lines[:min(len(lines), outcomeLines)]...)
-	r.leftOut(len(lines)-outcomeLines, "more line")
+	r.leftOut(len(lines)-outcomeLines, "/output")
 }
 
 // showTail prints the end of a command's result, whose last line says how it ended.
@@ -145,7 +147,7 @@ func (r *repl) showTail(text string, failed bool) {
 	if failed {
 		ending = term.Red
 	}
-	r.leftOut(len(lines)-outcomeLines, "more line")
+	r.leftOut(len(lines)-outcomeLines, "/output")
 	r.resultLines(term.Dim, lines[max(0, len(lines)-outcomeLines):len(lines)-1]...)
 	r.resultLines(ending, lines[len(lines)-1])
 }
@@ -156,54 +158,11 @@ func (r *repl) resultLines(style term.Style, lines ...string) {
 	}
 }
 
-func (r *repl) leftOut(n int, noun string) {
+// leftOut counts the lines that were not printed, and names the command that prints them.
+func (r *repl) leftOut(n int, command string) {
 	if n > 0 {
-		r.remark("  … " + count(n, noun))
+		r.detail("… %s (%s)", r.language.Count(n, "%d more line|%d more lines"), command)
 	}
-}
-
-func (r *repl) showChange(call agent.Event) {
-	lines := diff.Unified(call.Change.Old, call.Change.New, 2)
-	if r.previewed != call.ID {
-		for _, line := range lines[:min(len(lines), diffLines)] {
-			r.say(diffRow(line, longestCallLine))
-		}
-		r.leftOut(len(lines)-diffLines, "more line")
-	}
-	r.remark("  " + changeSummary(*call.Change, lines))
-}
-
-func changeSummary(change tool.Change, lines []diff.Line) string {
-	added, removed := 0, 0
-	for _, line := range lines {
-		switch line.Op {
-		case '+':
-			added++
-		case '-':
-			removed++
-		}
-	}
-	switch {
-	case change.Creates:
-		return "created, " + count(added, "line")
-	case change.Appends:
-		return "appended " + count(added, "line")
-	}
-	return fmt.Sprintf("changed, +%d -%d", added, removed)
-}
-
-func diffRow(line diff.Line, width int) string {
-	if line.Op == '@' {
-		return term.Dim.Paint("     …")
-	}
-	text := strings.TrimRight(string(line.Op)+" "+term.Clip(term.Visible(expandTabs(line.Text)), width), " ")
-	switch line.Op {
-	case '+':
-		text = term.Green.Paint(text)
-	case '-':
-		text = term.Red.Paint(text)
-	}
-	return strings.TrimRight(term.Dim.Paint(fmt.Sprintf("%6d", line.Number))+" "+text, " ")
 }
 
 func expandTabs(text string) string { return strings.ReplaceAll(text, "\t", "    ") }

@@ -10,25 +10,31 @@ import (
 	"strings"
 
 	"crucible/agent"
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 	"crucible/store"
 )
 
 // footer holds what the lines under the prompt show besides the agent's status.
 type footer struct {
-	place, user string
-	tokens      int // of all sessions, in the last five hours
-	streamed    int // tokens of the reply under way
+	language          text.Language
+	place, user, host string
+	tokens            int // of all sessions, in the last five hours
+	streamed          int // tokens of the reply under way
 }
 
-func newFooter(project string) footer {
+func newFooter(project string, language text.Language) footer {
 	name := os.Getenv("USER")
 	if name == "" {
 		if account, err := user.Current(); err == nil {
 			name = account.Username
 		}
 	}
-	return footer{place: oneLine(placeName(project)), user: oneLine(name)}
+	host, _ := os.Hostname()
+	if host, _, _ = strings.Cut(host, "."); cmp.Or(os.Getenv("SSH_CONNECTION"), os.Getenv("SSH_CLIENT"), os.Getenv("SSH_TTY")) != "" {
+		name += "@" + host
+	}
+	return footer{language: language, place: oneLine(placeName(project)), user: oneLine(name), host: oneLine(host)}
 }
 
 // placeName returns the repository's name and the way down to dir, or else dir's own name.
@@ -42,44 +48,64 @@ func (r *repl) countTokens() {
 	r.footer.tokens, r.footer.streamed = r.agent.RecentTokens(), r.agent.Status().Streaming
 }
 
-func (r *repl) footerRows() []string {
-	width, _ := r.room()
-	action := ""
-	switch {
-	case r.cancelWork == nil:
-	case r.cancelled:
-		action = "cancelling"
-	case r.action == thinking && r.footer.streamed > 0: // reasoning or a long call, which show nothing else
-		action = thinking + " · " + count(r.footer.streamed, "token")
-	default:
-		action = cmp.Or(r.action, thinking)
-	}
-	return r.footer.rows(r.agent.Status(), action, r.yolo, width)
+// A state is one of the three that the footer shows.
+type state struct {
+	name  text.Phrase
+	style term.Style
 }
 
-// rows returns two or three rows. An action means that the agent is working.
-func (f footer) rows(status agent.Status, action string, yolo bool, width int) []string {
-	state, detail := term.Green.Paint("● your turn"), status.Next
-	if action != "" {
-		state, detail = term.Cyan.Paint("● working"), action
-	} else if len(status.Tasks) > 0 {
-		state, detail = term.Yellow.Paint(term.Blink.Paint("●")+" waiting"), status.Tasks[0]
-		if more := len(status.Tasks) - 1; more > 0 {
-			detail += fmt.Sprintf(" (+%d)", more)
-		}
+// footerRows also names the window, which shows the same state.
+func (r *repl) footerRows() []string {
+	status := r.agent.Status()
+	now, detail := r.state(status)
+	r.title = fmt.Sprintf("%s: %s · %s", r.footer.host, r.footer.place, r.t(now.name))
+	width, _ := r.room()
+	return r.footer.rows(status, now, detail, r.yolo, width)
+}
+
+const waiting text.Phrase = "waiting"
+
+// state returns the state, and the footer's third line.
+func (r *repl) state(status agent.Status) (state, string) {
+	working, yourTurn := state{"working", term.Cyan}, state{"your turn", term.Green}
+	switch busy := r.cancelWork != nil; {
+	case r.questions > 0:
+		return yourTurn, r.t("waiting for your answer")
+	case busy && r.cancelled:
+		return working, r.t("cancelling")
+	case busy && r.action == r.t(thinking) && r.footer.streamed > 0: // reasoning or a long call, which show nothing else
+		return working, r.action + " · " + r.language.Count(r.footer.streamed, "%d token|%d tokens")
+	case busy:
+		return working, cmp.Or(r.action, r.t(thinking))
+	case len(status.Tasks) > 1:
+		return state{waiting, term.Yellow}, fmt.Sprintf("%s (+%d)", status.Tasks[0], len(status.Tasks)-1)
+	case len(status.Tasks) == 1:
+		return state{waiting, term.Yellow}, status.Tasks[0]
+	}
+	return yourTurn, status.Next
+}
+
+// rows returns two rows, and a third if there is a detail.
+func (f footer) rows(status agent.Status, now state, detail string, yolo bool, width int) []string {
+	dot, userRank := "●", 3
+	if now.name == waiting {
+		dot = term.Blink.Paint(dot)
+	}
+	if strings.Contains(f.user, "@") { // which server this is matters more than the tokens
+		userRank = 0
 	}
 	rows := []string{
-		fitFields(width, dim(0, f.place), dim(2, f.user), dim(1, fmt.Sprintf("5h: %.2fM tkn", float64(f.tokens)/1e6))),
-		fitFields(width, append([]field{{0, state}}, statusFields(status, yolo)...)...),
+		fitFields(width, dim(1, f.place), dim(userRank, f.user), dim(2, fmt.Sprintf("5h: %.2fM tkn", float64(f.tokens)/1e6))),
+		fitFields(width, append([]field{{0, now.style.Paint(dot + " " + f.language.Sprintf(now.name))}}, f.statusFields(status, yolo)...)...),
 	}
 	if detail != "" {
-		rows = append(rows, term.Clip(term.Dim.Paint("↳ "+oneLine(detail)), width))
+		rows = append(rows, term.Clip(term.Dim.Paint("↳ "+oneLine(term.Clip(detail, echoedCells))), width))
 	}
 	return rows
 }
 
-func statusFields(status agent.Status, yolo bool) []field {
-	model, cost, yoloField := oneLine(status.Model), "", dim(6, "yolo off")
+func (f footer) statusFields(status agent.Status, yolo bool) []field {
+	model, cost, yoloField := oneLine(status.Model), "", dim(6, f.language.Sprintf("yolo off"))
 	if status.Auto {
 		model = strings.TrimSuffix("AUTO→"+model, "→")
 	}
@@ -87,7 +113,7 @@ func statusFields(status agent.Status, yolo bool) []field {
 		cost = fmt.Sprintf("$%.2f", status.Cost)
 	}
 	if yolo {
-		yoloField = field{2, term.Red.Paint("yolo on")}
+		yoloField = field{2, term.Red.Paint(f.language.Sprintf("yolo on"))}
 	}
 	var modes []string
 	if status.Plan {

@@ -6,81 +6,138 @@ import (
 	"crucible/agent/term"
 )
 
-// longestHold is how many bytes may wait for the end of a span or an escape sequence.
-const longestHold = 400
+// How many bytes may wait for their meaning to be known.
+const (
+	longestHold = 400  // a line's first marks, a word, an emphasis or an escape sequence
+	longestCode = 4000 // a code span or a table's row
+)
 
-// markdown styles a reply as it streams. What it has given out never changes, so
+// markdown styles and wraps a reply as it streams. What it has given out never changes, so
 // it holds text back while its meaning is open, and the result does not depend on
-// how the reply was cut into pieces. Code blocks come out as they are.
+// how the reply was cut into pieces. Code and commands come out as they are.
 type markdown struct {
 	keepTicks bool // there is no colour to mark code with
+	width     int  // zero leaves the wrapping to the terminal
 
 	raw       string // from an escape sequence that may be incomplete
-	held      string // the part of this line not yet given out
-	inLine    bool   // this line's start has been read
-	heading   bool
-	afterWord bool   // a * here cannot open a span
-	fence     string // what opened the code block we are in
-	started   bool   // some text has been given out
-	newlines  int    // owed before the next text, so that blank lines at either end are dropped
+	held      string // the part of this line not yet styled
+	kind      lineKind
+	wrap      wrapper
+	afterWord bool     // a * here cannot open a span
+	fence     string   // what opened the code block we are in
+	table     []string // lines that start with a bar, and wait for the table's end
+	started   bool     // some text has been given out
+	newlines  int      // owed before the next text, so that blank lines at either end are dropped
+	out       []byte
 }
 
-// write takes the next piece, and returns what can be shown now.
+type lineKind int
+
+const (
+	unread lineKind = iota
+	prose
+	heading
+	verbatim
+)
+
+// write takes the next piece, and returns what can be printed now.
 func (m *markdown) write(piece string) string {
 	text := m.raw + piece
 	lastLine := strings.LastIndexByte(text, '\n') + 1
-	m.raw = ""
+	m.raw, m.out = "", m.out[:0]
 	if i := strings.IndexByte(text[lastLine:], 0x1b); i >= 0 && len(text)-lastLine-i < longestHold {
 		text, m.raw = text[:lastLine+i], text[lastLine+i:]
 	}
-	var out strings.Builder
 	for line := range strings.Lines(term.Clean(text)) {
 		line, ended := strings.CutSuffix(line, "\n")
 		m.held += line
-		if styled := m.advance(ended); styled != "" {
-			out.WriteString(strings.Repeat("\n", m.newlines) + styled)
-			m.started, m.newlines = true, 0
+		if m.kind == unread && !m.readStart(ended) {
+			continue
+		}
+		switch m.kind {
+		case verbatim:
+			m.emit(m.held)
+			m.held = ""
+		case heading:
+			m.emit(m.wrap.write(term.Bold.Paint(m.spans(ended))))
+		default:
+			m.emit(m.wrap.write(m.spans(ended)))
 		}
 		if ended {
-			if m.started {
-				m.newlines++
-			}
-			m.inLine, m.heading, m.afterWord = false, false, false
+			m.emit(m.wrap.place())
+			m.endLine()
 		}
 	}
-	return out.String()
+	return string(m.out)
 }
+
+// preview returns text that is held back, but may be shown meanwhile.
+func (m *markdown) preview() string { return m.wrap.held() }
 
 // end returns all that was held back, and makes ready for another reply.
 func (m *markdown) end() string {
-	rest := m.write("\n")
-	*m = markdown{keepTicks: m.keepTicks}
+	rest := m.write("\n\n")
+	*m = markdown{keepTicks: m.keepTicks, width: m.width}
 	return rest
 }
 
-func (m *markdown) advance(ended bool) string {
-	out := ""
-	if !m.inLine {
-		text := strings.TrimLeft(m.held, " \t")
-		fenced := strings.HasPrefix(text, "```") || strings.HasPrefix(text, "~~~")
-		if undecided := fenced || strings.Trim(text, "#*-+>`~") == ""; undecided && !ended {
-			return ""
+func (m *markdown) emit(styled string) {
+	if styled != "" || m.wrap.word != "" {
+		m.out = append(append(m.out, strings.Repeat("\n", m.newlines)...), styled...)
+		m.started, m.newlines = true, 0
+	}
+}
+
+func (m *markdown) endLine() {
+	if m.started {
+		m.newlines++
+	}
+	m.kind, m.afterWord = unread, false
+}
+
+// readStart finds out what kind of line this is. It reports false while that is open, and for a table's row.
+func (m *markdown) readStart(ended bool) bool {
+	text := strings.TrimLeft(m.held, " \t")
+	if m.fence == "" && strings.HasPrefix(text, "|") && len(m.held) < longestCode {
+		if ended {
+			m.addRow()
 		}
-		if fenced && m.toggleFence(strings.TrimSpace(text)) {
-			out, m.held = term.Dim.Paint(m.held), ""
-		} else if m.fence == "" {
-			out = m.lineStart(text)
+		return false
+	}
+	fenced := strings.HasPrefix(text, "```") || strings.HasPrefix(text, "~~~")
+	if undecided := fenced || strings.Trim(text, "#*-+>`~$.)0123456789") == ""; undecided && !ended && len(m.held) < longestHold {
+		return false
+	}
+	m.endTable()
+	m.kind, m.wrap = verbatim, wrapper{width: m.width}
+	if fenced && m.toggleFence(strings.TrimSpace(text)) {
+		m.held = term.Dim.Paint(m.held)
+	} else if m.fence == "" {
+		m.takeMark(text)
+	}
+	return true
+}
+
+func (m *markdown) addRow() {
+	m.table, m.held = append(m.table, m.held), ""
+	if len(m.table) == mostHeldRows {
+		top := m.table[:2]
+		if m.endTable(); isRule(top[1]) {
+			m.table = top
 		}
-		m.inLine = true
 	}
-	if m.fence != "" {
-		out, m.held = out+m.held, ""
-		return out
+}
+
+// endTable gives out the held rows. Without a rule under the first, they are no table.
+func (m *markdown) endTable() {
+	lines := m.table
+	if m.table = nil; len(lines) > 1 && isRule(lines[1]) {
+		lines = m.drawTable(lines)
 	}
-	if m.heading {
-		return out + term.Bold.Paint(m.spans(ended))
+	for _, line := range lines {
+		m.emit(line)
+		m.endLine()
 	}
-	return out + m.spans(ended)
 }
 
 // toggleFence reports whether the line opens or closes a code block.
@@ -97,73 +154,31 @@ func (m *markdown) toggleFence(line string) bool {
 	return true
 }
 
-// lineStart takes a heading's, an item's or a quote's mark off the line.
-func (m *markdown) lineStart(text string) (shown string) {
+// takeMark takes a heading's, an item's or a quote's mark off the line, which is text after its indent.
+func (m *markdown) takeMark(text string) {
 	indent := m.held[:len(m.held)-len(text)]
 	mark, rest, found := strings.Cut(text, " ")
+	number := strings.TrimRight(mark, ".)")
+	kind, shown := prose, indent
 	switch {
-	case !found:
-		return ""
-	case mark == "-" || mark == "*":
-		shown = indent + "• "
-	case mark == ">":
-		shown = indent + term.Dim.Paint("│ ")
-	case strings.Trim(mark, "#") == "" && indent == "":
-		m.heading = true
+	case found && (mark == "-" || mark == "*" || mark == "+"):
+		shown += "• "
+	case found && number != "" && len(mark) == len(number)+1 && strings.Trim(number, "0123456789") == "":
+		shown += mark + " "
+	case found && mark == ">":
+		shown += term.Dim.Paint("│ ")
+		m.wrap.indent = shown
+	case found && strings.Trim(mark, "#") == "" && indent == "":
+		kind = heading
+	case found && mark == "$", len(expandTabs(indent)) >= 4: // a command, or indented code
+		return
 	default:
-		return ""
+		rest = text
 	}
-	m.held = rest
-	return shown
-}
-
-// spans gives out the held text up to the first code, bold or italic span still open.
-func (m *markdown) spans(ended bool) string {
-	var out strings.Builder
-	for m.held != "" {
-		size := strings.IndexAny(m.held, "`*")
-		if size < 0 {
-			size = len(m.held)
-		}
-		shown := m.held[:size]
-		if size == 0 {
-			if shown, size = m.span(ended); size == 0 {
-				break
-			}
-		}
-		out.WriteString(shown)
-		m.afterWord = !strings.ContainsRune(" \t([\"", rune(m.held[size-1]))
-		m.held = m.held[size:]
+	if m.wrap.used = term.Width(expandTabs(shown)); m.wrap.indent == "" {
+		m.wrap.indent = strings.Repeat(" ", min(m.wrap.used, m.width/2))
 	}
-	return out.String()
-}
-
-// span reads the span that the held text starts with. A mark that opens none is
-// shown as it is. The size is zero while that cannot be told.
-func (m *markdown) span(ended bool) (shown string, size int) {
-	rest := strings.TrimLeft(m.held, m.held[:1])
-	mark := m.held[:len(m.held)-len(rest)]
-	code := mark[0] == '`'
-	if !code && rest != "" && (m.afterWord || strings.ContainsRune(" /.", rune(rest[0]))) {
-		return mark, len(mark) // a product or a glob
+	if m.kind, m.held = kind, rest; text != "" {
+		m.emit(shown)
 	}
-	inside, _, closed := strings.Cut(rest[:min(len(rest), longestHold)], mark)
-	switch {
-	case !closed && !ended && len(rest) < longestHold:
-		return "", 0
-	case !closed, !code && strings.HasSuffix(inside, " "):
-		return mark, len(mark)
-	case code && m.keepTicks:
-		shown = mark + inside + mark
-	case code:
-		shown = term.Cyan.Paint(inside)
-	default:
-		nested := markdown{keepTicks: m.keepTicks, held: inside}
-		style := term.Bold
-		if len(mark) == 1 {
-			style = term.Italic
-		}
-		shown = style.Paint(nested.spans(true))
-	}
-	return shown, len(inside) + 2*len(mark)
 }

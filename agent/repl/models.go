@@ -2,7 +2,7 @@ package repl
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -17,14 +17,12 @@ const autoLabel = "AUTO"
 // login asks for the URL and the key until the endpoint accepts them, and reports false if the user gave up.
 func (r *repl) login() bool {
 	r.gap()
-	r.hang("", 0, "Log in to an OpenAI-compatible endpoint. The key may be empty; Esc leaves.")
+	r.tell("Log in to an OpenAI-compatible endpoint. The key may be empty; Esc leaves.")
 	url, askURL := r.agent.BaseURL(), true
 	for {
 		ok := true
 		if askURL {
-			var editor term.Editor
-			editor.SetText(url)
-			url, ok = r.readLine(r.ctx, "URL: ", &editor)
+			url, ok = r.readLine(r.ctx, "URL: ", url, new(term.Editor))
 		}
 		if ok && url == "" {
 			url = r.agent.BaseURL()
@@ -32,7 +30,7 @@ func (r *repl) login() bool {
 		}
 		var key string
 		if ok {
-			key, ok = r.readLine(r.ctx, "API key: ", &term.Editor{Hidden: true})
+			key, ok = r.readLine(r.ctx, r.t("API key: "), "", &term.Editor{Hidden: true})
 		}
 		var models []string
 		var err error
@@ -40,14 +38,14 @@ func (r *repl) login() bool {
 			return false
 		}
 		if err == nil {
-			r.report(r.agent.SaveLogin(url, key), "Logged in; the endpoint lists "+count(len(models), "model")+".")
+			r.report(r.agent.SaveLogin(url, key), "Logged in; the endpoint lists %s.", r.language.Count(len(models), "%d model|%d models"))
 			r.chooseModel("")
 			return true
 		}
 		if askURL = agent.Code(err) != agent.CodeAuth; askURL {
-			r.fail(fmt.Errorf("that URL does not work: %w", err))
+			r.fail(errors.New(r.t("that URL does not work: %s", r.language.Message(err.Error()))))
 		} else {
-			r.fail(fmt.Errorf("the URL works, but the key was refused: %w", err))
+			r.fail(errors.New(r.t("the URL works, but the key was refused: %s", r.language.Message(err.Error()))))
 		}
 	}
 }
@@ -70,16 +68,16 @@ func (r *repl) chooseModel(typed string) {
 	list.narrow()
 	if listed := slices.ContainsFunc(models, func(m route.Info) bool { return m.ID == typed }); listed || len(list.matches) == 0 {
 		if r.setModel(typed); !listed && len(models) > 0 {
-			r.warn("The endpoint does not list " + typed + ".")
+			r.warn("The endpoint does not list %s.", typed)
 		}
 		return
 	}
 	auto := list.items[0]
 	if auto.disabled { // its row has no room for the whole reason
-		r.remark("AUTO is " + auto.detail + ".")
+		r.remark("AUTO is %s.", auto.detail)
 	}
 	if len(models) == 0 && auto.disabled {
-		if id, _ := r.readLine(r.ctx, "Model id: ", new(term.Editor)); id != "" {
+		if id, _ := r.readLine(r.ctx, r.t("Model id: "), "", new(term.Editor)); id != "" {
 			r.setModel(id)
 		}
 	} else if i, ok := r.pick(list); ok {
@@ -88,9 +86,9 @@ func (r *repl) chooseModel(typed string) {
 }
 
 func (r *repl) modelPicker(models []route.Info) *picker {
-	list := &picker{title: "Model", items: []item{{label: autoLabel, detail: "picks by price for each turn"}}}
+	list := &picker{title: r.t("Model"), items: []item{{label: autoLabel, detail: r.t("picks by price for each turn")}}}
 	if err := r.agent.Router().Unavailable(); err != nil {
-		list.items[0] = item{autoLabel, "disabled: " + err.Error(), true}
+		list.items[0] = item{autoLabel, r.t("disabled: %s", r.language.Message(err.Error())), true}
 	}
 	status := r.agent.Status()
 	if !status.Auto || list.items[0].disabled {
@@ -99,12 +97,12 @@ func (r *repl) modelPicker(models []route.Info) *picker {
 	for _, model := range models {
 		var details []string
 		if model.ID == status.Model && !status.Auto {
-			list.start, details = len(list.items), []string{"current"}
+			list.start, details = len(list.items), []string{r.t("current")}
 		}
 		if model.Unfit {
-			details = append(details, "not for chat or tools")
+			details = append(details, r.t("not for chat or tools"))
 		} else if model.Price != nil {
-			details = append(details, perMillion(model.Price.Input)+" in, "+perMillion(model.Price.Output)+" out")
+			details = append(details, r.t("%s in, %s out", perMillion(model.Price.Input), perMillion(model.Price.Output)))
 		}
 		list.items = append(list.items, item{label: model.ID, detail: strings.Join(details, " · ")})
 	}
@@ -116,7 +114,7 @@ func (r *repl) setModel(label string) {
 	if label == autoLabel {
 		id = "auto"
 	}
-	r.report(r.agent.SetModel(id), "The model is now "+label+".")
+	r.report(r.agent.SetModel(id), "The model is now %s.", label)
 }
 
 // perMillion writes a price per token as dollars for a million.
@@ -139,18 +137,18 @@ func (r *repl) prices(args string) {
 		return err
 	})
 	models, probed := router.Prices()
-	rows := [][]string{{"model", "input", "output", "source"}}
+	rows := [][]string{{r.t("model"), r.t("input"), r.t("output"), r.t("source")}}
 	for _, model := range models {
-		row := []string{model.ID, "-", "-", "unknown"}
+		row := []string{model.ID, "-", "-", r.t("unknown")}
 		if model.Price != nil {
 			row = []string{model.ID, perMillion(model.Price.Input), perMillion(model.Price.Output), model.Source}
 		}
 		rows = append(rows, row)
 	}
 	r.table(rows)
-	last := "never"
+	last := r.t("never")
 	if !probed.IsZero() {
 		last = probed.Local().Format(time.DateTime)
 	}
-	r.remark("  Per million tokens. Last probe: " + last + ".")
+	r.detail("Per million tokens. Last probe: %s.", last)
 }

@@ -1,9 +1,7 @@
 package repl
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,8 +12,11 @@ import (
 const pickerRows = 10
 
 // readLine reads one field, and reports false on Esc, Ctrl+C or the end of ctx.
-// Text that the editor starts with is a suggestion: a letter, a digit or a paste replaces it.
-func (r *repl) readLine(ctx context.Context, label string, editor *term.Editor) (string, bool) {
+// The field starts with the suggestion, if there is one, which a letter, a digit or a paste replaces.
+func (r *repl) readLine(ctx context.Context, label, suggestion string, editor *term.Editor) (string, bool) {
+	if suggestion != "" {
+		editor.SetText(suggestion)
+	}
 	view := func() term.Block {
 		width, height := r.room()
 		block := editor.View(term.Bold.Paint(label), width, min(height, tallestPrompt))
@@ -26,7 +27,7 @@ func (r *repl) readLine(ctx context.Context, label string, editor *term.Editor) 
 	}
 	for first := true; ; first = false {
 		key, ok := r.nextKey(view, ctx.Done())
-		if first && (key.Name == "paste" || strings.ContainsFunc(key.Text, isAlphanumeric)) {
+		if first && suggestion != "" && (key.Name == "paste" || strings.ContainsFunc(key.Text, isAlphanumeric)) {
 			editor.SetText("")
 		}
 		switch {
@@ -36,7 +37,7 @@ func (r *repl) readLine(ctx context.Context, label string, editor *term.Editor) 
 			r.cycleMode()
 		case !editor.Handle(key) && key.Name == "enter":
 			text := strings.TrimSpace(editor.Text())
-			shown := term.Clip(text, echoedCells)
+			shown := term.Clip(term.Clean(text), echoedCells)
 			if editor.Hidden {
 				shown = strings.Repeat("•", min(8, len(text)))
 			}
@@ -76,7 +77,7 @@ func (r *repl) pick(p *picker) (int, bool) {
 		}
 	}
 	for {
-		key, ok := r.nextKey(func() term.Block { return p.view(r.room()) }, nil)
+		key, ok := r.nextKey(func() term.Block { return r.pickerView(p) }, nil)
 		switch {
 		case !ok, key.Cancels():
 			return 0, false
@@ -121,7 +122,8 @@ func (p *picker) narrow() {
 	}
 }
 
-func (p *picker) view(width, height int) term.Block {
+func (r *repl) pickerView(p *picker) term.Block {
+	width, height := r.room()
 	block := p.filter.View(term.Bold.Paint(p.title+": "), width, 1)
 	rows := max(1, min(pickerRows, height-2))
 	first := max(0, min(p.selected-rows/2, len(p.matches)-rows))
@@ -138,12 +140,12 @@ func (p *picker) view(width, height int) term.Block {
 		}
 		block.Rows = append(block.Rows, row)
 	}
-	position := ""
+	position := r.t("no match")
 	if len(p.matches) > 0 {
-		position = fmt.Sprintf("%d of %d", p.selected+1, len(p.matches))
+		position = r.t("%d of %d", p.selected+1, len(p.matches))
 	}
-	block.Rows = append(block.Rows, fitFields(width, dim(0, cmp.Or(position, "no match")),
-		dim(3, "type to filter"), dim(4, "↑↓ move"), dim(1, "Enter chooses"), dim(2, "Esc leaves")))
+	block.Rows = append(block.Rows, fitFields(width, dim(0, position),
+		dim(3, r.t("type to filter")), dim(4, r.t("↑↓ move")), dim(1, r.t("Enter chooses")), dim(2, r.t("Esc leaves"))))
 	return block
 }
 

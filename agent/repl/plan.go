@@ -21,6 +21,8 @@ func (r *repl) plan(task string) {
 	}
 }
 
+const commentForModel = "\nOn line %d (%s): %s"
+
 // A planReview is the plan with the user's comments on its lines.
 type planReview struct {
 	lines    []string
@@ -45,10 +47,11 @@ func (r *repl) review(note string) {
 	lines := strings.Split(strings.TrimRight(strings.ReplaceAll(plan, "\r\n", "\n"), "\n"), "\n")
 	v := &planReview{lines: lines, comments: make([]string, len(lines))}
 	if r.tty.Mode == term.Dumb {
-		r.tell("%s\nKeys: j and k move, c comments, a approves, s sends the comments back, Esc leaves.", plan)
+		r.sayEach("", "", plan)
+		r.tell("Keys: j and k move, c comments, a approves, s sends the comments back, Esc leaves.")
 	}
 	for {
-		key, ok := r.nextKey(func() term.Block { return v.view(r.room()) }, nil)
+		key, ok := r.nextKey(func() term.Block { return r.reviewView(v) }, nil)
 		switch {
 		case ok && v.editor != nil:
 			v.editComment(key)
@@ -76,7 +79,7 @@ func (r *repl) review(note string) {
 // runPlan sends the approval. Comments that were written but not sent back go with it.
 func (r *repl) runPlan(plan, note string, comments []agent.Comment) {
 	for _, c := range comments {
-		note += fmt.Sprintf("\nOn line %d (%s): %s", c.Line, c.Quote, c.Text)
+		note += fmt.Sprintf(commentForModel, c.Line, c.Quote, c.Text)
 	}
 	r.agent.SetPlan(false)
 	r.remark("Plan approved.")
@@ -85,7 +88,7 @@ func (r *repl) runPlan(plan, note string, comments []agent.Comment) {
 
 func (r *repl) revisePlan(comments []agent.Comment) {
 	for _, c := range comments {
-		r.tell("  line %d: %s", c.Line, c.Text)
+		r.detail("line %d: %s", c.Line, c.Text)
 	}
 	r.agent.SetPlan(true)
 	r.remark("Sent back for revision.")
@@ -110,14 +113,15 @@ func (v *planReview) written() (comments []agent.Comment) {
 	return comments
 }
 
-// view shows the rows around the current line, between a title and the keys.
-func (v *planReview) view(width, height int) term.Block {
-	title := term.Bold.Paint(fmt.Sprintf("Plan review, line %d of %d", v.at+1, len(v.lines)))
+// reviewView shows the rows around the current line, between a title and the keys.
+func (r *repl) reviewView(v *planReview) term.Block {
+	width, height := r.room()
+	title := term.Bold.Paint(r.t("Plan review, line %d of %d", v.at+1, len(v.lines)))
 	block := term.Block{Rows: []string{title}, Col: term.Width(title), Plain: fmt.Sprintf("%d: %s", v.at+1, oneLine(v.lines[v.at]))}
-	keys := []field{dim(4, "j/k move"), dim(1, "c comment"), dim(0, "a approve"), dim(2, "s send back"), dim(3, "Esc leave")}
+	keys := []field{dim(4, r.t("j/k move")), dim(1, r.t("c comment")), dim(0, r.t("a approve")), dim(2, r.t("s send back")), dim(3, r.t("Esc leave"))}
 	if v.editor != nil {
-		block = v.editor.View(term.Bold.Paint(fmt.Sprintf("Comment on line %d: ", v.at+1)), width, 3)
-		keys = []field{dim(0, "Enter keeps it"), dim(1, "Esc drops it")}
+		block = v.editor.View(term.Bold.Paint(r.t("Comment on line %d: ", v.at+1)), width, 3)
+		keys = []field{dim(0, r.t("Enter keeps it")), dim(1, r.t("Esc drops it"))}
 	}
 	room := max(1, height-len(block.Rows)-1)
 	var rows []string

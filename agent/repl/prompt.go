@@ -1,7 +1,6 @@
 package repl
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -28,7 +27,8 @@ func (r *repl) promptView() term.Block {
 			block.Plain = ""
 		}
 	}
-	block.Rows = append(append(block.Rows, r.suggestions...), footer...)
+	block.Rows = append(append(block.Rows, r.suggestionRows()...), footer...)
+	block.Parked = r.cancelWork != nil && r.draft.Text() == "" && !r.draft.Searching()
 	return block
 }
 
@@ -37,9 +37,9 @@ func (r *repl) placeholder() string {
 	case r.cancelWork != nil:
 		return ""
 	case time.Since(r.interrupted) < exitWindow:
-		return "Press Ctrl+C again to exit"
+		return r.t("Press Ctrl+C again to exit")
 	case r.flow.offers():
-		return "Enter runs " + r.flow.describe(r.flow.next)
+		return r.t("Enter runs %s", r.nextStep())
 	}
 	return ""
 }
@@ -48,19 +48,20 @@ func (r *repl) placeholder() string {
 func (r *repl) promptKey(key term.Key) {
 	busy, empty := r.cancelWork != nil, r.draft.Text() == ""
 	again := time.Since(r.interrupted) < exitWindow
-	r.suggestions, r.interrupted = nil, time.Time{}
+	r.suggestions, r.interrupted, r.draftOpen = nil, time.Time{}, key.Name != "enter"
+	defer r.suggestCommands()
 	switch name := key.Name; {
 	case r.draft.Searching() && r.draft.Handle(key):
 	case busy && key.Cancels():
 		r.cancel()
 	case busy && (name == "ctrl+b" || name == "ctrl+t") && r.agent.Detach():
 	case name == "ctrl+c" && again, name == "ctrl+d" && empty && !busy:
-		r.stop(errQuit)
+		r.leave("")
 	case name == "ctrl+c":
 		r.draft.AddHistory(r.draft.Text()) // so that Up brings it back
 		r.draft.SetText("")
 		if r.interrupted = time.Now(); r.tty.Mode == term.Dumb {
-			r.remark(r.placeholder())
+			r.remark("%s", r.placeholder())
 		}
 	case name == "shift+tab":
 		r.cycleMode()
@@ -69,6 +70,7 @@ func (r *repl) promptKey(key term.Key) {
 	case name == "ctrl+g":
 		r.editDraft()
 	case r.draft.Handle(key):
+		r.draftOpen = true
 	case name == "enter" && empty && !busy && r.flow.offers():
 		r.takeStep()
 	case name == "enter":
@@ -86,16 +88,16 @@ func (r *repl) submit() {
 	r.agent.Remember(line)
 	r.echo(line)
 	switch command, args, builtin := findCommand(line); {
-	case r.cancelWork == nil, command.when == atOnce, command.when == atOnceIfBare && args == "":
+	case r.cancelWork == nil, command.runsAtOnce(args):
 		r.execute(line)
 	case command.when == cancelFirst:
 		r.cancel()
 		r.queue = append(r.queue, line)
 	case !builtin && !agent.LooksLikeCommand(line) && !isShellLine(line) && !r.cancelled && r.agent.Interject(line):
-		r.remark("  The model gets this at its next step.")
+		r.detail("The model gets this at its next step.")
 	default:
 		r.queue = append(r.queue, line)
-		r.remark("  This runs when the turn ends.")
+		r.detail("This runs when the turn ends.")
 	}
 }
 
@@ -105,7 +107,7 @@ func (r *repl) echo(text string) {
 	margin, shown := promptMark(), 0
 	for line := range strings.Lines(text) {
 		if shown++; shown > echoedLines {
-			r.remark(fmt.Sprintf("  … %s in all", count(strings.Count(text, "\n")+1, "line")))
+			r.detail("… %s in all", r.lines(strings.Count(text, "\n")+1))
 			break
 		}
 		line = term.Clean(strings.TrimSuffix(line, "\n"))
@@ -145,7 +147,7 @@ func (r *repl) cycleMode() {
 	}
 	if r.tty.Mode == term.Dumb { // there is no footer to tell it
 		status := r.agent.Status()
-		r.tell("Plan mode is %s, and approve-all is %s.", onOff(status.Plan), onOff(status.ApproveAll))
+		r.tell("Plan mode is %s, and approve-all is %s.", r.onOff(status.Plan), r.onOff(status.ApproveAll))
 	}
 }
 
@@ -156,9 +158,9 @@ func (r *repl) setApproveAll(on bool) {
 	}
 }
 
-func onOff(on bool) string {
+func (r *repl) onOff(on bool) string {
 	if on {
-		return "on"
+		return r.t("on")
 	}
-	return "off"
+	return r.t("off")
 }

@@ -3,119 +3,208 @@ package repl
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 )
 
-// silence is how long the keyboard must rest, with a question on the screen,
-// before a key can answer it.
+// silence is how long the keyboard must rest, with a question on the screen, before an answer can start.
 const silence = 500 * time.Millisecond
 
 // An option is one answer to a question.
 type option struct {
-	key, label string
-	saves      []string // the rules or the folder that it would save
+	key   string
+	label text.Phrase
+	saves []string // the rules or the folder that it would save
 }
 
-// choose asks a question that one key answers, with the reason for it if there is one.
-// It returns that key, "esc" or "ctrl+c", or "" if ctx ends first. Whatever else is
-// typed goes to the draft.
-func (r *repl) choose(ctx context.Context, question, reason string, options ...option) string {
-	width, height := r.room()
-	legend, keys := legendOf(options, width)
-	if reason != "" {
-		for _, row := range fold(term.Clip(term.Visible(reason), longestCallLine), width-2) {
-			legend = append(legend, "  "+term.Dim.Paint(row))
-		}
+// A question is answered by a line that ends with Enter.
+type question struct {
+	text, note string
+	options    []option
+
+	line       term.Editor
+	ready      bool // keys go to line, and no longer to the draft
+	ownsDraft  bool // the draft was empty when the question came, so it holds the start of line
+	legendSaid bool
+}
+
+// An answer is an option's key, or else some other text, or else neither if the user cancelled.
+type answer struct {
+	key, words string
+	cancel     string // the key that cancelled; empty if the question's context ended
+}
+
+// keyOf returns the key that a line stands for, or "".
+func (q *question) keyOf(line string) string {
+	key := strings.ToLower(strings.TrimSpace(line))
+	switch key {
+	case "yes", "sim":
+		key = "y"
+	case "no", "não", "nao", "na\u0303o":
+		key = "n"
 	}
-	if r.tty.Mode == term.Dumb || len(term.WrapAll(legend, width)) > height-6 { // no option may be cut off
-		r.say(legend...)
-		legend = nil
+	if slices.ContainsFunc(q.options, func(o option) bool { return o.key == key }) {
+		return key
 	}
-	quietSince := time.Now()
-	ready := func() bool { return time.Since(quietSince) >= silence }
-	view := func() term.Block { return r.questionView(question, keys, legend, ready()) }
-	redraw := time.AfterFunc(silence, func() { r.post(func() {}) })
-	defer redraw.Stop()
+	return ""
+}
+
+// ask waits for an answer. The same question may be asked again, and then takes keys at once.
+func (r *repl) ask(ctx context.Context, q *question) answer {
+	defer r.awaitUser()()
+	view := r.questionView(q)
+	if !q.ready {
+		r.screen.Ring()
+		q.ownsDraft = r.draft.Text() == ""
+		r.draw(view) // the silence counts from here, however long the terminal takes
+	}
 	for {
-		key, ok := r.nextKey(view, ctx.Done())
-		answer := strings.ToLower(key.Text)
-		partOfText := len(r.keys) > 0 && r.keys[0].Name == ""
+		key, ok := r.questionKey(ctx, q, view)
 		switch {
 		case !ok:
-			return ""
+			return answer{}
 		case key.Cancels():
-			return key.Name
-		case key.Name == "" && ready() && !partOfText && answer != "/" && strings.Contains(keys, answer):
-			if len(r.keys) > 0 && r.keys[0].Name == "enter" { // a habit from other programs
-				r.keys = r.keys[1:]
+			return answer{cancel: key.Name}
+		case key.Name == "shift+tab" && r.cancelWork != nil:
+			r.cycleMode()
+		case !q.line.Handle(key) && key.Name == "enter":
+			if a := r.takeLine(q); a != (answer{}) {
+				return a
 			}
-			return answer
 		}
-		r.typeAhead(key)
-		quietSince = time.Now()
-		redraw.Reset(silence)
 	}
 }
 
-// typeAhead handles a key that was not meant for the open question.
-func (r *repl) typeAhead(key term.Key) {
+// questionKey returns the next key that is meant for the question. Until the keyboard has rested,
+// keys were typed for the prompt, and go there.
+func (r *repl) questionKey(ctx context.Context, q *question, view func() term.Block) (term.Key, bool) {
+	for !q.ready {
+		rested, cancel := context.WithTimeout(ctx, silence)
+		key, ok := r.nextKey(view, rested.Done())
+		cancel()
+		switch {
+		case !ok && ctx.Err() == nil && r.ctx.Err() == nil:
+			q.ready = true
+		case !ok, key.Cancels():
+			return key, ok
+		case key.Name == "enter" && q.keyOf(r.draft.Text()) != "":
+			r.draft.SetText("")
+			r.detail("That came too early to be an answer. Type it again.")
+		case r.draft.Handle(key), r.cancelWork == nil:
+		case key.Name == "enter":
+			r.submit()
+		case key.Name == "shift+tab":
+			r.cycleMode()
+		}
+		r.draftOpen = key.Name != "enter" && (ok || r.draftOpen)
+	}
+	return r.nextKey(view, ctx.Done())
+}
+
+// takeLine reads the line that Enter has ended. The zero answer leaves the question open.
+func (r *repl) takeLine(q *question) answer {
+	typed := q.line.Text()
+	line, key := strings.TrimSpace(typed), q.keyOf(typed)
+	// After a pause in the middle of a sentence, its last letters could spell an answer.
+	endsDraft := r.draftOpen && r.draft.Text() != ""
+	q.line.SetText("")
+	r.draftOpen = false
+	command, args, builtin := findCommand(line)
 	switch {
-	case r.draft.Handle(key), r.cancelWork == nil:
-	case key.Name == "enter":
-		r.submit()
-	case key.Name == "shift+tab":
-		r.cycleMode()
+	case line == "":
+	case key != "" && key != "n" && endsDraft:
+		r.detail("That may have been the end of your draft. Type it again to answer.")
+	case key != "":
+		return answer{key: key}
+	case builtin && command.runsAtOnce(args):
+		r.echo(line)
+		command.run(r, args)
+	case endsDraft && q.ownsDraft:
+		line = strings.TrimSpace(r.draft.Text() + typed)
+		r.draft.SetText("")
+		fallthrough
+	default:
+		return answer{words: line}
 	}
+	return answer{}
 }
 
-func (o option) String() string {
+// awaitUser has the footer and the title say that crucible waits, until the returned function is called.
+func (r *repl) awaitUser() (done func()) {
+	r.questions++
+	return func() { r.questions-- }
+}
+
+func (r *repl) describe(o option) string {
 	if len(o.saves) == 0 {
-		return o.label
+		return r.t(o.label)
 	}
-	return o.label + ": " + term.Visible(strings.Join(o.saves, ", "))
+	return r.t(o.label) + ": " + term.Visible(strings.Join(o.saves, ", "))
 }
 
 // legendOf gives each option a line, and its rules lines of their own if they do not fit there.
-func legendOf(options []option, width int) (legend []string, keys string) {
-	for _, o := range options {
-		keys += "/" + o.key
+func (r *repl) legendOf(q *question, width int) (legend []string) {
+	for _, o := range q.options {
 		margin := "  " + term.Bold.Paint(o.key) + "  "
-		if line := margin + o.String(); len(o.saves) == 0 || term.Width(line) <= width {
-			legend = append(legend, line)
+		if line := margin + r.describe(o); len(o.saves) == 0 || term.Width(line) <= width {
+			w := wrapper{width: width, indent: "     "}
+			legend = append(legend, strings.Split(w.write(line)+w.place(), "\n")...)
 			continue
 		}
-		legend = append(legend, margin+o.label+":")
+		legend = append(legend, margin+r.t(o.label)+":")
 		for _, rule := range o.saves {
 			legend = append(legend, "       "+term.Visible(rule))
 		}
 	}
-	return legend, keys[1:]
+	for _, row := range fold(term.Visible(q.note), width-2) {
+		legend = append(legend, "  "+term.Dim.Paint(row))
+	}
+	return legend
 }
 
-// questionView adds the keys to the question once they count.
-func (r *repl) questionView(question, keys string, legend []string, ready bool) term.Block {
-	width, _ := r.room()
-	line := term.Yellow.Paint("? ") + term.Bold.Paint(question) + " "
-	if ready {
-		line += "[" + keys + "] "
+// questionView adds the keys to the question once they count. If the window could cut an option
+// off, the options go into the scrollback.
+func (r *repl) questionView(q *question) func() term.Block {
+	var keys []string
+	for _, o := range q.options {
+		keys = append(keys, o.key)
 	}
-	block := term.Block{Rows: term.Wrap(line, width), Plain: line}
-	block.Row = len(block.Rows) - 1
-	block.Col = term.Width(block.Rows[block.Row])
-	block.Rows = append(block.Rows, term.WrapAll(legend, width)...)
-	if r.draft.Text() != "" {
-		block.Rows = append(block.Rows, r.draft.View(promptMark(), width, 1).Rows...)
+	return func() term.Block {
+		width, height := r.room()
+		legend := term.WrapAll(r.legendOf(q, width), width)
+		if !q.legendSaid && (r.tty.Mode == term.Dumb || len(legend) > height-6) {
+			r.say(r.legendOf(q, width)...)
+			q.legendSaid = true
+		}
+		if q.legendSaid {
+			legend = nil
+		}
+		asked, offer := term.Yellow.Paint("? ")+term.Bold.Paint(q.text), "["+strings.Join(keys, "/")+"] "
+		var above []string
+		prompt := asked + " "
+		if term.Width(prompt+offer) > width*2/3 {
+			above, prompt = term.WrapAll(fold(asked, width), width), ""
+		}
+		if q.ready {
+			prompt += offer
+		}
+		block := q.line.View(prompt, width, 3)
+		block.Rows, block.Row = slices.Concat(above, block.Rows, legend), block.Row+len(above)
+		if r.draft.Text() != "" {
+			block.Rows = append(block.Rows, r.draft.View(promptMark(), width, 1).Rows...)
+		}
+		block.Rows = append(append(block.Rows, ""), r.footerRows()...)
+		return block
 	}
-	block.Rows = append(append(block.Rows, ""), r.footerRows()...)
-	return block
 }
 
-// confirm asks a question whose answer is yes or no.
-func (r *repl) confirm(question, yes, no string) bool {
-	return r.choose(r.ctx, question, "", option{key: "y", label: yes}, option{key: "n", label: no}) == "y"
+// confirm asks a question whose answer is yes or no. Any other text is a no.
+func (r *repl) confirm(ctx context.Context, asked string, yes, no text.Phrase) answer {
+	return r.ask(ctx, &question{text: asked, note: r.t("Enter ends the answer."), options: []option{{key: "y", label: yes}, {key: "n", label: no}}})
 }
 
 // fromTerminal has the terminal's goroutine work out an answer, and waits for it or for ctx.
@@ -123,10 +212,7 @@ func fromTerminal[T any](ctx context.Context, r *repl, ask func() T) (answer T) 
 	answers := make(chan T, 1)
 	r.post(func() {
 		if ctx.Err() == nil {
-			action := r.action
-			r.action = "needs your answer"
 			answers <- ask()
-			r.action = action
 		}
 	})
 	select {
@@ -150,10 +236,16 @@ func (r *repl) letDraftRest(ctx context.Context) {
 // askUser takes an answer in words.
 func (r *repl) askUser(ctx context.Context, question string) (string, error) {
 	answer := fromTerminal(ctx, r, func() string {
-		r.say(term.Yellow.Paint("? ") + term.Bold.Paint(term.Clean(question)))
+		defer r.awaitUser()()
+		r.screen.Ring()
+		margin := term.Yellow.Paint("? ")
+		for line := range strings.SplitSeq(term.Clean(question), "\n") {
+			r.hang(margin, 2, r.reply.inline(line))
+			margin = "  "
+		}
 		r.letDraftRest(ctx)
 		for {
-			if text, ok := r.readLine(ctx, "answer> ", new(term.Editor)); !ok {
+			if text, ok := r.readLine(ctx, r.t("answer> "), "", new(term.Editor)); !ok {
 				r.cancel()
 				return ""
 			} else if text != "" {
@@ -162,7 +254,10 @@ func (r *repl) askUser(ctx context.Context, question string) (string, error) {
 		}
 	})
 	if answer == "" {
-		return "", errors.New("the user gave no answer")
+		return "", errors.New(noAnswer)
 	}
 	return answer, nil
 }
+
+// noAnswer is what the model is told.
+const noAnswer = "the user gave no answer"

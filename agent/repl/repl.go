@@ -9,9 +9,11 @@ package repl
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"crucible/agent"
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 )
 
@@ -20,6 +22,7 @@ type Start struct {
 	Continue bool   // take up the latest session here
 	Pick     bool   // choose a session from the list
 	Session  string // take up this session
+	Prompt   string // sent as if it were typed
 	Workflow string
 	Yolo     bool
 	Notices  []string // shown after the welcome
@@ -37,13 +40,16 @@ type repl struct {
 	footer  footer
 
 	draft       term.Editor
-	suggestions []string  // what Tab could not choose between
+	draftOpen   bool      // the draft has been typed in since the last Enter
+	suggestions []item    // the commands or paths that the draft may go on with
+	known       []item    // the commands, while the draft starts with a slash
 	interrupted time.Time // when Ctrl+C was last pressed at the prompt, if it was the last key
 	queue       []string  // lines entered while busy, to run afterwards
 
 	cancelWork context.CancelFunc // nil unless busy
 	cancelled  bool               // the user has called it
 	action     string             // what is being done, for the footer
+	questions  int                // that wait for the user
 	reply      markdown
 	began      bool   // the turn has produced text or a call
 	lastCall   string // the call whose line is the last one printed
@@ -72,6 +78,7 @@ func Run(ctx context.Context, options agent.Options, start Start) error {
 		return err
 	}
 	defer r.agent.Close()
+	r.language = text.Choose("", os.Getenv)
 	context.AfterFunc(r.ctx, func() {
 		if context.Cause(r.ctx) != errQuit {
 			r.agent.Abort()
@@ -81,7 +88,7 @@ func Run(ctx context.Context, options agent.Options, start Start) error {
 		return err
 	}
 	defer r.close()
-	r.footer = newFooter(r.agent.Status().Project)
+	r.footer = newFooter(r.agent.Status().Project, r.language)
 
 	if err := r.begin(start); err != nil {
 		return err
@@ -94,7 +101,7 @@ func Run(ctx context.Context, options agent.Options, start Start) error {
 	}
 	if r.agent.Status().Turns > 0 && !options.NoSession {
 		r.gap()
-		r.remark("To come back to this session: crucible --continue")
+		r.remark("To come back to this session: %s", "crucible --continue")
 	}
 	return nil
 }
@@ -103,7 +110,7 @@ func Run(ctx context.Context, options agent.Options, start Start) error {
 func (r *repl) begin(start Start) error {
 	r.welcome()
 	for _, notice := range start.Notices {
-		r.warn(notice)
+		r.notice(notice)
 	}
 	r.draft.AddHistory(r.agent.PromptHistory()...)
 	if r.agent.NeedsLogin() && !r.login() {
@@ -126,7 +133,12 @@ func (r *repl) begin(start Start) error {
 	if start.Yolo {
 		r.setYolo(true)
 	}
-	r.firstWorkflow(start)
+	if start.Prompt == "" {
+		r.firstWorkflow(start)
+		return nil
+	}
+	r.draft.SetText(start.Prompt)
+	r.submit()
 	return nil
 }
 

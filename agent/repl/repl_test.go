@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"crucible/agent"
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 	"crucible/agent/term/termtest"
 	"crucible/agent/tool"
@@ -17,7 +18,7 @@ import (
 // printed returns what an emulated terminal shows after print has run.
 func printed(width int, print func(*repl)) string {
 	seen := termtest.New(width, 24)
-	r := &repl{console: console{transcript: transcript{screen: term.NewScreen(seen, term.Colour, width, 24)}}}
+	r := &repl{console: console{tty: new(term.TTY), transcript: transcript{screen: term.NewScreen(seen, term.Colour, width, 24)}}}
 	print(r)
 	r.screen.Release()
 	return seen.Text()
@@ -49,7 +50,7 @@ func TestEventsBecomeATranscript(t *testing.T) {
      2 + c\x07
   changed, +1 -1
 ▸ $ make …
-  … 1 more line
+  … 1 more line (/output)
   2
   3
   4
@@ -71,7 +72,7 @@ func TestOutcomesSayWhatHappened(t *testing.T) {
 		}
 	}
 	var sent strings.Builder
-	r := &repl{console: console{transcript: transcript{screen: term.NewScreen(&sent, term.Colour, 80, 24)}}}
+	r := &repl{console: console{tty: new(term.TTY), transcript: transcript{screen: term.NewScreen(&sent, term.Colour, 80, 24)}}}
 	r.showOutcome(agent.Event{ToolKind: perm.Bash, Text: "output\n[exit status 3]", Failed: true})
 	r.screen.Release()
 	if got := sent.String(); !strings.Contains(got, term.Dim.Paint("output")) || !strings.Contains(got, term.Red.Paint("[exit status 3]")) {
@@ -94,26 +95,21 @@ func TestQuestionHidesNothing(t *testing.T) {
 	command := "echo " + strings.Repeat("x", 500) + "\nrm -r a\r\x1b[Kls \u202e"
 	got := printed(80, func(r *repl) {
 		r.showRequest(agent.Question{Call: agent.Event{ID: "1", ToolKind: perm.Bash, Target: command}, Target: command})
-		change := &tool.Change{Old: strings.Repeat("old\n", 1000), New: strings.Repeat("new\n", 999) + "last\n"}
-		r.showRequest(agent.Question{Call: agent.Event{ID: "2", ToolKind: perm.Write, Target: "a"}, Target: "/real/a", Change: change})
+		r.showRequest(agent.Question{Call: agent.Event{ID: "2", ToolKind: perm.Write, Target: "a"}, Target: "/real/a"})
 	})
-	for _, want := range []string{strings.Repeat("x", 500), `rm -r a\r\x1b[Kls \u202e`, "/real/a", "1000 + last", "800 more removed lines"} {
+	for _, want := range []string{strings.Repeat("x", 500), `rm -r a\r\x1b[Kls \u202e`, "/real/a"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("the questions lack %q", want)
 		}
 	}
 }
 
-func TestOnlyKeysWithSomethingToSaveAreOffered(t *testing.T) {
-	rule := []string{"rule"}
-	for want, choices := range map[string]perm.Choices{
-		"y/s/n":       {},
-		"y/a/s/n/d":   {Dir: "/srv", Never: rule},
-		"y/a/c/s/n/d": {Always: rule, Base: rule, Never: rule},
-	} {
-		if _, got := legendOf(permissionOptions(choices), 80); got != want {
-			t.Errorf("%+v offers %s, want %s", choices, got, want)
-		}
+func TestLongLinesLoseOnlyWhatDidNotChange(t *testing.T) {
+	around, added := strings.Repeat("same ", 100_000), strings.Repeat("é", 3000)
+	rows := slices.Collect(diffRows(around+"old "+around, around+added+" "+around))
+	got := strings.Join(rows, "\n")
+	if len(got) > 10_000 || strings.Count(got, "é") != 3000 || !strings.Contains(got, string(term.Reverse)+"old\x1b[m") {
+		t.Errorf("%d bytes: %.500q", len(got), got)
 	}
 }
 
@@ -134,7 +130,12 @@ func TestFooter(t *testing.T) {
 		{agent.Status{Model: "m", Next: "ship\nit"}, "", 79, first + "● your turn · m · ctx 0% · yolo off\n↳ ship it"},
 		{agent.Status{Auto: true, Next: "x", Tasks: []string{"t1: make", "t2: up"}}, "", 79, first + "● waiting · AUTO · ctx 0% · yolo off\n↳ t1: make (+1)"},
 	} {
-		if got := term.Clean(strings.Join(f.rows(c.status, c.action, false, c.width), "\n")); got != c.want {
+		r := &repl{action: c.action}
+		if c.action != "" {
+			r.cancelWork = func() {}
+		}
+		now, detail := r.state(c.status)
+		if got := term.Clean(strings.Join(f.rows(c.status, now, detail, false, c.width), "\n")); got != c.want {
 			t.Errorf("got\n%s\nwant\n%s", got, c.want)
 		}
 	}
@@ -146,9 +147,11 @@ func TestPickerNarrowsTwoThousandItems(t *testing.T) {
 		p.items = append(p.items, item{label: fmt.Sprint("Vendor/model-", i)})
 	}
 	p.narrow()
-	if rows := p.view(79, 22).Rows; len(rows) != pickerRows+2 {
-		t.Errorf("%d rows", len(rows))
-	}
+	printed(80, func(r *repl) {
+		if rows := r.pickerView(p).Rows; len(rows) != pickerRows+2 {
+			t.Errorf("%d rows", len(rows))
+		}
+	})
 	for filter, want := range map[string]string{"vendor/model-19": "Vendor/model-19", "199 VEND": "Vendor/model-1999"} {
 		p.filter.SetText("")
 		p.handle(term.Key{Name: "paste", Text: filter})
@@ -166,7 +169,7 @@ func TestNearestCommand(t *testing.T) {
 	for typed, want := range map[string]string{
 		"/modle": "/model", "/hlep": "/help", "/perm": "/permissions", "/Clear": "/clear", "/rewnid": "/rewind", "/banana": "", "/zz": "",
 	} {
-		if got := nearest(typed, items); got != want {
+		if got := text.Nearest(typed, labels(items)); got != want {
 			t.Errorf("nearest(%s) = %q, want %q", typed, got, want)
 		}
 	}

@@ -5,17 +5,18 @@ import (
 	"strconv"
 	"strings"
 
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 	"crucible/llm"
 )
 
 // list prints a table, or says what to do if it is empty; then why any entry was left out.
-func (r *repl) list(rows [][]string, none string, skipped ...string) {
+func (r *repl) list(rows [][]string, none text.Phrase, skipped ...string) {
 	if r.table(rows); len(rows) == 0 {
 		r.remark(none)
 	}
 	for _, reason := range skipped {
-		r.warn(reason)
+		r.notice(reason)
 	}
 }
 
@@ -43,20 +44,20 @@ func (r *repl) listServers(string) {
 		r.remark(`No MCP servers. Add them under "mcpServers" in config.json or .crucible/settings.json.`)
 	}
 	for _, server := range servers {
-		r.say(fmt.Sprintf("%s: %v  %s", term.Bold.Paint(oneLine(server.Name)), server.State, term.Dim.Paint(oneLine(server.Detail))))
+		r.say(fmt.Sprintf("%s: %v  %s", term.Bold.Paint(oneLine(server.Name)), r.language.Message(string(server.State)), term.Dim.Paint(oneLine(r.language.Message(server.Detail)))))
 		var rows [][]string
-		add := func(kind, mark string, names []string) {
+		add := func(kind text.Phrase, mark string, names []string) {
 			listed := mark + strings.Join(names[:min(len(names), mostListed)], ", "+mark)
 			if len(names) > mostListed {
 				listed += ", …"
 			}
 			if len(names) > 0 {
-				rows = append(rows, []string{count(len(names), kind), listed})
+				rows = append(rows, []string{r.language.Count(len(names), kind), listed})
 			}
 		}
-		add("tool", "", server.Tools)
-		add("resource", "", server.Resources)
-		add("prompt", "/", server.Prompts)
+		add("%d tool|%d tools", "", server.Tools)
+		add("%d resource|%d resources", "", server.Resources)
+		add("%d prompt|%d prompts", "/", server.Prompts)
 		r.table(rows)
 	}
 }
@@ -67,32 +68,33 @@ func (r *repl) showCost(string) {
 		r.remark("No tokens used yet.")
 		return
 	}
-	rows := [][]string{{"model", "input", "cached", "output", "cost"}}
+	rows := [][]string{{r.t("model"), r.t("input"), r.t("cached"), r.t("output"), r.t("cost")}}
 	add := func(name string, usage llm.Usage, usd float64, priced bool) {
 		cost := dollars(usd)
 		if !priced && usd > 0 {
-			cost = "at least " + cost
+			cost = r.t("at least %s", cost)
 		} else if !priced {
-			cost = "price unknown"
+			cost = r.t("price unknown")
 		}
-		rows = append(rows, []string{name, strconv.Itoa(usage.Input), strconv.Itoa(usage.CacheRead), strconv.Itoa(usage.Output), cost})
+		cached := fmt.Sprintf("%d (%d%%)", usage.CacheRead, int64(usage.CacheRead)*100/int64(max(1, usage.Input)))
+		rows = append(rows, []string{name, strconv.Itoa(usage.Input), cached, strconv.Itoa(usage.Output), cost})
 	}
 	for _, c := range costs {
 		add(c.Model, c.Usage, c.USD, c.Priced)
 	}
 	if total := r.agent.Status(); len(costs) > 1 {
-		add("total", total.Usage, total.Cost, total.Priced)
+		add(r.t("total"), total.Usage, total.Cost, total.Priced)
 	}
 	r.table(rows)
-	r.remark("  In tokens; input includes cached.")
+	r.detail("In tokens. Cached is the share of the input that was read from the cache.")
 }
 
 func dollars(usd float64) string { return fmt.Sprintf("$%.4f", usd) }
 
 func (r *repl) showContext(string) {
 	use := r.agent.Context()
-	row := func(name string, tokens int) []string {
-		return []string{name, strconv.Itoa(tokens), fmt.Sprintf("%d%%", tokens*100/max(1, use.Window))}
+	row := func(name text.Phrase, tokens int) []string {
+		return []string{r.t(name), strconv.Itoa(tokens), fmt.Sprintf("%d%%", tokens*100/max(1, use.Window))}
 	}
 	rows := [][]string{
 		row("system", use.System), row("history", use.History), row("tools", use.Tools), row("skills", use.Skills),
@@ -102,5 +104,5 @@ func (r *repl) showContext(string) {
 		rows = append(rows, row("last measured", use.Measured))
 	}
 	r.table(rows)
-	r.remark(fmt.Sprintf("  Of a window of %d tokens.", use.Window))
+	r.detail("Of a window of %d tokens.", use.Window)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"crucible/agent"
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 )
 
@@ -28,7 +29,7 @@ func (r *repl) firstSession(start Start) string {
 	return id
 }
 
-const noEarlierSession = "There is no earlier session in this folder."
+const noEarlierSession text.Phrase = "There is no earlier session in this folder."
 
 // latestSession returns the latest session here, or "".
 func (r *repl) latestSession() string {
@@ -49,9 +50,9 @@ func (r *repl) pickSession() string {
 		r.remark(noEarlierSession)
 		return ""
 	}
-	list := &picker{title: "Session"}
+	list := &picker{title: r.t("Session")}
 	for _, session := range sessions {
-		list.items = append(list.items, item{label: r.shorten(session.Prompt), detail: age(time.Since(session.Updated))})
+		list.items = append(list.items, item{label: r.shorten(session.Prompt), detail: r.age(time.Since(session.Updated))})
 	}
 	if i, ok := r.pick(list); ok {
 		return sessions[i].ID
@@ -65,16 +66,16 @@ func (r *repl) shorten(prompt string) string {
 	return term.Clip(oneLine(term.Clip(prompt, echoedCells)), max(10, min(100, width-15)))
 }
 
-func age(d time.Duration) string {
+func (r *repl) age(d time.Duration) string {
 	switch {
 	case d < time.Minute:
-		return "just now"
+		return r.t("just now")
 	case d < time.Hour:
-		return fmt.Sprintf("%d min ago", int(d.Minutes()))
+		return r.t("%d min ago", int(d.Minutes()))
 	case d < 48*time.Hour:
-		return fmt.Sprintf("%d h ago", int(d.Hours()))
+		return r.t("%d h ago", int(d.Hours()))
 	}
-	return fmt.Sprintf("%d days ago", int(d.Hours()/24))
+	return r.t("%d days ago", int(d.Hours()/24))
 }
 
 func (r *repl) resume(id string) {
@@ -92,9 +93,9 @@ func (r *repl) resume(id string) {
 func (r *repl) announceResumed() {
 	status := r.agent.Status()
 	r.gap()
-	r.tell("Resumed session %s: %s.", status.SessionID, count(status.Turns, "turn"))
+	r.tell("Resumed session %s: %s.", status.SessionID, r.language.Count(status.Turns, "%d turn|%d turns"))
 	if status.Next != "" {
-		r.say(term.Bold.Paint("Next:") + " " + oneLine(status.Next))
+		r.label("Next:", status.Next)
 	}
 }
 
@@ -114,10 +115,10 @@ func (r *repl) rewind(args string) {
 	if !ok {
 		return
 	}
-	key := r.choose(r.ctx, fmt.Sprintf("What goes back to before turn %d?", turn), "What shell commands did is not undone. Esc leaves.",
-		option{key: "b", label: "both files and conversation"},
-		option{key: "f", label: "files only"},
-		option{key: "c", label: "conversation only"})
+	key := r.ask(r.ctx, &question{
+		text: r.t("What goes back to before turn %d?", turn), note: r.t("Enter ends the answer. Esc leaves."),
+		options: []option{{key: "b", label: "both files and conversation"}, {key: "f", label: "files only"}, {key: "c", label: "conversation only"}},
+	}).key
 	options := agent.RewindOptions{Turn: turn, Files: key == "b" || key == "f", Conversation: key == "b" || key == "c"}
 	if !options.Files && !options.Conversation {
 		r.remark("Nothing was changed.")
@@ -129,13 +130,13 @@ func (r *repl) rewind(args string) {
 		for _, path := range changed.Paths {
 			r.say("  " + term.Visible(path))
 		}
-		if options.Force = r.confirm("Restore them anyway?", "restore, and lose those changes", "change nothing"); !options.Force {
+		if options.Force = r.confirm(r.ctx, r.t("Restore them anyway?"), "restore, and lose those changes", "change nothing").key == "y"; !options.Force {
 			r.remark("Nothing was changed.")
 			return
 		}
 		report, err = r.agent.Rewind(options)
 	}
-	r.sayEach("", "", report)
+	r.sayEach("", "", r.language.Message(report))
 	r.failed(err)
 	r.flow.stopChaining()
 }
@@ -147,12 +148,12 @@ func (r *repl) chooseTurn(prompts []string, typed string) (turn int, ok bool) {
 	}
 	if typed != "" {
 		if turn, _ = strconv.Atoi(typed); turn < 1 || turn > len(prompts) {
-			r.warn(fmt.Sprintf("Give a turn from 1 to %d, or none for the list.", len(prompts)))
+			r.warn("Give a turn from 1 to %d, or none for the list.", len(prompts))
 			return 0, false
 		}
 		return turn, true
 	}
-	list := &picker{title: "Rewind to before"}
+	list := &picker{title: r.t("Rewind to before")}
 	for i, prompt := range slices.Backward(prompts) {
 		list.items = append(list.items, item{label: fmt.Sprintf("%d. %s", i+1, r.shorten(prompt))})
 	}

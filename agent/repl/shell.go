@@ -3,7 +3,6 @@ package repl
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 
@@ -28,7 +27,7 @@ func (r *repl) runShell(script string) {
 	err := r.lend(func() error { return proc.Interactive(project, proc.ShellPath(), "-c", script) })
 	r.gap() // also ends a last line that the command left open
 	if err != nil {
-		r.remark(err.Error())
+		r.remark("%s", r.language.Message(err.Error()))
 	}
 }
 
@@ -37,7 +36,7 @@ func (r *repl) editDraft() {
 	editor := cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi")
 	text, err := r.edit(editor, r.draft.Text())
 	if err != nil {
-		r.fail(fmt.Errorf("editing with %s: %w; the draft is unchanged", editor, err))
+		r.fail(errors.New(r.t("editing with %s: %v; the draft is unchanged", editor, err)))
 		return
 	}
 	r.draft.SetText(strings.TrimRight(text, "\r\n"))

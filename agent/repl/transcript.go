@@ -1,16 +1,17 @@
 package repl
 
 import (
-	"fmt"
 	"strings"
 
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 )
 
 // A transcript writes into the scrollback, and keeps one blank line between its parts.
 type transcript struct {
-	screen  *term.Screen
-	spacing spacing
+	screen   *term.Screen
+	spacing  spacing
+	language text.Language
 }
 
 type spacing int
@@ -53,13 +54,38 @@ func (t *transcript) gap() {
 	}
 }
 
-// tell, remark, warn and fail print plain text, which they clean.
-func (t *transcript) tell(format string, args ...any) {
-	t.say(term.Clean(fmt.Sprintf(format, args...)))
+// t translates a phrase and fills it in.
+func (t *transcript) t(format text.Phrase, args ...any) string {
+	return t.language.Sprintf(format, args...)
 }
-func (t *transcript) remark(text string) { t.sayEach("", term.Dim, text) }
-func (t *transcript) warn(text string)   { t.say(term.Yellow.Paint("! ") + term.Clean(text)) }
-func (t *transcript) fail(err error)     { t.sayEach("", term.Red, "Error: "+err.Error()) }
+
+func (t *transcript) lines(n int) string { return t.language.Count(n, "%d line|%d lines") }
+
+// tell, remark, detail and warn translate a phrase, fill it in, clean it and print it.
+func (t *transcript) tell(format text.Phrase, args ...any)   { t.phrase("", "", format, args) }
+func (t *transcript) remark(format text.Phrase, args ...any) { t.phrase("", term.Dim, format, args) }
+func (t *transcript) detail(format text.Phrase, args ...any) { t.phrase("  ", term.Dim, format, args) }
+func (t *transcript) warn(format text.Phrase, args ...any) {
+	t.phrase(term.Yellow.Paint("! "), "", format, args)
+}
+
+// phrase wraps only the catalogue's own words. A value may be a command or a path, which must copy whole.
+func (t *transcript) phrase(margin string, style term.Style, format text.Phrase, args []any) {
+	lines := strings.Split(strings.TrimSuffix(term.Clean(t.t(format, args...)), "\n"), "\n")
+	if room, _ := t.screen.Room(); len(args) == 0 {
+		lines = fold(lines[0], room-term.Width(margin))
+	}
+	for _, line := range lines {
+		t.say(margin + style.Paint(line))
+		margin = strings.Repeat(" ", term.Width(margin))
+	}
+}
+
+// notice and fail print what another package has worded.
+func (t *transcript) notice(message string) { t.warn("%s", t.language.Message(message)) }
+func (t *transcript) fail(err error) {
+	t.sayEach("", term.Red, t.t("Error: %s", t.language.Message(err.Error())))
+}
 
 // failed prints err if there is one, and reports whether there was.
 func (t *transcript) failed(err error) bool {
@@ -70,9 +96,9 @@ func (t *transcript) failed(err error) bool {
 }
 
 // report prints how something that the user asked for went.
-func (t *transcript) report(err error, success string) {
+func (t *transcript) report(err error, success text.Phrase, args ...any) {
 	if !t.failed(err) {
-		t.tell("%s", success)
+		t.tell(success, args...)
 	}
 }
 
@@ -121,18 +147,6 @@ func (t *transcript) hang(head string, indent int, text string) {
 	}
 }
 
-// fold breaks plain text at spaces into rows of at most width cells. A longer word stays whole.
-func fold(text string, width int) (rows []string) {
-	row := ""
-	for word := range strings.SplitAfterSeq(text, " ") {
-		if strings.TrimSpace(row) != "" && term.Width(row+strings.TrimSuffix(word, " ")) > width {
-			rows, row = append(rows, strings.TrimRight(row, " ")), ""
-		}
-		row += word
-	}
-	return append(rows, row)
-}
-
 func pad(text string, width int) string {
 	return text + strings.Repeat(" ", max(0, width-term.Width(text)))
 }
@@ -140,12 +154,4 @@ func pad(text string, width int) string {
 // oneLine makes text from outside fit for a single row.
 func oneLine(text string) string {
 	return strings.Join(strings.Fields(term.Clean(text)), " ")
-}
-
-// count writes a number with its noun, such as "1 line" or "2 lines".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

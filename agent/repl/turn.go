@@ -5,17 +5,22 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"crucible/agent"
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 )
 
+// longTurn is the time after which the end of a turn rings the bell.
+const longTurn = 10 * time.Second
+
 // busy runs work beside the keyboard, and reports whether it was left to finish.
 // Esc and Ctrl+C end its context. work must not touch the repl's state.
-func (r *repl) busy(action string, work func(context.Context)) bool {
+func (r *repl) busy(action text.Phrase, work func(context.Context)) bool {
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
-	r.cancelWork, r.cancelled, r.action = cancel, false, action
+	r.cancelWork, r.cancelled, r.action = cancel, false, r.t(action)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -37,7 +42,7 @@ func (r *repl) busy(action string, work func(context.Context)) bool {
 }
 
 // attempt is busy for work that may fail. It tells the user of a failure or a cancel.
-func (r *repl) attempt(action string, work func(context.Context) error) bool {
+func (r *repl) attempt(action text.Phrase, work func(context.Context) error) bool {
 	var err error
 	finished := r.busy(action, func(ctx context.Context) { err = work(ctx) })
 	if !finished {
@@ -59,14 +64,18 @@ func (r *repl) send(text string) {
 
 func (r *repl) turn(prompt agent.Prompt) (err error) {
 	var outcome agent.Outcome
+	started := time.Now()
 	r.gap()
 	r.reply, r.began = markdown{keepTicks: r.tty.Mode != term.Colour}, false
 	finished := r.busy(thinking, func(ctx context.Context) { outcome, err = r.agent.Turn(ctx, prompt) })
 	r.endReply()
+	if time.Since(started) > longTurn {
+		r.screen.Ring()
+	}
 	r.countTokens()
 	if outcome.Done != "" {
 		r.gap()
-		r.say(term.Bold.Paint("Done:") + " " + term.Clean(outcome.Done))
+		r.label("Done:", outcome.Done)
 	}
 	switch {
 	case err == nil:
@@ -88,6 +97,11 @@ func (r *repl) turn(prompt agent.Prompt) (err error) {
 		r.draft.SetText(strings.TrimSpace(late + "\n" + r.draft.Text()))
 	}
 	return err
+}
+
+// label prints one line of the model's behind a label.
+func (r *repl) label(label text.Phrase, words string) {
+	r.hang("", 0, term.Bold.Paint(r.t(label))+" "+r.reply.inline(oneLine(words)))
 }
 
 // endsOnQuestion reports whether a reply's last line is a question, or the last

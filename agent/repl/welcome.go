@@ -1,10 +1,13 @@
 package repl
 
-import "crucible/agent/term"
+import (
+	"crucible/agent/internal/text"
+	"crucible/agent/term"
+)
 
 // news lists what this version brings, the most useful first.
-func news() []string {
-	return []string{
+func news() []text.Phrase {
+	return []text.Phrase{
 		"/model auto picks a cheap or a strong model for each turn.",
 		"/rewind takes files and conversation back to an earlier turn.",
 		"--sandbox has the Linux kernel confine every command.",
@@ -25,11 +28,11 @@ func (r *repl) welcome() {
 		r.say(
 			term.Red.Paint("  ) ("),
 			term.Magenta.Paint(`\`)+term.Yellow.Paint("▄▄▄▄▄")+term.Magenta.Paint("/")+"  "+title,
-			term.Magenta.Paint(` \___/`)+"   "+term.Dim.Paint("a coding agent"))
+			term.Magenta.Paint(` \___/`)+"   "+term.Dim.Paint(r.t("a coding agent")))
 	}
 	r.gap()
-	r.hang("", 0, "Tips: /help lists commands, @path attaches a file, Shift+Tab changes mode.")
-	r.hang("", 0, "New (more in /novidades):")
+	r.tell("Tips: /help lists commands, @path attaches a file, Shift+Tab changes mode.")
+	r.tell("New (more in /novidades):")
 	r.bullets(news()[:3])
 }
 
@@ -38,15 +41,15 @@ func (r *repl) showNews(string) {
 	r.bullets(news())
 }
 
-func (r *repl) bullets(lines []string) {
+func (r *repl) bullets(lines []text.Phrase) {
 	for _, line := range lines {
-		r.hang(term.Dim.Paint("  • "), 4, line)
+		r.hang(term.Dim.Paint("  • "), 4, r.t(line))
 	}
 }
 
 // checkForUpdate runs in the background.
 func (r *repl) checkForUpdate() {
 	if newer := r.agent.NewerVersion(r.ctx); newer != "" {
-		r.post(func() { r.warn("Version " + newer + " is out; this is " + r.version + ".") })
+		r.post(func() { r.warn("Version %s is out; this is %s.", newer, r.version) })
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 
 	"crucible/agent"
+	"crucible/agent/internal/text"
 	"crucible/agent/skill"
 )
 
@@ -31,9 +32,10 @@ func (f *flow) stopChaining() {
 	}
 }
 
-func (f *flow) describe(i int) string {
-	step := f.Steps[i]
-	return oneLine(fmt.Sprintf("step %d/%d of %s (%s): %s", i+1, len(f.Steps), f.Name, step.Type, step.Prompt))
+func (r *repl) nextStep() string {
+	f := r.flow
+	step := f.Steps[f.next]
+	return oneLine(r.t("step %d/%d of %s (%s): %s", f.next+1, len(f.Steps), f.Name, step.Type, step.Prompt))
 }
 
 // firstWorkflow starts the workflow that the command line names, or yolo's default one.
@@ -72,9 +74,9 @@ func (r *repl) listWorkflows() {
 	var rows [][]string
 	for _, name := range names {
 		if workflow, err := r.agent.Places().Workflow(name); err != nil {
-			rows = append(rows, []string{name, "broken", err.Error()})
+			rows = append(rows, []string{name, r.t("broken"), r.language.Message(err.Error())})
 		} else {
-			rows = append(rows, []string{name, workflow.Scope, count(len(workflow.Steps), "step")})
+			rows = append(rows, []string{name, workflow.Scope, r.language.Count(len(workflow.Steps), "%d step|%d steps")})
 		}
 	}
 	r.list(rows, "No workflows. Put NAME.yaml in .crucible/workflows/.", skipped...)
@@ -85,14 +87,14 @@ func (r *repl) listWorkflows() {
 
 func (r *repl) listSteps() {
 	f := r.flow
-	r.tell("Progress of %s: %d of %s", f.Name, f.next, count(len(f.Steps), "step"))
+	r.tell("Progress of %s: %d of %s", f.Name, f.next, r.language.Count(len(f.Steps), "%d step|%d steps"))
 	var rows [][]string
 	for i, step := range f.Steps {
-		state := "to do"
+		state := r.t("to do")
 		if i < f.next {
 			state = f.outcomes[i]
 		} else if i == f.next {
-			state = "current"
+			state = r.t("current")
 		}
 		rows = append(rows, []string{fmt.Sprintf("%d.", i+1), state, step.Type, step.Prompt})
 	}
@@ -105,13 +107,13 @@ func (r *repl) takeStep() {
 	f := r.flow
 	step := f.Steps[f.next]
 	f.held = false
-	r.echo(f.describe(f.next))
+	r.echo(r.nextStep())
 	err := r.runStep(step)
 	switch {
 	case err == nil:
 		r.passStep("done")
 	case r.yolo && !r.began && !errors.Is(err, context.Canceled):
-		r.warn(fmt.Sprintf("Step %d failed to start, and is parked.", f.next+1))
+		r.warn("Step %d failed to start, and is parked.", f.next+1)
 		f.awaitsAnswer = false
 		r.passStep("parked")
 	default:
@@ -144,14 +146,14 @@ func (r *repl) skip(string) {
 		r.remark("No step is on offer.")
 		return
 	}
-	r.remark("Skipped " + r.flow.describe(r.flow.next))
+	r.remark("Skipped %s", r.nextStep())
 	r.flow.awaitsAnswer = false
 	r.passStep("skipped")
 }
 
-func (r *repl) passStep(outcome string) {
+func (r *repl) passStep(outcome text.Phrase) {
 	f := r.flow
-	f.next, f.outcomes = f.next+1, append(f.outcomes, outcome)
+	f.next, f.outcomes = f.next+1, append(f.outcomes, r.t(outcome))
 	r.offerStep()
 }
 
@@ -159,11 +161,11 @@ func (r *repl) offerStep() {
 	switch f := r.flow; {
 	case r.ctx.Err() != nil, r.yolo && f.chains():
 	case !f.offers():
-		r.remark("The workflow " + f.Name + " has no more steps.")
+		r.remark("The workflow %s has no more steps.", f.Name)
 	case r.yolo && !f.held:
 		r.remark("Yolo waits for your answer. Enter alone goes on to the next step.")
 	default:
-		r.remark(fmt.Sprintf("Step %d/%d is next: Enter runs it, /skip drops it.", f.next+1, len(f.Steps)))
+		r.remark("Step %d/%d is next: Enter runs it, /skip drops it.", f.next+1, len(f.Steps))
 	}
 }
 

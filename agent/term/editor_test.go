@@ -8,7 +8,7 @@ import (
 )
 
 func press(e *Editor, input string) {
-	for _, key := range decode(input) {
+	for _, key := range decode(strings.Split(input, "")...) {
 		e.Handle(key)
 	}
 }

@@ -1,9 +1,7 @@
 package term
 
 import (
-	"bytes"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -16,97 +14,6 @@ type Key struct {
 	Name string
 	// Text is the character or the pasted text, already cleaned.
 	Text string
-}
-
-const (
-	pasteStart = "\x1b[200~"
-	pasteEnd   = "\x1b[201~"
-
-	escapePatience   = 50 * time.Millisecond // a lone Esc has nothing behind it for this long
-	sequencePatience = time.Second           // a slow link may split a sequence or a paste
-	longestSequence  = 4096
-	longestBurst     = 64 // bytes that typing may bring in one read
-)
-
-// A decoder turns a terminal's bytes into keys, however the reads split them.
-// Unknown sequences and invalid UTF-8 are dropped.
-type decoder struct {
-	pending  []byte
-	pasting  bool // pending is pasted text that awaits its end mark
-	unmarked bool // pending is pasted text that only silence will end
-	stalled  bool // the last paste fell silent before its end mark
-}
-
-// feed returns the keys that chunk completes.
-func (d *decoder) feed(chunk []byte) []Key {
-	if d.stalled { // either the link has recovered, or the mark was lost and this is typing
-		d.pasting, d.stalled = len(chunk) > longestBurst || bytes.Contains(chunk, []byte(pasteEnd)), false
-	}
-	d.unmarked = d.unmarked || len(d.pending) == 0 && !d.pasting && looksPasted(chunk)
-	searched := max(0, len(d.pending)-len(pasteEnd))
-	d.pending = append(d.pending, chunk...)
-	var keys []Key
-	for len(d.pending) > 0 && !d.unmarked {
-		if d.pasting {
-			end := bytes.Index(d.pending[searched:], []byte(pasteEnd))
-			if end < 0 {
-				break
-			}
-			keys = append(keys, pasted(d.pending[:searched+end]))
-			d.pending, d.pasting = bytes.Clone(d.pending[searched+end+len(pasteEnd):]), false
-			continue
-		}
-		key, size := nextKey(d.pending)
-		if size == 0 {
-			break
-		}
-		d.pasting, searched = string(d.pending[:size]) == pasteStart, 0
-		d.pending = d.pending[size:]
-		if key != (Key{}) {
-			keys = append(keys, key)
-		}
-	}
-	return keys
-}
-
-// patience says after how much silence flush is due; zero means never.
-func (d *decoder) patience() time.Duration {
-	switch {
-	case d.pasting:
-		return sequencePatience
-	case len(d.pending) == 0:
-		return 0
-	case d.unmarked, d.pending[0] == esc && !bytes.HasPrefix(d.pending, []byte("\x1b[")):
-		return escapePatience
-	}
-	return sequencePatience
-}
-
-// flush stops waiting for the rest of a sequence.
-func (d *decoder) flush() []Key {
-	was := *d
-	*d = decoder{stalled: was.pasting}
-	switch {
-	case was.pasting || was.unmarked:
-		return []Key{pasted(was.pending)}
-	case len(was.pending) == 0 || was.pending[0] != esc || bytes.HasPrefix(was.pending, []byte("\x1b[")):
-		return nil
-	}
-	return append([]Key{{Name: "esc"}}, d.feed(was.pending[1:])...)
-}
-
-// looksPasted recognises a paste from a terminal that does not mark them: three
-// or more lines of plain text in one read, which nobody types.
-func looksPasted(chunk []byte) bool {
-	text := pasted(chunk).Text
-	isKey := func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
-	return strings.Count(strings.Trim(text, "\n"), "\n") >= 2 && bytes.Count(chunk, []byte("\r")) >= 2 &&
-		!bytes.ContainsFunc(chunk, isKey)
-}
-
-func pasted(text []byte) Key {
-	lines := strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")
-	return Key{Name: "paste", Text: Clean(lines)}
 }
 
 // Cancels reports whether the key is Esc or Ctrl+C.
@@ -136,10 +43,17 @@ func nextKey(b []byte) (key Key, size int) {
 }
 
 func escapedKey(s string) (key Key, size int) {
-	if len(s) < 2 || s == "\x1bO" || s == "\x1b[[" {
+	if !utf8.FullRuneInString(s[1:]) || s == "\x1b\x1b" || s == "\x1bO" || s == "\x1b[[" {
 		return Key{}, 0
 	}
 	switch s[1] {
+	case esc:
+		if s[2] == '[' || s[2] == 'O' { // some terminals send Alt with an arrow so
+			return Key{}, 1
+		}
+		return Key{Name: "esc"}, 2
+	case '\x03': // Ctrl+C always counts
+		return Key{}, 1
 	case 'b', 'f', 'd':
 		return Key{Name: "alt+" + s[1:2]}, 2
 	case 0x7f:
@@ -161,7 +75,8 @@ func escapedKey(s string) (key Key, size int) {
 		}
 		return Key{Name: sequenceName(s[2:size-1], s[size-1])}, size
 	}
-	return Key{Name: "esc"}, 1 // whatever follows is a key of its own
+	_, size = utf8.DecodeRuneInString(s[1:])
+	return Key{}, 1 + size // an Alt key that means nothing here
 }
 
 // sequenceName names the key that a CSI or SS3 sequence stands for, or returns "".

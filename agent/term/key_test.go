@@ -33,16 +33,18 @@ func describe(keys []Key) string {
 func TestKeysDecodeHoweverTheyAreSplit(t *testing.T) {
 	for in, want := range map[string]string{
 		"aé世\r":                                     "a é 世 enter",
-		"\x01\n\t\x7f\b\x1f":                        "ctrl+a ctrl+j tab backspace backspace ctrl+_",
+		"\x01\x7f\t\b\x1f\n":                        "ctrl+a backspace tab backspace ctrl+_ ctrl+j",
 		"\x1b[A\x1bOB\x1b[C\x1bOD":                  "up down right left",
 		"\x1b[H\x1b[1~\x1bOF\x1b[4~":                "home home end end",
 		"\x1b[3~\x1b[5~\x1b[6~\x1b[Z":               "delete pgup pgdn shift+tab",
 		"\x1b[1;5D\x1b[1;3C\x1bb\x1bd":              "alt+b alt+f alt+b alt+d",
 		"\x1b\x7f\x1b\r\x1b[13;2u":                  "alt+backspace alt+enter alt+enter",
 		"\x1b":                                      "esc",
-		"\x1b\x1b":                                  "esc esc",
-		"\x1bx":                                     "esc x",
-		"\x1bPl":                                    "esc P l",
+		"\x1b\x1b":                                  "esc",
+		"\x1bx\x1b.\x1bé\x1b\x01a":                  "a",
+		"\x1b\x1b[A\x1b\x03":                        "up ctrl+c",
+		"\x1bPl":                                    "l",
+		"\x1bO":                                     "",
 		"\x1b[99;99Xa\x1b[[Ab\x1bOPc":               "a b c",
 		"\x1b]11;rgb:00/00/00\x1b\\a":               "a",
 		"\xff\xe4a\xc2\x9b\x1b[1":                   "a",
@@ -58,11 +60,18 @@ func TestKeysDecodeHoweverTheyAreSplit(t *testing.T) {
 }
 
 func TestUnmarkedPasteIsOneKey(t *testing.T) {
-	if got := describe(decode("a\rb\rc", "\rd\r")); got != "paste:a\nb\nc\nd\n" {
-		t.Errorf("got %q", got)
-	}
-	if got := describe(decode("a\rb\r")); got != "a enter b enter" {
-		t.Errorf("two lines typed over a slow link became %q", got)
+	for reads, want := range map[string]string{
+		"a\rb\rc|\rd\r": "paste:a\nb\nc\nd\n",
+		"a\rb":          "paste:a\nb",
+		"a\r|b\r":       "paste:a\nb\n",
+		"a\n\tb":        "paste:a\n\tb",
+		"a|\r|b|\r":     "a enter b enter",
+		"ab\r":          "a b enter",
+		"a\r|\x03":      "a enter ctrl+c",
+	} {
+		if got := describe(decode(strings.Split(reads, "|")...)); got != want {
+			t.Errorf("%q became %q, want %q", reads, got, want)
+		}
 	}
 }
 
@@ -92,7 +101,7 @@ func FuzzDecoder(f *testing.F) {
 				t.Errorf("%q gave the key %q", in, key)
 			}
 		}
-		if strings.Count(in, "\r") < 2 { // an unmarked paste depends on the reads by design
+		if !strings.ContainsAny(in, "\r\n") { // an unmarked paste depends on the reads by design
 			at %= uint(len(in) + 1)
 			if split := decode(in[:at], in[at:]); !slices.Equal(split, whole) {
 				t.Errorf("%q gave %q, but split at %d %q", in, whole, at, split)

@@ -2,10 +2,8 @@ package term
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"math"
-	"slices"
 	"strings"
 )
 
@@ -23,9 +21,21 @@ type Block struct {
 	Rows     []string // clipped to fit
 	Row, Col int      // where the cursor rests
 	Plain    string   // the one line that a dumb terminal shows instead
+	// Parked rests the cursor at the very top instead. From there a frame needs no count of
+	// rows, so it comes out right even if the terminal has a new width that it has not yet told of.
+	Parked bool
 }
 
-// A Screen prints text once into the terminal's scrollback and keeps a [Block]
+const (
+	// unfinishedRows bounds how much of an unfinished line is shown.
+	unfinishedRows = 6
+
+	// A row of the block is cut rather than wrapped if the terminal is narrower than it has said.
+	wrapOff = "\x1b[?7l"
+	wrapOn  = "\x1b[?7h"
+)
+
+// A Screen prints each finished line once into the terminal's scrollback, and keeps a [Block]
 // under it. The terminal wraps long lines itself, so they copy and reflow as one.
 // Only one goroutine may use a Screen.
 type Screen struct {
@@ -34,9 +44,10 @@ type Screen struct {
 	width, height int
 
 	pending strings.Builder // printed, but not yet sent
-	open    string          // the last row of an unfinished line; it stands right above the block
-	wrapped bool            // that line has earlier rows
-	broken  bool            // a resize has already ended the unfinished line
+	open    strings.Builder // an unfinished line, which is drawn with the block until it ends
+	openEnd string          // the last rows of that line
+	preview string
+	broken  bool // Release has already ended the unfinished line
 
 	rows     []string // the block as the terminal has it
 	row, col int      // the cursor, from the block's first cell
@@ -62,6 +73,12 @@ func (s *Screen) Print(text string) {
 	s.pending.WriteString(s.mode.restyle(text))
 }
 
+// Preview shows text behind the unfinished line without printing it, until the next Preview.
+func (s *Screen) Preview(text string) { s.preview = s.mode.restyle(text) }
+
+// Ring sounds the bell with the next Draw.
+func (s *Screen) Ring() { s.frame.WriteByte('\a') }
+
 // Resize takes note of a new size. It assumes that the terminal has rewrapped its
 // rows, as tmux and most others do.
 func (s *Screen) Resize(width, height int) {
@@ -69,12 +86,9 @@ func (s *Screen) Resize(width, height int) {
 	if s.mode == Dumb || width == s.width && height == s.height {
 		return
 	}
-	if len(s.rows) > 0 {
+	if len(s.rows) > 0 && s.row+s.col > 0 {
 		head, _ := cut(s.rows[s.row], s.col+1)
 		s.row = len(WrapAll(s.rows[:s.row], width)) + len(Wrap(head, width)) - 1
-	}
-	if s.open != "" && width != s.width && (s.wrapped || Width(s.open) > width) {
-		s.open, s.wrapped, s.broken = "", false, true
 	}
 	s.width, s.height, s.stale = width, height, true
 }
@@ -102,12 +116,14 @@ func (s *Screen) Clear() {
 // Release sends what is pending and removes the block, leaving the cursor on an
 // empty line for another program. A later Draw starts wherever the cursor is then.
 func (s *Screen) Release() error {
-	err := s.Draw(Block{})
-	if s.open != "" && s.mode == Dumb {
-		_, err = io.WriteString(s.out, "\r\n")
+	s.preview = ""
+	err := s.Draw(Block{Parked: true})
+	if s.open.Len() > 0 {
+		s.Print("\n")
+		err = s.Draw(Block{})
+		s.broken = true
 	}
-	s.rows, s.broken = nil, s.broken || s.open != ""
-	s.open, s.wrapped = "", false
+	s.rows = nil
 	return err
 }
 
@@ -122,7 +138,8 @@ func (s *Screen) Draw(block Block) error {
 	if s.mode == Dumb {
 		s.drawDumb(text, s.mode.restyle(block.Plain))
 	} else {
-		s.drawBlock(text, s.fit(block))
+		finished := s.takeFinished(text)
+		s.drawBlock(finished, s.fit(s.withUnfinished(block)))
 	}
 	if s.frame.Len() == 0 {
 		return nil
@@ -131,11 +148,44 @@ func (s *Screen) Draw(block Block) error {
 	return err
 }
 
+// takeFinished adds text to the unfinished line, and returns the lines that this completes.
+func (s *Screen) takeFinished(text string) (finished string) {
+	if end := strings.LastIndexByte(text, '\n'); end >= 0 {
+		finished, text = s.open.String()+text[:end], text[end+1:]
+		if style := styleAfter(finished); style != "" {
+			finished, text = finished+reset, style+text
+		}
+		finished, s.openEnd = finished+"\n", ""
+		s.open.Reset()
+	}
+	s.open.WriteString(text)
+	s.openEnd += text
+	return finished
+}
+
+// withUnfinished puts the end of the unfinished line on top of the block.
+func (s *Screen) withUnfinished(block Block) Block {
+	if s.openEnd+s.preview == "" {
+		return block
+	}
+	width, height := s.Room()
+	if rows := Wrap(s.openEnd, width); len(rows) > unfinishedRows {
+		s.openEnd = strings.Join(rows[len(rows)-unfinishedRows:], "")
+	}
+	rows := Wrap(strings.ReplaceAll(s.openEnd+s.preview, "\t", "    "), width)
+	rows = rows[max(0, len(rows)-max(1, min(unfinishedRows, height-len(block.Rows)))):]
+	block.Rows, block.Row = append(rows, block.Rows...), block.Row+len(rows)
+	return block
+}
+
 // fit cuts a block down to the room, keeping the cursor's row.
 func (s *Screen) fit(block Block) Block {
 	width, height := s.Room()
 	first := max(0, block.Row-height+1)
 	fitted := Block{Row: block.Row - first, Col: min(block.Col, width)}
+	if block.Parked {
+		fitted = Block{}
+	}
 	for _, row := range block.Rows[first:min(len(block.Rows), first+height)] {
 		row = strings.NewReplacer("\n", " ", "\t", " ").Replace(s.mode.restyle(row))
 		fitted.Rows = append(fitted.Rows, Clip(row, width))
@@ -144,131 +194,4 @@ func (s *Screen) fit(block Block) Block {
 		fitted.Rows = []string{""}
 	}
 	return fitted
-}
-
-func (s *Screen) drawBlock(text string, block Block) {
-	if s.stale {
-		s.eraseFrom(0)
-		s.stale = false
-	}
-	if text != "" {
-		s.scroll(text)
-	}
-	s.update(block.Rows)
-	if s.row == block.Row && s.col == block.Col {
-		return
-	}
-	s.moveTo(block.Row)
-	// Where the width is in doubt, let the terminal measure the text itself.
-	if head, _ := cut(block.Rows[block.Row], block.Col); strings.ContainsFunc(head, isDisputed) {
-		s.frame.WriteString(head + reset)
-	} else if block.Col > 0 {
-		fmt.Fprintf(&s.frame, "\x1b[%dC", block.Col)
-	}
-	s.col = block.Col
-}
-
-// scroll writes text above the block. It continues an unfinished line by writing
-// its last row again, so it never needs to know the column where that row ends.
-func (s *Screen) scroll(text string) {
-	resumed := s.open != ""
-	text = s.open + text
-	lineStart := strings.LastIndexByte(text, '\n') + 1
-	rows := Wrap(text[lineStart:], s.width)
-	s.open, s.wrapped = rows[len(rows)-1], len(rows) > 1 || s.wrapped && lineStart == 0
-	if resumed && lineStart == 0 && len(rows) == 1 { // the block can stay where it is
-		s.moveTo(-1)
-		s.frame.WriteString(text)
-		s.col = -1
-		return
-	}
-	s.eraseFrom(0)
-	if resumed {
-		s.moveTo(-1)
-	}
-	if s.open != "" {
-		text += "\n"
-	}
-	s.frame.WriteString(strings.ReplaceAll(text, "\n", "\r\n"))
-	s.row, s.col = 0, 0
-}
-
-// update sends the rows that differ from those on the terminal.
-func (s *Screen) update(rows []string) {
-	if len(rows) < len(s.rows) {
-		s.eraseFrom(len(rows))
-	}
-	// A prompt that grows by a row pushes the footer down instead of repeating it.
-	if at := s.row + 1; at > 0 && at < len(s.rows) && len(rows) == len(s.rows)+1 && slices.Equal(rows[at+1:], s.rows[at:]) {
-		s.moveTo(len(s.rows))
-		s.moveTo(at)
-		s.frame.WriteString("\x1b[L")
-		s.rows = slices.Insert(s.rows, at, "")
-	}
-	for i, row := range rows {
-		switch added, grew := strings.CutPrefix(row, s.shown(i)); {
-		case i < len(s.rows) && row == s.rows[i]:
-			continue
-		case grew && s.row == i && s.col == Width(s.shown(i)) && Width(added) > 0:
-			s.frame.WriteString(added)
-		default:
-			s.moveTo(i)
-			if s.shown(i) != "" {
-				s.frame.WriteString("\x1b[K")
-			}
-			s.frame.WriteString(row)
-		}
-		s.col = Width(row)
-	}
-	s.rows = rows
-}
-
-func (s *Screen) shown(row int) string {
-	if row < len(s.rows) {
-		return s.rows[row]
-	}
-	return ""
-}
-
-// eraseFrom removes the block's rows from this one down. It steps right before it
-// erases downwards, because tmux copies the screen into its history when that is
-// done from the top-left cell.
-func (s *Screen) eraseFrom(row int) {
-	if row < len(s.rows) {
-		s.moveTo(row)
-		s.frame.WriteString("\x1b[K\x1b[C\x1b[J\r")
-		s.rows = s.rows[:row]
-	}
-}
-
-// moveTo goes to the start of a row. Going down uses line feeds, which scroll when they must.
-func (s *Screen) moveTo(row int) {
-	s.frame.WriteByte('\r')
-	if row < s.row {
-		fmt.Fprintf(&s.frame, "\x1b[%dA", s.row-row)
-	}
-	s.frame.WriteString(strings.Repeat("\n", max(0, row-s.row)))
-	s.row, s.col = row, 0
-}
-
-// drawDumb edits one line with backspaces. What stays the same is not sent again,
-// so a screen reader does not repeat it.
-func (s *Screen) drawDumb(text, line string) {
-	if text != "" {
-		s.open = text[strings.LastIndexByte(text, '\n')+1:]
-	}
-	if s.open != "" {
-		line = ""
-	}
-	old, next := s.shown(0), text+line
-	for old != "" && next != "" {
-		size, _ := cluster(old)
-		if nextSize, _ := cluster(next); old[:size] != next[:nextSize] {
-			break
-		}
-		old, next = old[size:], next[size:]
-	}
-	back := strings.Repeat("\b", Width(old))
-	s.frame.WriteString(back + strings.Repeat(" ", len(back)) + back + strings.ReplaceAll(next, "\n", "\r\n"))
-	s.rows = []string{line}
 }

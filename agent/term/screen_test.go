@@ -87,6 +87,28 @@ func TestResizingLeavesEachLineOnceAndNoOldFooter(t *testing.T) {
 	d.wantFinal(t, want)
 }
 
+func TestWidthsThatAreToldLateLoseAndDoubleNothing(t *testing.T) {
+	for seed := range uint64(30) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		d := newDesk(Colour, 80, 24)
+		want, width := "", 80
+		for i := range 120 {
+			piece := fmt.Sprintf("%d%s.", i, strings.Repeat("x", random.IntN(50))) + []string{"", "", "\n"}[random.IntN(3)]
+			want += piece
+			d.Print(piece)
+			switch random.IntN(4) {
+			case 0:
+				width = 30 + random.IntN(90)
+				d.seen.Resize(width, 24)
+			case 1:
+				d.Resize(width, 24)
+			}
+			d.Draw(Block{Rows: []string{"", "> ", strings.Repeat("footer ", 10)}, Row: 1, Col: 2, Parked: true})
+		}
+		d.wantFinal(t, want)
+	}
+}
+
 func TestSqueezedOnlyWhenNarrowAndOverflowing(t *testing.T) {
 	d := newDesk(Colour, 80, 24)
 	press(&d.editor, strings.Repeat("世", 60))

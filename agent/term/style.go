@@ -12,6 +12,7 @@ const (
 	Dim     Style = "\x1b[2m"
 	Italic  Style = "\x1b[3m"
 	Blink   Style = "\x1b[5m"
+	Reverse Style = "\x1b[7m"
 	Red     Style = "\x1b[31m"
 	Green   Style = "\x1b[32m"
 	Yellow  Style = "\x1b[33m"
@@ -52,7 +53,7 @@ func (m Mode) allows(s Style) bool {
 	switch s {
 	case Red, Green, Yellow, Magenta, Cyan:
 		return m == Colour
-	case Bold, Dim, Italic, Blink, reset:
+	case Bold, Dim, Italic, Blink, Reverse, reset:
 		return m != Dumb
 	}
 	return false

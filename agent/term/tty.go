@@ -18,6 +18,8 @@ import (
 const (
 	markPastes   = "\x1b[?2004h"
 	unmarkPastes = "\x1b[?2004l"
+	saveTitle    = "\x1b[22;2t"
+	restoreTitle = "\x1b]2;\a\x1b[23;2t" // a terminal that cannot save a title goes back to its default
 )
 
 // A TTY is the real terminal, in raw mode until Close. Only one goroutine may call its methods.
@@ -32,6 +34,7 @@ type TTY struct {
 	cooked   *term.State
 	stopKeys func() // nil while the terminal is not ours
 	hungUp   sync.Once
+	title    string // empty while the window has its own
 }
 
 // Open takes over the terminal. TERM and NO_COLOR decide its Mode.
@@ -63,8 +66,24 @@ func (t *TTY) Close() {
 	}
 	t.stopKeys()
 	t.stopKeys = nil
+	if t.title != "" {
+		t.title = ""
+		t.send(restoreTitle)
+	}
 	t.send(unmarkPastes)
 	term.Restore(int(t.in.Fd()), t.cooked) // fails only when the terminal is gone
+}
+
+// SetTitle names the window until the terminal is closed, lent or suspended.
+func (t *TTY) SetTitle(title string) {
+	if title == t.title || t.stopKeys == nil {
+		return
+	}
+	if t.title == "" {
+		t.send(saveTitle)
+	}
+	t.title = title
+	t.send("\x1b]2;" + Visible(title) + "\a")
 }
 
 // Size returns the width and height, or 80 by 24 where the terminal reports none.

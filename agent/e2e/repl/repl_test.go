@@ -5,7 +5,6 @@ package repl
 import (
 	"os/exec"
 	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -44,67 +43,6 @@ func TestREPLTurnThenContinue(t *testing.T) {
 	}
 }
 
-func TestREPLPermissionKeys(t *testing.T) {
-	t.Parallel()
-	for key, want := range map[string]struct {
-		runs  bool
-		shows string
-		saves string
-	}{
-		"y": {runs: true}, "s": {runs: true, shows: "[auto]"}, "n": {shows: "refused"}, harness.KeyEsc: {shows: "Cancelled."},
-		"a": {runs: true, saves: "bash(git init:*)"}, "c": {runs: true, saves: "bash(git:*)"}, "d": {saves: `"deny"`},
-	} {
-		t.Run(strconv.Quote(key), func(t *testing.T) {
-			t.Parallel()
-			w := harness.NewWorld(t, harness.Parrot)
-			term := w.REPL()
-			term.Enter("$ git init -q made")
-			term.Await("$ git init -q made\n", "bash(git init:*)", "bash(git:*)")
-			term.Answer(key)
-			term.AwaitPrompt()
-			term.Await(want.shows)
-			if w.Exists("made") != want.runs || w.Exists(".crucible/settings.json") != (want.saves != "") {
-				t.Errorf("want %+v; the terminal shows\n%s", want, term.Text())
-			} else if want.saves != "" {
-				harness.Contains(t, w.Read(".crucible/settings.json"), want.saves)
-			}
-		})
-	}
-}
-
-func TestREPLTypingAheadNeverAnswers(t *testing.T) {
-	t.Parallel()
-	w := harness.NewWorld(t, harness.Parrot)
-	term := w.REPL()
-	term.Enter("$ touch made")
-	term.Send("also ")
-	term.Await("Allow this command?")
-	term.Send("say yes")
-	term.Await("> also say yes", "[y/")
-	term.Send("\x1b[200~y\x1b[201~")
-	term.Await("> also say yesy")
-	term.Answer("n")
-	term.AwaitPrompt()
-	if term.Await("> also say yesy"); w.Exists("made") {
-		t.Error("the command ran")
-	}
-}
-
-func TestREPLTrust(t *testing.T) {
-	t.Parallel()
-	w := harness.NewWorld(t, harness.Parrot)
-	w.Write(".crucible/settings.json", `{"allow": ["bash(touch:*)"]}`)
-	for _, key := range []string{"n", "s"} {
-		term := harness.StartOnTerminal(t, w.Command(), 80, 24)
-		term.Await("bash(touch:*)")
-		term.Answer(key)
-		term.AwaitPrompt()
-	}
-	if w.REPL().Run("$ touch made"); !w.Exists("made") {
-		t.Error("the trusted rule did not hold")
-	}
-}
-
 func TestREPLAskUser(t *testing.T) {
 	t.Parallel()
 	ask := llmtest.Call("ask_user", `{"question": "Which colour?"}`)
@@ -132,7 +70,9 @@ func TestREPLKeysDuringATurn(t *testing.T) {
 	term.Send("\x03$ touch second; sleep 300\r") // typed while the cancel is still under way
 	term.Await("Cancelled.")
 	harness.Eventually(t, "the command", func() bool { return w.Exists("second") })
-	term.Send("use tabs\r/cost\r")
+	term.Send("use tabs\r")
+	term.Await("at its next step")
+	term.Send("/cost\r")
 	term.Send(harness.KeyShiftTab + harness.KeyShiftTab + "\x02")
 	term.Await("heard use tabs", "● waiting", "↳ t1: touch second")
 	harness.Lacks(t, term.Recent(), "[auto]", "[plan]")
@@ -246,7 +186,9 @@ func TestREPLMentionsShellAndEditor(t *testing.T) {
 
 	term.Send("some\x07")
 	term.Await("> some and more")
-	term.Run("\\\rsecond line")
+	term.Send("\\\r")
+	term.Await("> some and more\n  \n")
+	term.Run("second line")
 	if request := w.LastRequest(); request.Last().Content != "some and more\nsecond line" || strings.Contains(string(request.Body), "hi ana") {
 		t.Errorf("the model got %s", request.Body)
 	}
@@ -275,7 +217,7 @@ func TestREPLPlainTerminals(t *testing.T) {
 			term := harness.StartOnTerminal(t, w.Command(), 80, 24)
 			term.Await("\n> ")
 			term.Enter("$ echo hi")
-			term.Answer("y")
+			term.Answer("y\r")
 			term.Await("heard hi")
 			term.Send("/exit\r")
 			if term.Wait(); regexp.MustCompile(forbidden).MatchString(term.Raw()) {

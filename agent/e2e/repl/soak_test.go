@@ -176,7 +176,7 @@ func TestSoak(t *testing.T) {
 			continue
 		}
 		term.Enter("ask once")
-		term.Answer("y")
+		term.Answer("y\r")
 		term.AwaitPrompt()
 		term.Run("!true")
 		harness.Contains(t, term.Run("/compact"), "compacted the conversation")

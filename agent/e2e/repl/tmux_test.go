@@ -4,9 +4,12 @@ package repl
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"crucible/agent/e2e/internal/harness"
 	"crucible/llm/llmtest"
@@ -67,9 +70,15 @@ func TestInteropTmuxQuestionKeys(t *testing.T) {
 			p := w.Tmux()
 			p.AwaitIdle()
 			p.Enter("$ git init -q first")
-			p.Await("▸ $ git init -q first", "Allow this command? [y/a/c/s/n/d]", "bash(git init:*)", "bash(git:*)")
-			p.Press(key)
-			p.AwaitIdle()
+			p.Await("▸ $ git init -q first", "Allow this command? [y/", "bash(git init:*)", "bash(git:*)")
+			if p.Press(key); key != "Escape" {
+				p.Press("Enter")
+			}
+			if key == "s" {
+				p.Await("Type all")
+				p.Enter("all")
+			}
+			p.AwaitIdle(map[bool]string{true: "Cancelled.", false: "heard"}[key == "Escape"])
 			harness.Lacks(t, p.Text(), "Allow this command?")
 			if w.Exists("first") != want.runs || w.Exists(".crucible/settings.json") != (want.saves != "") {
 				t.Fatalf("want %+v; the pane shows\n%s", want, p.Text())
@@ -122,6 +131,26 @@ func TestInteropTmuxResizes(t *testing.T) {
 	p.Press("C-l", "!")
 	p.Await("k!", "↳ ship it")
 	tmuxOnce(t, p, once...)
+}
+
+func TestInteropTmuxStormOfWidthsDuringAReply(t *testing.T) {
+	t.Parallel()
+	var words, pieces []string
+	for i := range 3000 {
+		words = append(words, fmt.Sprintf("w%04d", i))
+		pieces = append(pieces, words[i]+map[bool]string{true: "\n", false: " "}[i%37 == 0 || i%50 == 0])
+	}
+	pieces[1500], pieces[2000] = words[1500]+"\n```\n", words[2000]+"\n```\n"
+	p := harness.NewWorld(t, llmtest.Sequence(llmtest.Reply{Pieces: append(pieces, "\n**Next:** ship it"), Delay: time.Millisecond})).Tmux()
+	p.AwaitIdle()
+	p.Enter("count")
+	random := rand.New(rand.NewPCG(1, 7))
+	for !strings.Contains(p.Text(), "w27") {
+		p.Do("resize-window", "-x", strconv.Itoa(30+random.IntN(100)), "-y", "24")
+	}
+	p.Resize(80, 24)
+	p.AwaitIdle("Next: ship it")
+	tmuxOnce(t, p, append(words, "●", "project ·")...)
 }
 
 func TestInteropTmuxWideCharactersInFiveColumns(t *testing.T) {
@@ -223,7 +252,7 @@ func TestInteropTmuxPlanReview(t *testing.T) {
 	p.Await("line 1 of 4", "Back up")
 	p.Press("a")
 	p.Await("Plan approved.", "Allow this command? [")
-	p.Press("y")
+	p.Enter("y")
 	p.AwaitIdle("carried out")
 	harness.Contains(t, w.Prompts()[2], "skip the docs")
 	harness.Lacks(t, p.Text(), "[plan]", "Plan review")

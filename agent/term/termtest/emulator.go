@@ -22,6 +22,9 @@ type Emulator struct {
 	raw           strings.Builder
 	unknown       []string
 	csi           *regexp.Regexp
+	noWrap        bool
+	title         string
+	savedTitles   []string
 }
 
 type row struct {
@@ -42,7 +45,14 @@ func (e *Emulator) Write(p []byte) (int, error) {
 	e.unread += string(p)
 	for e.unread != "" && e.unread != "\x1b" && utf8.FullRuneInString(e.unread) {
 		r, size := utf8.DecodeRuneInString(e.unread)
-		if !strings.HasPrefix(e.unread, "\x1b[") {
+		if strings.HasPrefix(e.unread, "\x1b]") {
+			body, _, ended := strings.Cut(e.unread[2:], "\a")
+			if !ended {
+				break
+			}
+			e.setTitle(body)
+			size = len(body) + 3
+		} else if !strings.HasPrefix(e.unread, "\x1b[") {
 			e.put(r)
 		} else if match := e.csi.FindStringSubmatch(e.unread); match[0] == e.unread && match[2] == "" {
 			break
@@ -55,8 +65,17 @@ func (e *Emulator) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+func (e *Emulator) setTitle(body string) {
+	if title, ok := strings.CutPrefix(body, "2;"); ok {
+		e.title = title
+	} else {
+		e.unknown = append(e.unknown, "\x1b]"+body)
+	}
+}
+
 func (e *Emulator) put(r rune) {
 	switch {
+	case r == '\a':
 	case r == '\r':
 		e.x = 0
 	case r == '\n':
@@ -77,7 +96,9 @@ func (e *Emulator) put(r rune) {
 }
 
 func (e *Emulator) place(cells ...string) {
-	if e.x+len(cells) > e.width {
+	if e.x+len(cells) > e.width && e.noWrap {
+		return
+	} else if e.x+len(cells) > e.width {
 		e.rows[e.y].wrapped = true
 		e.lineFeed()
 		e.x = 0
@@ -103,6 +124,13 @@ func (e *Emulator) control(parameters, final string) {
 	}
 	switch line := &e.rows[e.y]; {
 	case final == "m", parameters == "?2004":
+	case parameters == "?7":
+		e.noWrap = final == "l"
+	case parameters+final == "22;2t":
+		e.savedTitles = append(e.savedTitles, e.title)
+	case parameters+final == "23;2t" && len(e.savedTitles) > 0:
+		last := len(e.savedTitles) - 1
+		e.title, e.savedTitles = e.savedTitles[last], e.savedTitles[:last]
 	case final == "A":
 		e.y = max(e.top, e.y-n)
 	case final == "C":
@@ -188,6 +216,13 @@ func (e *Emulator) Column() int {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.x
+}
+
+// Title returns the window's title.
+func (e *Emulator) Title() string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.title
 }
 
 // Raw returns every byte written so far.

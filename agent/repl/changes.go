@@ -1,0 +1,142 @@
+package repl
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+	"unicode/utf8"
+
+	"crucible/agent"
+	"crucible/agent/diff"
+	"crucible/agent/term"
+)
+
+const (
+	diffLines    = 40
+	countedLines = 10_000 // a summary stops counting here
+	longestRow   = 1000   // bytes; a longer line goes on in further rows
+	keptAround   = 60     // bytes that stay on each side of the change in a long line
+)
+
+// showChange prints the start of what a call wrote, unless its question has, and sums it up.
+func (r *repl) showChange(call agent.Event) {
+	change, shown := call.Change, diffLines
+	if r.previewed == call.ID {
+		shown = 0
+	}
+	counts, total := map[byte]int{}, 0
+	for row := range diff.Rows(change.Old, change.New, 2) {
+		if counts[row.Op]++; total < shown {
+			for piece := range paintRow(row) {
+				r.say(term.Clip(piece, longestCallLine))
+				break
+			}
+		}
+		if total++; total > countedLines {
+			r.detail("changed over %d lines", countedLines)
+			return
+		}
+	}
+	if shown > 0 {
+		r.leftOut(total-shown, "/diff")
+	}
+	switch added := r.lines(counts['+']); {
+	case change.Creates:
+		r.detail("created, %s", added)
+	case change.Appends:
+		r.detail("appended %s", added)
+	default:
+		r.detail("changed, +%d -%d", counts['+'], counts['-'])
+	}
+}
+
+// diffRows yields a whole diff as painted rows, each of a bounded length.
+func diffRows(old, new string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for row := range diff.Rows(old, new, 2) {
+			for piece := range paintRow(row) {
+				if !yield(piece) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// paintRow marks the changed words of a line. Of a long line it leaves out only what has not changed.
+func paintRow(row diff.Row) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if row.Op == '@' {
+			yield(term.Dim.Paint("     …"))
+			return
+		}
+		parts := row.Parts()
+		if parts == nil {
+			parts = []string{row.Text}
+		} else if last := len(parts) - 1; len(row.Text) > longestCallLine {
+			parts[0] = lastBytes(parts[0], keptAround)
+			parts[last] = term.Clip(parts[last], 2*keptAround+1)
+		}
+		if row.Op == ' ' {
+			parts[0] = term.Clip(parts[0], longestCallLine)
+		}
+		style := map[byte]term.Style{'+': term.Green, '-': term.Red}[row.Op]
+		margin, painted := fmt.Sprintf("%6d", row.Number), ""
+		flush := func() bool {
+			piece := term.Dim.Paint(margin) + " " + style.Paint(strings.TrimRight(string(row.Op)+" "+painted, " "))
+			margin, painted = "     …", ""
+			return yield(strings.TrimRight(piece, " "))
+		}
+		for i, part := range parts {
+			for part != "" {
+				if len(painted) >= longestRow && !flush() {
+					return
+				}
+				piece := part[:runeStart(part, longestRow)]
+				if part, piece = part[len(piece):], term.Visible(expandTabs(piece)); i%2 == 1 {
+					piece = term.Reverse.Paint(piece)
+				}
+				painted += piece
+			}
+		}
+		flush()
+	}
+}
+
+// runeStart moves an offset into text forward to the start of a character.
+func runeStart(text string, at int) int {
+	for limit := at + utf8.UTFMax; at < min(limit, len(text)) && !utf8.RuneStart(text[at]); {
+		at++
+	}
+	return min(at, len(text))
+}
+
+func lastBytes(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	return "…" + text[runeStart(text, len(text)-n):]
+}
+
+// A pager prints rows a page at a time, and works out no more of them than it has printed.
+type pager struct {
+	next  func() (string, bool)
+	stop  func()
+	ahead string
+	more  bool
+}
+
+func newPager(rows iter.Seq[string]) *pager {
+	p := new(pager)
+	p.next, p.stop = iter.Pull(rows)
+	p.ahead, p.more = p.next()
+	return p
+}
+
+// page prints until about this many rows of the window are filled.
+func (r *repl) page(p *pager, rows int) {
+	for width, _ := r.room(); p.more && rows > 0; p.ahead, p.more = p.next() {
+		r.say(p.ahead)
+		rows -= 1 + term.Width(p.ahead)/width
+	}
+}
