@@ -114,7 +114,7 @@ func TestInteropTmuxResizes(t *testing.T) {
 	t.Parallel()
 	var lines []string
 	for i := 1; i <= 200; i++ {
-		lines = append(lines, fmt.Sprintf("line %03d %s end\n", i, strings.Repeat("x", i%100)))
+		lines = append(lines, fmt.Sprintf("line-%03d-%s-end\n", i, strings.Repeat("x", i%100)))
 	}
 	p := harness.NewWorld(t, llmtest.Sequence(llmtest.Reply{Pieces: append(lines, "**Next:** ship it")})).Tmux()
 	p.AwaitIdle()
