@@ -1,19 +1,18 @@
-// Package sandbox has the kernel confine a command: it may read anything, write only in given
-// folders, and by default not use the network.
+// Package sandbox has the kernel confine a command. That needs no root, namespace or helper.
+//
+// Policy.Wrap is the loose form: the command may read anything, write only in given folders, and by
+// default not use the network. Supervisor.Start is the strict form. Landlock judges what is read and
+// written, a seccomp filter lets only listed system calls through, and the supervisor, which is this
+// process, answers the calls that neither can judge. The table in calls_linux.go is the place to start.
 //
 // A process can only confine itself, and Go can run no code between fork and exec. So the command
-// is started through a second execution of this program, which confines itself and then becomes
-// the command. That needs no root, namespace or helper.
+// is started through a second execution of this program, which confines itself and then becomes it.
 package sandbox
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"runtime"
 	"slices"
-	"syscall"
 )
 
 const (
@@ -22,12 +21,12 @@ const (
 	cannotRun   = 126 // the status that shells use for it
 )
 
-// A Policy is what a confined command may do beyond reading.
+// A Policy is what a confined command may do. Its paths have their links resolved, and one that does
+// not exist is left out.
 type Policy struct {
-	Writable []string // folders, with their links resolved; one that does not exist is left out
-	Network  bool     // only Wrap can open the network
+	Writable []string // folders
+	Network  bool     // only for Wrap; the rest is only for Supervisor.Start
 
-	// The rest is for Supervisor.Start. All paths have their links resolved.
 	Hidden   []string // files and folders whose content cannot be read, unless it lies in a writable folder
 	Readable []string // files and folders inside hidden folders that can be read all the same
 	Work     bool     // the command may listen on loopback, and root may write other users' files
@@ -36,7 +35,7 @@ type Policy struct {
 // A Refusal is something that a command tried and was not allowed to do.
 type Refusal struct {
 	What   string // "write", "change" (of mode, owner or times), "connect", "listen", "network" or "signal"
-	Target string // a path, an address, a kind of socket, or "process N"
+	Target string // a path, an address, a kind of socket, or "process N"; the command chose this text
 }
 
 // Wrap returns the command line that runs argv under the policy. The program must call Enter.
@@ -59,29 +58,15 @@ func self() string {
 	return running
 }
 
-// Enter takes os.Args, first thing in main. It returns at once unless they come from Wrap; then it
-// becomes the confined command, or exits without having run it.
+// Enter takes os.Args, first thing in main. It returns at once unless they come from this package;
+// then it becomes the confined command, or exits without having run it.
 func Enter(args []string) {
 	if len(args) < 2 || args[1] != marker {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "crucible: sandbox:", become(args[2:]))
-	os.Exit(cannotRun)
-}
-
-func become(args []string) error {
-	end := slices.Index(args, "--")
-	if end < 1 || end == len(args)-1 {
-		return errors.New("no command was given")
+	if err := enter(args[2:]); err != nil {
+		fmt.Fprintln(os.Stderr, "crucible: sandbox:", err)
+		os.Exit(cannotRun)
 	}
-	policy, argv := Policy{Network: args[0] == networkFlag, Writable: args[1:end]}, args[end+1:]
-	program, err := exec.LookPath(argv[0])
-	if err != nil {
-		return err
-	}
-	runtime.LockOSThread() // confinement is per thread, and exec keeps only the calling one
-	if err := policy.confine(); err != nil {
-		return err
-	}
-	return fmt.Errorf("%s: %w", program, syscall.Exec(program, argv, os.Environ()))
+	os.Exit(0)
 }

@@ -1,3 +1,5 @@
+//go:build amd64 || arm64 || riscv64
+
 package sandbox
 
 import (
@@ -18,13 +20,14 @@ import (
 )
 
 const (
-	nobody  = 65534
-	refused = 3 // the exit status of an attempt that the system refused
+	nobody = 65534
+	denied = 3 // the exit status of an attempt that the system refused
 )
 
 // The test binary is also the program that confines itself, and the one that is confined.
 func TestMain(m *testing.M) {
 	Enter(os.Args)
+	playRole(os.Args[1:])
 	if len(os.Args) < 4 || os.Args[1] != "attempt" {
 		os.Exit(m.Run())
 	}
@@ -34,7 +37,7 @@ func TestMain(m *testing.M) {
 	}
 	fmt.Println(err)
 	if errors.Is(err, fs.ErrPermission) {
-		os.Exit(refused)
+		os.Exit(denied)
 	}
 	os.Exit(1)
 }
@@ -43,6 +46,7 @@ func attempt(action, target string, rest []string) (err error) {
 	switch action {
 	case "as-abi": // confine as an older kernel would, then make the attempt in rest
 		runtime.LockOSThread()
+		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 		abi, _ := strconv.Atoi(target)
 		return errors.Join(kernel{abi: abi, seccomp: true}.confine(Policy{}), attempt(rest[0], rest[1], nil))
 	case "write":
@@ -53,6 +57,8 @@ func attempt(action, target string, rest []string) (err error) {
 		_, err = os.OpenFile(target, os.O_RDONLY|os.O_TRUNC, 0)
 	case "read":
 		_, err = os.ReadFile(target)
+	case "trusted-attribute":
+		err = unix.Setxattr(target, "trusted.a", nil, 0)
 	case "signal":
 		pid, _ := strconv.Atoi(target)
 		err = syscall.Kill(pid, 0)
@@ -169,14 +175,14 @@ func TestNetworkAndSignals(t *testing.T) {
 			{"unix", socket, k.abi >= abiUnixPath},
 			{"unix", listen("unix", "@"+s.top), k.abi >= abiScopes},
 		} {
-			if status, output := s.confined(Policy{}, s.program, "attempt", c.network, c.address); (status == refused) != c.blocked {
+			if status, output := s.confined(Policy{}, s.program, "attempt", c.network, c.address); (status == denied) != c.blocked {
 				s.Errorf("%+v: status %d, %s", c, status, output)
 			}
 			if status, output := s.confined(Policy{Network: true}, s.program, "attempt", c.network, c.address); status != 0 {
 				s.Errorf("%+v with the network open: %s", c, output)
 			}
 		}
-		if status, _ := s.confined(Policy{}, s.program, "attempt", "signal", strconv.Itoa(os.Getpid())); k.abi >= abiScopes && status != refused {
+		if status, _ := s.confined(Policy{}, s.program, "attempt", "signal", strconv.Itoa(os.Getpid())); k.abi >= abiScopes && status != denied {
 			s.Error("a confined command can signal its parent")
 		}
 	})
@@ -189,7 +195,7 @@ func TestOlderKernelsStillConfineWrites(t *testing.T) {
 	}
 	asEachUser(t, func(s stage) {
 		for abi := 1; abi <= min(k.abi, abiTCP); abi++ {
-			for action, want := range map[string]int{"write": refused, "truncate": refused, "read-truncating": refused, "read": 0} {
+			for action, want := range map[string]int{"write": denied, "truncate": denied, "read-truncating": denied, "read": 0} {
 				if status, output := s.run(s.program, "attempt", "as-abi", strconv.Itoa(abi), action, "out/file"); status != want {
 					s.Errorf("ABI %d, %s: status %d, %s", abi, action, status, output)
 				}

@@ -4,12 +4,33 @@ package sandbox
 
 import (
 	"fmt"
+	"os/exec"
 	"runtime"
 )
 
-// Check fails: only Linux can confine a command.
-func Check(network bool) (enforced string, err error) { return "", Policy{}.confine() }
+// These mirror the types and methods of Linux, the only system that can confine a command.
+type (
+	Supervisor struct {
+		NoWork error
+		Note   string
+	}
+	Run struct{}
+)
 
-func (Policy) confine() error {
-	return fmt.Errorf("the sandbox needs Linux with Landlock, and this is %s; use a container or a virtual machine, or --sandbox off", runtime.GOOS)
+func (*Supervisor) Start(Policy, *exec.Cmd) (*Run, error) { return nil, enter(nil) }
+func (*Supervisor) Close()                                {}
+func (*Run) Refusals() []Refusal                          { return nil }
+func (*Run) Alive() bool                                  { return false }
+func (*Run) End()                                         {}
+
+// Probe fails.
+func Probe() (*Supervisor, error) { return nil, enter(nil) }
+
+// Check fails.
+func Check(network bool) (enforced string, err error) {
+	return "", fmt.Errorf("%w; use a container or a virtual machine, or --sandbox off", enter(nil))
+}
+
+func enter([]string) error {
+	return fmt.Errorf("the sandbox needs Linux with Landlock, and this is %s", runtime.GOOS)
 }
