@@ -11,7 +11,7 @@ func TestAlwaysAddsAFolderThatDoesNotExistYet(t *testing.T) {
 	w := harness.NewWorld(t, harness.CallsAtOnce(`write_file {"path":"../new/a","content":""}`, `write_file {"path":"../new/b","content":""}`))
 	term := w.REPL()
 	term.Enter("go")
-	term.Answer("a")
+	term.Answer("a\r")
 	term.AwaitPrompt()
 	if !w.Exists("../new/b") {
 		t.Error("the second write did not happen")
@@ -25,7 +25,7 @@ func TestSavingARuleDoesNotTrustOtherGrants(t *testing.T) {
 	term := w.REPL()
 	w.Write(".crucible/settings.json", `{"allow": ["bash(make)"]}`) // as a pull would
 	term.Enter("go")
-	term.Answer("a")
+	term.Answer("a\r")
 	term.AwaitPrompt()
 	if !w.Exists("b") {
 		t.Error("the rule did not hold for the session")
