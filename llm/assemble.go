@@ -1,7 +1,6 @@
 package llm
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
@@ -56,11 +55,13 @@ type wireUsage struct {
 	Hit        loose `json:"prompt_cache_hit_tokens"`
 	Creation   loose `json:"cache_creation_input_tokens"`
 	Cost       loose
-	Details    struct {
-		Cached   loose `json:"cached_tokens"`
-		Creation loose `json:"cache_creation_tokens"`
-		Write    loose `json:"cache_write_tokens"`
-	} `json:"prompt_tokens_details"`
+	Details    cacheUsage `json:"prompt_tokens_details"`
+}
+
+type cacheUsage struct {
+	Cached   loose `json:"cached_tokens"`
+	Creation loose `json:"cache_creation_tokens"`
+	Write    loose `json:"cache_write_tokens"`
 }
 
 func (w wireUsage) usage() Usage {
@@ -83,6 +84,10 @@ type assembly struct {
 	finish           string
 	usage            Usage
 	size             int // bytes kept
+
+	refusal  bool // the text is a refusal
+	claude   bool // the reply bears Anthropic's marks
+	itemText int  // bytes of content that belong to finished items of the Responses API
 }
 
 type partialCall struct {
@@ -105,7 +110,7 @@ func (a *assembly) add(c chunk) (text string, generated int) {
 				d.Calls[i].Index = &i
 			}
 		}
-		text += d.text()
+		text, a.refusal = text+d.text(), a.refusal || d.Refusal != ""
 		generated += a.addReasoning(d)
 		for _, call := range d.Calls {
 			generated += len(call.Function.Name) + len(call.Function.Arguments)
@@ -113,7 +118,7 @@ func (a *assembly) add(c chunk) (text string, generated int) {
 		}
 	}
 	if usage != nil { // a running total, on the servers that repeat it
-		a.usage = cmp.Or(usage.usage(), a.usage)
+		a.usage, a.claude = cmp.Or(usage.usage(), a.usage), a.claude || usage.Creation != ""
 	}
 	a.content.WriteString(text)
 	a.size += generated + len(text)
@@ -218,6 +223,8 @@ func (a *assembly) cut() bool {
 	return a.finish == "length" || strings.EqualFold(a.finish, "max_tokens")
 }
 
+func (a *assembly) filtered() bool { return a.finish == "content_filter" || a.finish == "refusal" }
+
 func (a *assembly) message() Message {
 	m := Message{Role: Assistant, Content: a.content.String(), Reasoning: a.reasoning}
 	m.Reasoning.text = a.thought.String()
@@ -240,19 +247,4 @@ func (a *assembly) message() Message {
 		m.Calls = append(m.Calls, call)
 	}
 	return m
-}
-
-// arguments returns a JSON object, since providers refuse anything else in a history.
-func arguments(raw []byte, mayBeCut bool) (object []byte, broken bool) {
-	var quoted string
-	if json.Unmarshal(raw, &quoted) == nil { // encoded twice, or null
-		raw = []byte(quoted)
-	}
-	if raw = bytes.TrimSpace(raw); len(raw) == 0 {
-		return []byte("{}"), mayBeCut
-	}
-	if raw[0] != '{' || !json.Valid(raw) {
-		return []byte("{}"), true
-	}
-	return raw, false
 }

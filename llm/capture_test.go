@@ -116,10 +116,18 @@ func TestCapturedCatalogue(t *testing.T) {
 		{ID: "unpriced", Provider: "openai/homegrown", Price: &Price{}},
 		{ID: "dup", Provider: "openai/dup-a", Price: &Price{5e-6, 1e-5, 5e-6, 5e-6}},
 		{ID: "embed", Provider: "openai/text-embedding-3-small", Window: 8191, Unfit: true, Price: &Price{2e-8, 0, 2e-8, 2e-8}},
-		{"claude", "anthropic/claude-sonnet-4-5", 200000, 64000, false, &Price{3e-6, 1.5e-5, 3e-7, 3.75e-6}, &Price{6e-6, 2.25e-5, 6e-7, 7.5e-6}, 200000},
+		{
+			ID: "claude", Provider: "anthropic/claude-sonnet-4-5", Window: 200000, MaxOutput: 64000,
+			Price: &Price{3e-6, 1.5e-5, 3e-7, 3.75e-6}, LongPrice: &Price{6e-6, 2.25e-5, 6e-7, 7.5e-6}, LongAbove: 200000,
+		},
 	} {
 		if got := byID[want.ID]; !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v with %+v, want %+v", got, got.Price, want)
+		}
+	}
+	for _, m := range described {
+		if m.Wildcard != strings.HasPrefix(m.ID, "deepseek/") {
+			t.Errorf("%s: Wildcard is %v", m.ID, m.Wildcard)
 		}
 	}
 	if !byID["deepseek/deepseek-reasoner"].Unfit {

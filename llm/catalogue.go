@@ -2,7 +2,6 @@ package llm
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -13,6 +12,8 @@ import (
 const (
 	maxCatalogue = 64 << 20
 	maxModels    = 50_000
+
+	openRouterHost = "openrouter.ai"
 
 	// A price per token outside this range is a mistake, such as a price per million.
 	minPrice, maxPrice = 1e-12, 0.01
@@ -28,6 +29,10 @@ type Model struct {
 	Price     *Price `json:"price,omitempty"`
 	LongPrice *Price `json:"longPrice,omitempty"` // for a prompt of more than LongAbove tokens
 	LongAbove int    `json:"longAbove,omitempty"`
+	Free      bool   `json:"free,omitempty"` // a Price of zero is meant, and does not stand for unknown
+	Retired   bool   `json:"retired,omitempty"`
+	Wildcard  bool   `json:"wildcard,omitempty"` // listed only because a route such as openai/* covers it
+	Traits    Traits `json:"traits,omitzero"`
 }
 
 // A Price is in USD per token.
@@ -47,7 +52,7 @@ func plausible(price float64) bool { return price == 0 || price >= minPrice && p
 
 // Models returns the models that the key may use, in the endpoint's order, without wildcards.
 func (c *Client) Models(ctx context.Context) ([]Model, error) {
-	dog := c.watch(ctx)
+	dog := c.watch(ctx, listWait)
 	defer dog.stop()
 	response, err := c.send(dog.ctx, "/models", nil)
 	if err != nil {
@@ -58,12 +63,11 @@ func (c *Client) Models(ctx context.Context) ([]Model, error) {
 
 // ModelInfo returns LiteLLM's prices and limits. Other servers, and some keys, get an error.
 func (c *Client) ModelInfo(ctx context.Context) ([]Model, error) {
-	dog := c.watch(ctx)
+	dog := c.watch(ctx, listWait)
 	defer dog.stop()
-	root := strings.TrimSuffix(c.base.Path, "/v1")
-	response, err := c.do(dog.ctx, root+"/model/info", nil)
+	response, err := c.do(dog.ctx, c.root()+"/model/info", nil)
 	if isNoRoute(err) { // a gateway in front may pass on only /v1
-		response, err = c.do(dog.ctx, root+"/v1/model/info", nil)
+		response, err = c.do(dog.ctx, c.root()+"/v1/model/info", nil)
 	}
 	if err != nil {
 		return nil, dog.explain(err)
@@ -86,6 +90,7 @@ func (c *Client) readModels(dog *watchdog, body io.ReadCloser) ([]Model, error) 
 		return nil, dog.explain(notAPI)
 	}
 	models, position := []Model{}, map[string]int{}
+	var routes wildcards
 	var err error
 	for err == nil && decoder.More() && len(models) <= maxModels {
 		var row modelRow
@@ -94,9 +99,13 @@ func (c *Client) readModels(dog *watchdog, body io.ReadCloser) ([]Model, error) 
 			err = nil
 		}
 		m := row.model()
+		if m.ID == "" || len(m.ID) > 256 || strings.ContainsFunc(m.ID, func(r rune) bool { return !unicode.IsPrint(r) }) {
+			continue
+		}
+		routes.add(m.ID, row.Info.ID)
 		if i, seen := position[m.ID]; seen {
 			models[i] = merge(models[i], m)
-		} else if m.ID != "" && len(m.ID) <= 256 && !strings.ContainsFunc(m.ID, func(r rune) bool { return r == '*' || !unicode.IsPrint(r) }) {
+		} else if !strings.Contains(m.ID, "*") {
 			position[m.ID], models = len(models), append(models, m)
 		}
 	}
@@ -106,6 +115,7 @@ func (c *Client) readModels(dog *watchdog, body io.ReadCloser) ([]Model, error) 
 	if _, endErr := decoder.Token(); err != nil || endErr != nil {
 		return nil, dog.explain(c.temporary("the model list of %s is cut or damaged: try again", c.where()))
 	}
+	routes.mark(models)
 	io.Copy(io.Discard, in) // so that the connection can be used again
 	return models, nil
 }
@@ -126,83 +136,4 @@ func enterList(decoder *json.Decoder) bool {
 		}
 	}
 	return false
-}
-
-// A modelRow is a row of /v1/models or of /model/info.
-type modelRow struct {
-	ID            string
-	MaxInput      loose `json:"max_input_tokens"`
-	MaxModelLen   loose `json:"max_model_len"`
-	ContextLength loose `json:"context_length"`
-	MaxOutput     loose `json:"max_output_tokens"`
-
-	Name string `json:"model_name"`
-	Info struct {
-		Key, Mode      string
-		Provider       string `json:"litellm_provider"`
-		Tools          loose  `json:"supports_function_calling"`
-		MaxInput       loose  `json:"max_input_tokens"`
-		MaxOutput      loose  `json:"max_output_tokens"`
-		Input          loose  `json:"input_cost_per_token"`
-		Output         loose  `json:"output_cost_per_token"`
-		Read           loose  `json:"cache_read_input_token_cost"`
-		Write          loose  `json:"cache_creation_input_token_cost"`
-		InputOver200k  loose  `json:"input_cost_per_token_above_200k_tokens"`
-		OutputOver200k loose  `json:"output_cost_per_token_above_200k_tokens"`
-		ReadOver200k   loose  `json:"cache_read_input_token_cost_above_200k_tokens"`
-		WriteOver200k  loose  `json:"cache_creation_input_token_cost_above_200k_tokens"`
-		InputOver272k  loose  `json:"input_cost_per_token_above_272k_tokens"`
-		OutputOver272k loose  `json:"output_cost_per_token_above_272k_tokens"`
-		ReadOver272k   loose  `json:"cache_read_input_token_cost_above_272k_tokens"`
-	} `json:"model_info"`
-}
-
-func (r modelRow) model() Model {
-	info := r.Info
-	m := Model{
-		ID:        cmp.Or(r.Name, r.ID),
-		Provider:  strings.Trim(info.Provider+"/"+strings.TrimPrefix(info.Key, info.Provider+"/"), "/"),
-		Window:    cmp.Or(info.MaxInput.count(), r.MaxInput.count(), r.MaxModelLen.count(), r.ContextLength.count()),
-		MaxOutput: cmp.Or(info.MaxOutput.count(), r.MaxOutput.count()),
-		// LiteLLM serves "responses" models through Chat Completions too.
-		Unfit: info.Mode != "" && info.Mode != "chat" && info.Mode != "responses" || info.Tools == "false",
-		Price: parsePrice(info.Input, info.Output, info.Read, info.Write),
-	}
-	if long := parsePrice(info.InputOver200k, cmp.Or(info.OutputOver200k, info.Output), cmp.Or(info.ReadOver200k, info.Read), cmp.Or(info.WriteOver200k, info.Write)); long != nil {
-		m.LongPrice, m.LongAbove = long, 200_000
-	} else if long := parsePrice(info.InputOver272k, cmp.Or(info.OutputOver272k, info.Output), cmp.Or(info.ReadOver272k, info.Read), info.Write); long != nil {
-		m.LongPrice, m.LongAbove = long, 272_000
-	}
-	return m
-}
-
-// parsePrice needs an input and an output price. Cached tokens with no price of their own count as input.
-func parsePrice(input, output, read, write loose) *Price {
-	part := func(value loose, otherwise float64) float64 {
-		if price, ok := value.within(maxPrice); ok && plausible(price) {
-			return price
-		}
-		return otherwise
-	}
-	const unknown = -1
-	in, out := part(input, unknown), part(output, unknown)
-	if in == unknown || out == unknown {
-		return nil
-	}
-	return &Price{in, out, part(read, in), part(write, in)}
-}
-
-// merge joins two deployments of one model. Either may answer, so it assumes the worse of each.
-func merge(a, b Model) Model {
-	smaller := func(x, y int) int { return min(cmp.Or(x, y), cmp.Or(y, x)) }
-	dearer := func(p, q *Price) *Price {
-		if p == nil || q == nil {
-			return cmp.Or(p, q)
-		}
-		return &Price{max(p.Input, q.Input), max(p.Output, q.Output), max(p.CacheRead, q.CacheRead), max(p.CacheWrite, q.CacheWrite)}
-	}
-	a.Window, a.MaxOutput, a.LongAbove = smaller(a.Window, b.Window), smaller(a.MaxOutput, b.MaxOutput), smaller(a.LongAbove, b.LongAbove)
-	a.Price, a.LongPrice = dearer(a.Price, b.Price), dearer(a.LongPrice, b.LongPrice)
-	a.Unfit = a.Unfit || b.Unfit
-	return a
 }

@@ -55,7 +55,7 @@ func FuzzModelList(f *testing.F) {
 	f.Add(`{"data":[{"model_name":"m","model_info":{"input_cost_per_token":1e-6,"output_cost_per_token":0}}]}`)
 	c := newClient(f, Config{BaseURL: "http://localhost"})
 	f.Fuzz(func(t *testing.T, body string) {
-		dog := c.watch(t.Context())
+		dog := c.watch(t.Context(), listWait)
 		defer dog.stop()
 		models, _ := c.readModels(dog, io.NopCloser(strings.NewReader(body)))
 		for _, m := range models {

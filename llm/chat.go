@@ -3,18 +3,11 @@ package llm
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"strings"
-	"time"
 )
 
-const (
-	maxRetries     = 3
-	maxWait        = time.Minute
-	maxAdaptations = 10
-)
+const maxAdaptations = 12
 
 // An exchange is the state of one model call across its attempts.
 type exchange struct {
@@ -26,14 +19,14 @@ type exchange struct {
 	display display
 	header  http.Header // of the last reply
 
-	retiredBlocks, madeRoom bool // each is tried once in an exchange
+	retiredBlocks, madeRoom, switchedAPI bool // each is tried once in an exchange
 }
 
 // Chat makes one model call. It leaves request.Messages as they are. On failure the Reply
 // holds the text already shown, and the error is ctx's or an *Error.
 func (c *Client) Chat(ctx context.Context, request Request) (Reply, error) {
 	x := &exchange{Request: request, client: c, stream: true, display: display{show: request.OnText}}
-	return x.run(ctx, maxRetries)
+	return x.run(ctx, &retrier{patience: c.config.RetryFor})
 }
 
 // A Sample is what the endpoint charged for one short call.
@@ -46,26 +39,31 @@ type Sample struct {
 func (c *Client) Sample(ctx context.Context, model, prompt string) (Sample, error) {
 	const leastAccepted = 16 // reasoning models refuse a lower cap
 	x := &exchange{client: c, Request: Request{Model: model, Messages: []Message{{Role: User, Content: prompt}}, MaxTokens: leastAccepted}}
-	reply, err := x.run(ctx, 0)
+	reply, err := x.run(ctx, nil)
 	reply.Usage.Cost = cmp.Or(loose(x.header.Get("X-Litellm-Response-Cost")).cost(), reply.Usage.Cost)
 	return Sample{reply.Usage, x.header.Get("X-Litellm-Model-Id")}, err
 }
 
-func (x *exchange) run(ctx context.Context, retries int) (Reply, error) {
+// run makes attempts until one succeeds. Without a retrier it only adapts to refusals.
+func (x *exchange) run(ctx context.Context, retries *retrier) (Reply, error) {
 	x.quirks = x.client.quirksOf(x.Request)
 	x.MaxTokens = x.quirks.limitCap(x.MaxTokens, x.size())
 	known := x.quirks
 	var wasted Usage
-	for retried, adapted := 0, 0; ; {
+	for adapted := 0; ; {
 		var a assembly
 		err := x.attempt(ctx, &a)
 		if err == nil {
 			var m Message
 			if m, err = x.accept(&a); err == nil {
-				if x.warnOfLoss(a.usage); x.quirks != known {
+				if x.learnFrom(&a, m); x.quirks != known {
 					x.client.remember(x.Model, x.quirks)
 				}
-				return Reply{Message: m, Usage: a.usage, Cut: a.cut(), Wasted: wasted}, nil
+				return Reply{
+					Message: m, Usage: a.usage, Cut: a.cut(), Wasted: wasted,
+					Refused: a.refusal || a.filtered(), Degenerate: endsInRepetition(m.Text()),
+					Learned: Traits{Responses: x.quirks.api == ResponsesAPI, Claude: a.claude},
+				}, nil
 			}
 		}
 		wasted = wasted.Plus(a.usage)
@@ -74,8 +72,7 @@ func (x *exchange) run(ctx context.Context, retries int) (Reply, error) {
 				adapted++
 				continue
 			}
-			retried++
-			if err = x.backOff(ctx, e, retried, retries); err == nil {
+			if err = x.backOff(ctx, e, retries); err == nil {
 				continue
 			}
 		}
@@ -84,13 +81,45 @@ func (x *exchange) run(ctx context.Context, retries int) (Reply, error) {
 	}
 }
 
+// learnFrom notes what a good reply shows about its model.
+func (x *exchange) learnFrom(a *assembly, m Message) {
+	for name := range x.header {
+		a.claude = a.claude || strings.HasPrefix(strings.ToLower(name), "llm_provider-anthropic-")
+	}
+	x.quirks.claude = x.quirks.claude || a.claude
+	if m.Text() != m.Content && !strings.Contains(m.Content, thinkOpen) {
+		x.quirks.leaksThought = true
+	}
+}
+
+// endsInRepetition reports whether text ends in one passage said at least six times, over at least 400 bytes.
+func endsInRepetition(text string) bool {
+	text = strings.TrimSpace(text)
+	for period := 1; period <= 2000; period++ {
+		start := len(text) - max(400, 6*period)
+		if start < 0 {
+			break
+		}
+		if text[start:len(text)-period] == text[start+period:] {
+			return true
+		}
+	}
+	return false
+}
+
 // accept returns the message of a reply that came to its end, if there is anything in it.
 func (x *exchange) accept(a *assembly) (Message, error) {
 	m := a.message()
 	m.Model, m.Reasoning.prefix = x.Model, x.prefix
+	m.Reasoning.promptSize, m.Reasoning.promptTokens = x.size(), a.usage.Input
+	if x.quirks.leaksThought { // none of it has been shown
+		x.display.write(m.Text())
+	}
 	if x.stream && len(m.Calls) == 0 && isBlank(m.Text()) && !a.cut() {
-		if a.finish == "content_filter" {
-			return m, x.client.fail(Provider, "the provider's content filter withheld the reply: reword the request, or choose another model")
+		if a.filtered() {
+			e := x.client.fail(Provider, "the provider's content filter withheld the reply: reword the request, or choose another model")
+			e.Filtered = true
+			return m, e
 		}
 		// This is how LiteLLM passes on an upstream that died early.
 		return m, x.client.temporary("%s sent an empty reply", x.Model)
@@ -101,75 +130,8 @@ func (x *exchange) accept(a *assembly) (Message, error) {
 	return m, nil
 }
 
-// backOff announces a retry and waits for its time, or returns the reason for giving up.
-func (x *exchange) backOff(ctx context.Context, e *Error, retry, retries int) error {
-	if !e.Temporary || retries == 0 {
-		return e
-	}
-	if retry > retries {
-		e.text += fmt.Sprintf("; gave up after %d retries: try again later", retries)
-		return e
-	}
-	if e.wait > maxWait {
-		e.text += fmt.Sprintf("; it asks for a wait of %.0f s: try again then, or with another model", e.wait.Seconds())
-		return e
-	}
-	wait := e.wait
-	if !e.waitSaid {
-		wait = x.client.backoff << (retry - 1)
-		wait += rand.N(wait/4 + 1) // runs that failed together should not return together
-	}
-	x.notice(fmt.Sprintf("%s; retry %d of %d in %.1f s", e.text, retry, retries, wait.Seconds()))
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(wait):
-		return nil
-	}
-}
-
-// warnOfLoss tells the user, once for each model, of a server that drops the start of a
-// long prompt without an error, as Ollama does.
-func (x *exchange) warnOfLoss(usage Usage) {
-	if sent := x.size() / 4; sent > 8000 && usage.Input > 0 && usage.Input < sent/3 && !x.quirks.warnedOfLoss {
-		x.quirks.warnedOfLoss = true
-		x.notice(fmt.Sprintf("%s read only %d of about %d tokens, so the server may be dropping old messages: "+
-			"enlarge its window (OLLAMA_CONTEXT_LENGTH for Ollama) and set contextWindow to match", x.Model, usage.Input, sent))
-	}
-}
-
 func (x *exchange) notice(text string) {
 	if x.OnNotice != nil {
 		x.OnNotice(text)
-	}
-}
-
-// A display passes on a reply's text, leaving out what an earlier attempt has shown.
-type display struct {
-	show    func(string)
-	filter  thinkFilter
-	shown   []byte
-	matched int // how much of shown this attempt has said
-}
-
-func (d *display) restart() { d.filter, d.matched = thinkFilter{}, 0 }
-
-func (d *display) write(text string) {
-	for text != "" && d.matched < len(d.shown) && text[0] == d.shown[d.matched] {
-		text, d.matched = text[1:], d.matched+1
-	}
-	if text == "" {
-		return
-	}
-	fresh := text
-	if d.matched < len(d.shown) {
-		// This attempt says something else: go on in a new paragraph, from the word that differs.
-		same := string(d.shown[:d.matched])
-		fresh = "\n\n" + same[strings.LastIndexAny(same, blanks)+1:] + text
-	}
-	d.shown = append(d.shown[:d.matched], text...)
-	d.matched = len(d.shown)
-	if d.show != nil {
-		d.show(fresh)
 	}
 }

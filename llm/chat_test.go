@@ -148,14 +148,3 @@ func TestWatchdog(t *testing.T) {
 		})
 	}
 }
-
-func TestWarnsOnceOfDroppedMessages(t *testing.T) {
-	e := serve(t, streams(deltas(`"content":"Hi"`)+`data: {"usage":{"prompt_tokens":4096}}`+"\n\n"+done))
-	for _, size := range []int{20_000, 100_000, 100_000} {
-		e.mustChat(t, ask(Message{Role: User, Content: strings.Repeat("x", size)}))
-	}
-	if len(e.notices) != 1 {
-		t.Fatalf("notices: %q", e.notices)
-	}
-	check(t, e.notices[0], "only 4096 of about 25001", "contextWindow")
-}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -26,8 +27,20 @@ type Config struct {
 	BaseURL, APIKey, CAFile, UserAgent string
 	Headers                            map[string]string
 	ExtraBody                          map[string]json.RawMessage // more request fields; null removes one
-	IdleTimeout                        time.Duration              // the longest silence; by default two minutes
+	IdleTimeout                        time.Duration              // the longest silence; by default 10 minutes before the first token, and 5 after it
+	RetryFor                           time.Duration              // how long a busy server is tried; by default it gets the retries of any failure
+	API                                string                     // ChatAPI or ResponsesAPI; by default the one that the model needs
+	KeySource                          string                     // where APIKey came from, for the error that says it was refused
 }
+
+// The values of Config.API.
+const (
+	ChatAPI      = "chat"
+	ResponsesAPI = "responses"
+)
+
+// connectTimeout keeps a dead host from using up the long wait for a first token.
+const connectTimeout = 30 * time.Second
 
 // A Client talks to one endpoint. It is safe for concurrent use.
 type Client struct {
@@ -41,12 +54,12 @@ type Client struct {
 
 	mu      sync.Mutex
 	learned map[string]quirks // by model
+	local   localState
 }
 
 // New checks config and returns a Client. It does no I/O but reading CAFile.
 func New(config Config) (*Client, error) {
 	config.APIKey = strings.TrimSpace(config.APIKey)
-	config.IdleTimeout = cmp.Or(config.IdleTimeout, 2*time.Minute)
 	c := &Client{config: config, backoff: 500 * time.Millisecond, seed: maphash.MakeSeed(), learned: map[string]quirks{}}
 	var err error
 	if c.base, err = parseBase(config.BaseURL); err != nil {
@@ -60,6 +73,9 @@ func New(config Config) (*Client, error) {
 			return nil, fmt.Errorf("extraBody cannot set %q, which crucible fills in: remove it", name)
 		}
 	}
+	if config.API != "" && config.API != ChatAPI && config.API != ResponsesAPI {
+		return nil, fmt.Errorf("api must be %q or %q, not %q", ChatAPI, ResponsesAPI, config.API)
+	}
 	roots, err := loadRoots(config.CAFile)
 	if err != nil {
 		return nil, err
@@ -67,6 +83,8 @@ func New(config Config) (*Client, error) {
 	c.http.CheckRedirect = stayOnHost
 	c.http.Transport = &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout: connectTimeout,
 		TLSClientConfig:     &tls.Config{RootCAs: roots},
 		MaxIdleConnsPerHost: 8,
 		IdleConnTimeout:     90 * time.Second,
@@ -87,6 +105,7 @@ func parseBase(raw string) (*url.URL, error) {
 		return nil, fmt.Errorf("baseUrl %q is not an http:// or https:// URL, such as http://localhost:4000", raw)
 	}
 	base.Path = strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/chat/completions")
+	base.Path = strings.TrimSuffix(base.Path, "/responses")
 	return base, nil
 }
 
@@ -165,6 +184,13 @@ func (c *Client) send(ctx context.Context, route string, body []byte) (*http.Res
 	return response, err
 }
 
+// root is the path of the server's own routes, which lie beside the API.
+func (c *Client) root() string { return strings.TrimSuffix(c.base.Path, "/v1") }
+
+func (c *Client) isOpenAI() bool {
+	return c.base.Hostname() == "api.openai.com" || strings.HasSuffix(c.base.Hostname(), ".openai.azure.com")
+}
+
 // do posts body to path, or gets path if body is nil. Anything but success is an *Error.
 func (c *Client) do(ctx context.Context, path string, body []byte) (*http.Response, error) {
 	target, method := *c.base, http.MethodPost
@@ -174,13 +200,13 @@ func (c *Client) do(ctx context.Context, path string, body []byte) (*http.Respon
 	}
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
 	if err != nil {
-		return nil, c.unreachable(err)
+		return nil, c.fail(Provider, "cannot make a request to %s: check baseUrl", c.where())
 	}
 	request.Header = c.header.Clone()
 	request.Host = c.header.Get("Host")
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, c.unreachable(err)
+		return nil, c.unreachable(request, err)
 	}
 	if response.StatusCode/100 != 2 {
 		defer response.Body.Close()

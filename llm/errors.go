@@ -1,17 +1,13 @@
 package llm
 
 import (
-	"cmp"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -37,11 +33,14 @@ type Error struct {
 	Status    int  // the HTTP status, if there was one
 	Temporary bool // the same request may succeed later
 	Window    int  // the model's window, if an Overflow stated it
+	NoModel   bool // the endpoint has no such model, or not for this key
+	Filtered  bool // a content filter refused the prompt, or withheld the whole reply
 
 	text     string
 	said     string        // the endpoint's own words, in lower case, for matching
 	wait     time.Duration // what the endpoint asked for, if waitSaid
 	waitSaid bool
+	busy     bool // the server works, and has no time now
 	noRoute  bool // the URL has no such route
 }
 
@@ -85,15 +84,26 @@ func (c *Client) where() string { return bareURL(c.base) }
 
 func bareURL(u *url.URL) string { return u.Scheme + "://" + u.Host + u.Path }
 
-func (c *Client) unreachable(err error) *Error {
+func (c *Client) unreachable(request *http.Request, err error) *Error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
+	}
+	proxy, badProxy := http.ProxyFromEnvironment(request)
+	variable := strings.ToUpper(c.base.Scheme) + "_PROXY"
+	if badProxy != nil {
+		return c.fail(Provider, "%s is not the address of a proxy: correct it, or unset it", variable)
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "proxyconnect" && proxy != nil {
+		return c.temporary("cannot reach the proxy %s that %s names (%v): correct or unset that variable, or add the host to NO_PROXY", proxy.Host, variable, op.Err)
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return c.fail(Provider, "cannot trust %s (%v): check baseUrl, or name its root certificate in caFile", c.where(), err)
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
 		return c.fail(Provider, "%s does not speak TLS: try http:// in baseUrl", c.where())
+	}
+	if proxy != nil {
+		return c.temporary("cannot reach %s through the proxy %s that %s names (%v): check that proxy, or add the host to NO_PROXY", c.where(), proxy.Host, variable, err)
 	}
 	e := c.temporary("cannot reach %s (%v): check baseUrl, and that the server is running", c.where(), err)
 	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
@@ -128,100 +138,4 @@ func (c *Client) refused(response *http.Response) *Error {
 		e.wait, e.waitSaid = max(0, time.Until(date)), true
 	}
 	return e
-}
-
-// classify reads an error body. Status is 0 for an error inside a stream. LiteLLM's
-// statuses mislead (400 for a wrong key, 401 for its own provider key, 429 for a spent
-// budget), so the words come first.
-func (c *Client) classify(status int, body []byte) *Error {
-	message, kind, code := parseError(body)
-	if status == 0 {
-		if status, _ = strconv.Atoi(code); status < 400 || status > 599 {
-			status = http.StatusInternalServerError
-		}
-	}
-	message, _, _ = strings.Cut(message, "Received Model Group=")
-	message = strings.TrimRight(cmp.Or(message, http.StatusText(status)), "."+blanks)
-	said := strings.ToLower(kind + " " + code + " " + message[:min(len(message), 2000)])
-	detail := fmt.Sprintf("HTTP %d: %s", status, c.printable(message, 400))
-
-	var e *Error
-	switch has := func(phrases ...string) bool { return containsAny(said, phrases...) }; {
-	case status == http.StatusPaymentRequired || has("budget_exceeded", "crossed budget", "budget has been exceeded", "insufficient_quota"):
-		e = c.fail(Budget, "the budget at the endpoint is spent (%s): have it raised, or use another key", detail)
-	case has("model_access_denied", "not allowed to access model"):
-		e = c.fail(Provider, "this key may not use the model (%s): choose one from `crucible models`", detail)
-	case has("litellm.authenticationerror", "litellm.permissiondeniederror"):
-		e = c.fail(Provider, "the provider refused the proxy's own key (%s): tell the proxy's admin, or choose another model", detail)
-	case status == http.StatusUnauthorized || status == http.StatusForbidden ||
-		has("no_db_connection", "expired_key") || !has("litellm.") && has("api key not valid", "valid api key"):
-		problem := "refused the API key"
-		if c.header.Get("Authorization") == "" {
-			problem = "wants an API key, and none is set"
-		}
-		e = c.fail(Auth, "%s %s (%s): set CRUCIBLE_API_KEY or apiKey, or use /login", c.where(), problem, detail)
-	case status == http.StatusRequestEntityTooLarge || status != http.StatusTooManyRequests && isOverflow(said):
-		e = c.fail(Overflow, "the conversation does not fit the model's context window (%s): compact it, or choose a larger model", detail)
-		e.Window = numberIn(said, `(?:context (?:length|size|window)(?: is| of)? \(?|<= |\d(?: tokens)? > )(\d+)`)
-	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500:
-		e = c.temporary("the endpoint failed (%s)", detail)
-		if asked := regexp.MustCompile(`try again in ((?:\d+[hm])*[\d.]+) ?(ms|s|m|h)`).FindStringSubmatch(said); asked != nil {
-			wait, err := time.ParseDuration(asked[1] + asked[2])
-			e.wait, e.waitSaid = wait, err == nil
-		}
-	case has("invalid model", "no healthy deployments", "model_not_found", "unknown model") || status == http.StatusNotFound && has("model ", "model:", "litellm."):
-		e = c.fail(Provider, "the endpoint has no such model (%s): choose one from `crucible models`", detail)
-	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
-		e = c.fail(Provider, "%s has no OpenAI-compatible API (%s): check baseUrl", c.where(), detail)
-		e.noRoute = true
-	default:
-		e = c.fail(Provider, "the endpoint refused the request (%s)", detail)
-	}
-	e.Status, e.said = status, said
-	return e
-}
-
-func isOverflow(said string) bool {
-	return containsAny(said, "contextwindowexceeded", "context_length_exceeded", "maximum context length", "exceeds the context window",
-		"exceeds the available context size", "prompt is too long", "input is too long", "exceeded model token limit",
-		"exceed context limit", "tokens + `max_new_tokens`") ||
-		strings.Contains(said, "input token count") && strings.Contains(said, "exceeds")
-}
-
-// parseError finds the cause in any of the shapes that servers give their errors.
-func parseError(body []byte) (message, kind, code string) {
-	if isWebPage(body) {
-		return "a web page, perhaps a sign-in page or a gateway's", "", ""
-	}
-	var list []json.RawMessage
-	if json.Unmarshal(body, &list) == nil && len(list) == 1 {
-		body = list[0]
-	}
-	var fields struct {
-		Error, Message, Detail, Type, Code, Param loose
-		Metadata                                  struct{ Raw loose }
-	}
-	if decode(body, &fields) != nil {
-		return string(body), "", ""
-	}
-	if strings.HasPrefix(string(fields.Error), "{") {
-		decode([]byte(fields.Error), &fields)
-	}
-	message = string(cmp.Or(fields.Message, fields.Detail, fields.Error, loose(body)))
-	if fields.Metadata.Raw != "" {
-		message += ": " + string(fields.Metadata.Raw)
-	}
-	return message, string(fields.Type + " " + fields.Param), string(fields.Code)
-}
-
-func containsAny(text string, phrases ...string) bool {
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
-}
-
-// numberIn returns the number in pattern's group, or 0.
-func numberIn(text, pattern string) int {
-	if match := regexp.MustCompile(pattern).FindStringSubmatch(text); match != nil {
-		return loose(match[1]).count()
-	}
-	return 0
 }

@@ -149,6 +149,9 @@ func outline(r Reply) string {
 	if r.Cut {
 		out += " cut"
 	}
+	if r.Refused {
+		out += " refused"
+	}
 	return out
 }
 

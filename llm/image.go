@@ -1,13 +1,22 @@
 package llm
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"hash/maphash"
+	"maps"
 	"net/http"
+	"regexp"
+	"slices"
+	"strings"
 )
 
 // MaxImageBytes is the size limit of an image. It is 5 MiB in base64, the most that every provider takes.
 const MaxImageBytes = 3840 << 10
+
+// A request holds only the latest images within these limits.
+const maxImages, maxImagesBytes = 20, 16 << 20
 
 // An Image is a picture for the model, in the bytes of its file. It is never decoded.
 type Image struct {
@@ -35,4 +44,74 @@ func NewImage(data []byte) (Image, error) {
 		return Image{}, fmt.Errorf("the image is over the limit of %g MiB: scale it down or crop it", float64(MaxImageBytes)/(1<<20))
 	}
 	return Image{mediaType, data}, nil
+}
+
+func (image Image) url() string {
+	return "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
+}
+
+// An imageSet holds the hashes of images. Once made, it is not changed.
+type imageSet map[uint64]bool
+
+func (x *exchange) hash(image Image) uint64 { return maphash.Bytes(x.client.seed, image.Data) }
+
+// withholdImages puts a line of text in the place of each image that is not to be sent.
+func (x *exchange) withholdImages(messages []wireMessage) {
+	textOnly := x.quirks.noImages || x.Traits.NoImages || x.Local.NoImages
+	count, size := 0, 0
+	for i := len(messages) - 1; i >= 0; i-- {
+		m := &messages[i]
+		m.images = slices.DeleteFunc(slices.Clone(m.images), func(image Image) bool {
+			var reason string
+			switch {
+			case textOnly:
+				reason = "this model does not take images"
+			case len(image.Data) == 0:
+				reason = "it is no longer stored"
+			case x.quirks.refusedImages != nil && (*x.quirks.refusedImages)[x.hash(image)]:
+				reason = "the model refused it"
+			case count == maxImages || size+len(image.Data) > maxImagesBytes:
+				reason = "the request has too many"
+			default:
+				count, size = count+1, size+len(image.Data)
+				return false
+			}
+			m.text = strings.TrimLeft(m.text+"\n[An image is left out here: "+reason+".]", "\n")
+			return true
+		})
+	}
+}
+
+func blamesImages(e *Error) bool {
+	return regexp.MustCompile(`image|\bvision|multi-?modal`).MatchString(e.said)
+}
+
+// dropImages meets a refusal of a request with images. Unless the model takes none at all, the
+// newest are left out first, since the others have been accepted before.
+func (x *exchange) dropImages(e *Error) bool {
+	var newest []Image
+	replied := false
+	for _, m := range slices.Backward(x.messages()) {
+		if replied = replied || m.Role == Assistant && newest != nil; !replied {
+			newest = append(newest, m.images...)
+		}
+	}
+	if newest == nil {
+		return false
+	}
+	if containsAny(e.said, "not support", "only supported", "no endpoints", "modal", "unknown variant") && !containsAny(e.said, "format", "size", "dimension") {
+		x.quirks.noImages = true
+		x.notice(x.Model + " does not take images: it gets a line of text in their place")
+		return true
+	}
+	refused := imageSet{}
+	if x.quirks.refusedImages != nil {
+		maps.Copy(refused, *x.quirks.refusedImages)
+	}
+	for _, image := range newest {
+		refused[x.hash(image)] = true
+	}
+	x.quirks.refusedImages = &refused
+	x.notice(e.text + "; retrying with a line of text in the place of the latest images")
+	return true
 }

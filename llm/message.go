@@ -1,5 +1,5 @@
-// Package llm talks to an OpenAI-compatible Chat Completions endpoint: a LiteLLM
-// proxy, a provider, or a local server.
+// Package llm talks to an OpenAI-compatible endpoint, by Chat Completions or by Responses:
+// a LiteLLM proxy, a provider, or a local server.
 //
 // Callers keep history as plain Messages. The Client turns any such history into a
 // request that the chosen model accepts, whichever models wrote it, and turns the
@@ -30,20 +30,20 @@ type Message struct {
 	Reasoning Reasoning `json:"-"`
 }
 
-// Text returns what the message says, without the <think> block that a reply may open with.
+// Text returns what the message says, without the reasoning that a reply may open with.
 func (m Message) Text() string {
 	if m.Role != Assistant {
 		return m.Content
 	}
 	thought, opened := strings.CutPrefix(strings.TrimLeft(m.Content, blanks), thinkOpen)
 	if !opened {
-		return m.Content
+		return afterLeak(m.Content)
 	}
 	_, text, _ := strings.Cut(thought, thinkClose)
-	return strings.TrimLeft(text, blanks)
+	return afterLeak(strings.TrimLeft(text, blanks))
 }
 
-// Saved returns m without any reasoning: what may be written to disk or sent in a later turn.
+// Saved returns m without any reasoning: what may be written to disk.
 func (m Message) Saved() Message {
 	m.Content, m.Reasoning = m.Text(), Reasoning{}
 	return m
@@ -90,11 +90,23 @@ type Request struct {
 	NoCalls       bool // the tools are listed, but no call is allowed or returned
 	MaxTokens     int
 	Provider      string // from the catalogue; may be empty
+	Traits        Traits // from the catalogue, or from an earlier Reply
+	Local         Local  // from Client.Local
+	Effort        string // one of Efforts, or "" for the model's own default
+	CacheKey      string // the same for all requests of one conversation
 
 	// These may be nil. They are called on the goroutine that called Chat.
 	OnText   func(string)    // the text to display as it streams; a retry repeats none of it
 	OnNotice func(string)    // retries and adaptations
 	OnOutput func(bytes int) // anything generated, reasoning and arguments included
+}
+
+// Traits say how a model is to be asked. A Client finds most of them out by itself, at the cost of a request.
+type Traits struct {
+	Responses    bool `json:"responses,omitempty"`    // it needs the Responses API
+	Claude       bool `json:"claude,omitempty"`       // it caches only what is marked
+	NoImages     bool `json:"noImages,omitempty"`     // it reads only text
+	NestedEffort bool `json:"nestedEffort,omitempty"` // it takes effort in OpenRouter's form
 }
 
 // A Reply is the outcome of a Request.
@@ -106,4 +118,6 @@ type Reply struct {
 
 	Refused    bool // the model declined, or the provider's filter ended the reply
 	Degenerate bool // the text ends in one passage, repeated over and over
+
+	Learned Traits // Responses and Claude, as this call found them
 }

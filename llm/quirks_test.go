@@ -2,6 +2,7 @@ package llm
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 )
@@ -25,12 +26,13 @@ func TestAdaptsAndRemembers(t *testing.T) {
 		"Function call is missing a thought_signature in functionCall parts.":                                        "skip_thought_signature_validator",
 		"Tool call id was a but must be a-z, A-Z, 0-9, with a length of 9.":                                          `"tool_call_id":"c00000002"`,
 		"Unknown parameter: stream_options":                                                                          "!stream_options",
+		"Unknown name prompt_cache_key":                                                                              "!prompt_cache_key",
 		"tool_choice is not supported":                                                                               "!tool_choice",
 		"cache_control: Extra inputs are not permitted":                                                              "!cache_control",
 	} {
 		t.Run(refusal, func(t *testing.T) {
 			request := ask(append(step("a"), step("b")...)...)
-			request.NoCalls, request.Provider = true, "anthropic"
+			request.NoCalls, request.Provider, request.CacheKey = true, "anthropic", "K"
 			request.Messages[3].Reasoning = Reasoning{field: "reasoning_content", text: "hmm"}
 			e := serve(t, refuses(refusal), says("Hi"))
 			e.mustChat(t, request)
@@ -64,6 +66,21 @@ func TestCapMakesRoomBeforeOverflow(t *testing.T) {
 			check(t, e.last(), fmt.Sprintf(`"max_tokens":%d,`, want))
 		}
 	}
+}
+
+func TestCapIsLoweredToWhatIsAffordable(t *testing.T) {
+	for want, refusal := range map[int]http.HandlerFunc{
+		1234: answers(402, `{"error":{"message":"This request requires more credits, or fewer max_tokens. You requested up to 32768 tokens, but can only afford 1234."}}`),
+		5768: answers(413, `{"error":{"message":"Request too large on tokens per minute (TPM): Limit 8000, Requested 35000","code":"rate_limit_exceeded"}}`),
+	} {
+		e := serve(t, refusal, says("Hi"))
+		e.mustChat(t, ask())
+		check(t, e.last(), fmt.Sprintf(`"max_tokens":%d,`, want))
+	}
+	_, err := serve(t, answers(402, "fewer max_tokens: you can only afford 3")).chat(t, ask())
+	wantError(t, err, Budget)
+	_, err = serve(t, answers(413, "Limit 8000, Requested 50000")).chat(t, ask())
+	wantError(t, err, Overflow)
 }
 
 func TestFailedAdaptationIsForgotten(t *testing.T) {

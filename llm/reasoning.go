@@ -3,16 +3,21 @@ package llm
 import (
 	"encoding/json"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Reasoning is what a model thought before a reply, in the forms in which providers
-// want it back during a tool loop. It goes only to the model that made it.
+// want it back. It goes only to the model that made it.
 type Reasoning struct {
 	field   string // the name under which text arrived
 	text    string
 	blocks  []thinkingBlock
 	details []reasoningDetail
-	prefix  uint64 // a hash of everything before the message: signatures hold only while it does
+	items   []outputItem // of the Responses API, in order
+	prefix  uint64       // a hash of everything before the message: signatures hold only while it does
+
+	promptSize, promptTokens int // of the request behind the message, in bytes and by the server's count
 }
 
 // A thinkingBlock is Claude's reasoning as LiteLLM relays it.
@@ -41,7 +46,24 @@ const (
 	blanks     = " \t\r\n"
 )
 
-// A thinkFilter computes Message.Text piece by piece, holding back what may be part of a tag.
+// afterLeak returns what follows reasoning that has only its closing tag, as when the server's
+// template wrote the opening one. A tag that the text merely speaks of ends nothing.
+func afterLeak(text string) string {
+	for {
+		thought, rest, closed := strings.Cut(text, thinkClose)
+		if !closed || strings.Contains(thought, thinkOpen) || strings.Count(thought, "`")%2 == 1 {
+			return text
+		}
+		before, _ := utf8.DecodeLastRuneInString(strings.TrimRight(thought, " "))
+		inSentence := strings.HasSuffix(thought, " ") && unicode.IsLetter(before)
+		if (inSentence || before == '"' || before == '\'') && !strings.HasPrefix(rest, "\n") {
+			return text
+		}
+		text = strings.TrimLeft(rest, blanks)
+	}
+}
+
+// A thinkFilter leaves a <think> block out of a reply as it streams, holding back what may be part of a tag.
 type thinkFilter struct {
 	state int
 	held  string

@@ -11,10 +11,12 @@ import (
 	"crucible/llm/llmtest"
 )
 
-func startClient(t *testing.T) (*llm.Client, *llmtest.Server) {
-	server := llmtest.Start(func(llmtest.Request) llmtest.Reply { return llmtest.Text("Hi") })
+func sayHi(llmtest.Request) llmtest.Reply { return llmtest.Text("Hi") }
+
+func startClient(t *testing.T, api string, script func(llmtest.Request) llmtest.Reply) (*llm.Client, *llmtest.Server) {
+	server := llmtest.Start(script)
 	t.Cleanup(server.Close)
-	client, err := llm.New(llm.Config{BaseURL: server.URL})
+	client, err := llm.New(llm.Config{BaseURL: server.URL, API: api})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -22,7 +24,7 @@ func startClient(t *testing.T) (*llm.Client, *llmtest.Server) {
 }
 
 func TestRepair(t *testing.T) {
-	client, server := startClient(t)
+	client, server := startClient(t, "", sayHi)
 	_, err := client.Chat(t.Context(), llm.Request{Model: "m", Messages: []llm.Message{
 		{Role: llm.ToolResult, CallID: "a", Content: "orphan"},
 		{Role: llm.Assistant, Model: "m", Content: " \n"},
@@ -40,22 +42,29 @@ func TestRepair(t *testing.T) {
 }
 
 func TestAnyHistoryIsAccepted(t *testing.T) {
-	client, _ := startClient(t)
+	client, _ := startClient(t, "", sayHi)
+	responses, _ := startClient(t, llm.ResponsesAPI, sayHi)
+	strict, _ := startClient(t, "", llmtest.Alternating(sayHi))
 	random := rand.New(rand.NewPCG(3, 4))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	for range 500 {
+	for range 300 {
 		history := []llm.Message{{Role: llm.User, Content: "hi"}}
 		for range random.IntN(10) {
 			m := llm.Message{Role: pick(llm.User, llm.Assistant, llm.ToolResult, "system"), Content: pick("", " ", "x\xff", "<think>x"), CallID: pick("", "a", "b"), Model: pick("m", "n")}
 			for range random.IntN(3) {
 				m.Calls = append(m.Calls, llm.Call{ID: pick("", "a", "b"), Name: pick("", "ls"), Arguments: []byte("{}")})
 			}
+			if m.Content == "x\xff" && random.IntN(2) == 0 {
+				m.Images = []llm.Image{{MediaType: "image/png", Data: []byte("a")}}
+			}
 			history = append(history, m)
 		}
 		before, _ := json.Marshal(history)
-		_, err := client.Chat(t.Context(), llm.Request{Model: pick("m", "claude"), System: "rules", Messages: history})
-		if after, _ := json.Marshal(history); err != nil || !slices.Equal(before, after) {
-			t.Fatalf("%v\nbefore %s\nafter  %s", err, before, after)
+		for _, client := range []*llm.Client{client, responses, strict} {
+			_, err := client.Chat(t.Context(), llm.Request{Model: pick("m", "claude"), System: "rules", Messages: history})
+			if after, _ := json.Marshal(history); err != nil || !slices.Equal(before, after) {
+				t.Fatalf("%v\nbefore %s\nafter  %s", err, before, after)
+			}
 		}
 	}
 }

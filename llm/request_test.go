@@ -48,12 +48,50 @@ func TestNoCalls(t *testing.T) {
 
 func TestCacheMarksAreForClaudeOnly(t *testing.T) {
 	e := serve(t, says("Hi"))
-	for names, want := range map[[2]string]int{{"Claude-X", ""}: 2, {"m", "bedrock/us.anthropic.x"}: 2, {"m", "gemini/x"}: 0} {
+	for names, want := range map[[2]string]int{{"Claude-X", ""}: 3, {"m", "bedrock/us.anthropic.x"}: 3, {"m", "gemini/x"}: 0} {
 		request := ask(step("a")...)
 		request.Model, request.Provider = names[0], names[1]
 		if e.mustChat(t, request); strings.Count(e.last(), "cache_control") != want {
 			t.Errorf("%v: want %d marks in %s", names, want, e.last())
 		}
+	}
+}
+
+func TestClaudeIsRecognisedByItsReply(t *testing.T) {
+	for _, first := range []http.HandlerFunc{
+		capture(t, "claude_stream"),
+		answers(200, deltas(`"content":"Hi"`)+done, "llm_provider-anthropic-organization-id", "x"),
+	} {
+		e := serve(t, first)
+		if !e.mustChat(t, ask()).Learned.Claude {
+			t.Error("the reply does not say that it is Claude's")
+		}
+		e.mustChat(t, ask())
+		check(t, e.last(), "cache_control")
+	}
+}
+
+func TestEffort(t *testing.T) {
+	const unknownToLiteLLM = "UnsupportedParamsError: %s does not support parameters: ['reasoning_effort']. Send allowed_openai_params=['reasoning_effort'], also with tools"
+	for refusal, want := range map[string]string{
+		"Unknown parameter: stream_options":                   `"reasoning_effort":"minimal"`,
+		`invalid reasoning value: 'minimal' (must be "high")`: `"reasoning_effort":"low"`,
+		fmt.Sprintf(unknownToLiteLLM, "openai"):               `"allowed_openai_params":["reasoning_effort"]`,
+	} {
+		e, request := serve(t, refuses(refusal), says("Hi")), ask()
+		request.Effort = "minimal"
+		e.mustChat(t, request)
+		check(t, e.last(), want)
+	}
+	for _, refusal := range []string{`"m" does not support thinking`, fmt.Sprintf(unknownToLiteLLM, "anthropic")} {
+		e, request := serve(t, refuses(refusal), says("Hi")), ask()
+		request.Effort = "low"
+		e.mustChat(t, request)
+		check(t, e.last()+e.notices[0], "!reasoning_effort\"", "none is set")
+
+		request.Effort, request.Traits.NestedEffort = "high", true
+		e.mustChat(t, request)
+		check(t, e.last(), `"reasoning":{"effort":"high"}`, "!reasoning_effort")
 	}
 }
 

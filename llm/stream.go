@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -17,14 +19,20 @@ const (
 	maxParts = 1024 // calls, and blocks of reasoning
 )
 
+var errNotJSON = errors.New("not JSON")
+
 // attempt sends the request once and reads the reply into a.
 func (x *exchange) attempt(ctx context.Context, a *assembly) error {
 	body, err := x.body()
 	if err != nil {
 		return x.client.fail(Provider, "cannot encode the request: %v", err)
 	}
-	dog := x.client.watch(ctx)
-	response, err := x.client.send(dog.ctx, "/chat/completions", body)
+	dog := x.client.watch(ctx, firstTokenWait)
+	route := "/chat/completions"
+	if x.usesResponses() {
+		route = "/responses"
+	}
+	response, err := x.client.send(dog.ctx, route, body)
 	if err != nil {
 		defer dog.stop()
 		return dog.explain(err)
@@ -61,6 +69,9 @@ func (x *exchange) read(dog *watchdog, body io.Reader, a *assembly) error {
 	for {
 		event, err := events.Next()
 		for _, data := range payloads(event) {
+			if data == "[DONE]" && x.usesResponses() { // its final event has not come
+				return x.cutShort()
+			}
 			if data == "[DONE]" {
 				return nil
 			}
@@ -71,12 +82,12 @@ func (x *exchange) read(dog *watchdog, body io.Reader, a *assembly) error {
 				continue
 			}
 			isStream = true
-			var c chunk
-			if decode([]byte(data), &c) != nil && err == nil {
-				return x.client.temporary("%s sent a stream event that is not JSON", x.client.where())
-			}
 			before := a.size
-			if failure := x.take(c, data, a); failure != nil {
+			switch failure := x.take([]byte(data), a); {
+			case failure == errNotJSON && err == nil:
+				return x.client.temporary("%s sent a stream event that is not JSON", x.client.where())
+			case failure == errNotJSON: // the last event was cut
+			case failure != nil || x.usesResponses() && a.finish != "":
 				return failure
 			}
 			if a.size > before {
@@ -87,7 +98,7 @@ func (x *exchange) read(dog *watchdog, body io.Reader, a *assembly) error {
 		case err == nil:
 		case err == sse.ErrTooLarge:
 			return x.tooLarge()
-		case a.finish != "" && (dog.ctx.Err() == nil || dog.barked()): // only the usage or [DONE] is missing
+		case a.finish != "" && (dog.ctx.Err() == nil || dog.timedOut()): // only the usage or [DONE] is missing
 			return nil
 		case !isStream:
 			return x.client.notAPI(start)
@@ -118,29 +129,55 @@ func (x *exchange) readWhole(in io.Reader, a *assembly) error {
 	if len(data) > maxReply {
 		return x.tooLarge()
 	}
-	var c chunk
-	if decode(bytes.TrimPrefix(data, []byte("\ufeff")), &c) != nil || c.Choices == nil && !c.failed() {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	var shape struct {
+		chunk
+		Output []struct{}
+	}
+	if decode(data, &shape) != nil || shape.Choices == nil && shape.Output == nil && !shape.failed() {
 		return x.client.notAPI(data)
 	}
-	return x.take(c, string(data), a)
+	if x.usesResponses() && !shape.failed() {
+		data = fmt.Appendf(nil, `{"type":"response.completed","response":%s}`, data)
+	}
+	return x.take(data, a)
 }
 
 func (c chunk) failed() bool {
 	return c.Error != "" && c.Error != "false" && c.Error != "{}" || c.Object == "error"
 }
 
-func (x *exchange) take(c chunk, data string, a *assembly) error {
-	if c.failed() {
-		return x.client.classify(0, []byte(data))
+func (x *exchange) addChunk(data []byte, a *assembly) (text string, generated int, err error) {
+	var c chunk
+	if decode(data, &c) != nil {
+		return "", 0, errNotJSON
 	}
-	text, generated := a.add(c)
-	if a.size > maxReply || len(a.calls)+len(a.reasoning.blocks)+len(a.reasoning.details) > maxParts {
+	if c.failed() {
+		return "", 0, x.client.classify(0, data)
+	}
+	text, generated = a.add(c)
+	return text, generated, nil
+}
+
+// take adds one event to the reply, and shows its text.
+func (x *exchange) take(data []byte, a *assembly) error {
+	add := x.addChunk
+	if x.usesResponses() {
+		add = x.addEvent
+	}
+	text, generated, err := add(data, a)
+	if err != nil {
+		return err
+	}
+	if r := &a.reasoning; a.size > maxReply || len(a.calls)+len(r.blocks)+len(r.details) > maxParts || len(r.items) > 2*maxParts {
 		return x.tooLarge()
 	}
 	if a.finish == "error" {
 		return x.client.temporary("%s failed in the middle of its reply", x.Model)
 	}
-	x.display.write(x.display.filter.write(text))
+	if !x.quirks.leaksThought { // only the whole reply of such a model shows where its answer starts
+		x.display.write(x.display.filter.write(text))
+	}
 	if generated > 0 && x.OnOutput != nil {
 		x.OnOutput(generated)
 	}

@@ -30,7 +30,8 @@ func streamCases() map[string][2]string {
 		"cut inside usage":     {hi + finish("stop") + `data: {"usa`, "Hi"},
 		"nulls and odd types":  {`data: {"error":null,"choices":[{"index":"0","finish_reason":null,"delta":{"content":null,"reasoning":{},"tool_calls":null}}]}` + "\n\n" + hi + end, "Hi"},
 		"content in parts":     {deltas(`"content":[{"type":"thinking","thinking":[]},{"type":"text","text":"Hi"}]`) + end, "Hi"},
-		"a refusal":            {deltas(`"refusal":"No"`) + end, "No"},
+		"a refusal":            {deltas(`"refusal":"No"`) + end, "No refused"},
+		"filtered after text":  {hi + finish("content_filter"), "Hi refused"},
 		"a second choice":      {hi + `data: {"choices":[{"index":1,"delta":{"content":"Bye"}}]}` + "\n\n" + end, "Hi"},
 		"a tag that is text":   {deltas(`"content":"Use "`, `"content":"<think>"`) + end, "Use <think>"},
 		"half a tag":           {deltas(`"content":"<thi"`) + end, "<thi"},
@@ -49,6 +50,7 @@ func streamCases() map[string][2]string {
 		"braces, then values": {calls(`"id":"a",`+fn("x", "{}"), fn("", `{"n":1}`)) + end, `[x {"n":1}]`},
 		"an object":           {calls(`"id":7,"function":{"name":"x","arguments":{"n":1}}`) + end, `[x {"n":1}]`},
 		"encoded twice":       {calls(`"id":"a",`+fn("x", `"{\"n\":1}"`)) + end, `[x {"n":1}]`},
+		"raw line breaks":     {calls(`"id":"a",`+fn("x", "{\n\"s\":\"a\\\"\n\tb\"}")) + end, "[x {\n\"s\":\"a\\\"\\u000a\\u0009b\"}]"},
 		"null arguments":      {calls(`"id":"a",`+fn("x", "null")) + end, `[x {}]`},
 		"a list":              {calls(`"id":"a",`+fn("x", "[1]")) + end, `[x {}] broken`},
 		"dead upstream":       {calls(`"id":"a",`+fn("x", `{"n":`)) + end, `[x {}] broken`},
@@ -91,7 +93,7 @@ func FuzzStream(f *testing.F) {
 	}
 	c := newClient(f, Config{BaseURL: "http://localhost"})
 	f.Fuzz(func(t *testing.T, stream string) {
-		x, a, dog := &exchange{Request: ask(), client: c, stream: true}, &assembly{}, c.watch(t.Context())
+		x, a, dog := &exchange{Request: ask(), client: c, stream: true}, &assembly{}, c.watch(t.Context(), listWait)
 		defer dog.stop()
 		if x.read(dog, strings.NewReader(stream), a) != nil {
 			x.adapt(c.classify(400, []byte(stream)))
@@ -152,8 +154,57 @@ func TestThinkFilterAgreesWithText(t *testing.T) {
 			n := 1 + random.IntN(len(rest))
 			got, rest = got+filter.write(rest[:n]), rest[n:]
 		}
-		if got, want := got+filter.flush(), (Message{Role: Assistant, Content: content}).Text(); got != want {
+		if got, want := afterLeak(got+filter.flush()), (Message{Role: Assistant, Content: content}).Text(); got != want {
 			t.Fatalf("%q: streamed %q, want %q", content, got, want)
 		}
 	}
+}
+
+func TestLeakedReasoning(t *testing.T) {
+	for content, want := range map[string]string{
+		"So I say hi.\n</think>\n\nHi": "Hi",
+		"I use `ls` now</think>Hi":     "Hi",
+		"Done. </think> Hi":            "Hi",
+		"<think>It never ends":         "",
+		"Strip `</think>` first":       "Strip `</think>` first",
+		"The tag </think> ends it":     "The tag </think> ends it",
+		"Use <think>a</think>":         "Use <think>a</think>",
+		"```\n</think>\n```":           "```\n</think>\n```",
+	} {
+		if got := (Message{Role: Assistant, Content: content}).Saved().Text(); got != want {
+			t.Errorf("%q: got %q", content, got)
+		}
+	}
+	e := serve(t, streams(deltas(`"content":"hm"`, `"content":"</think>Hi"`)+done))
+	e.mustChat(t, ask())
+	e.shown = ""
+	if e.mustChat(t, ask()); e.shown != "Hi" {
+		t.Errorf("a model known to leak showed %q", e.shown)
+	}
+}
+
+func TestRepetition(t *testing.T) {
+	for text, want := range map[string]bool{
+		"Hi. " + strings.Repeat("I will check again. ", 30) + "I will": true,
+		strings.Repeat("!", 500):                    true,
+		strings.Repeat("ha", 20):                    false,
+		strings.Repeat("ok\n", 500) + "All passed.": false,
+	} {
+		if serve(t, says(text)).mustChat(t, ask()).Degenerate != want {
+			t.Errorf("%.40q: want %v", text, want)
+		}
+	}
+}
+
+func FuzzArguments(f *testing.F) {
+	f.Add("{\"a\":\"b\n\\\\\",\t\"c\":1}")
+	f.Add(`{"a":"\""}`)
+	f.Fuzz(func(t *testing.T, raw string) {
+		if mended := string(escapeControls([]byte(raw))); json.Valid([]byte(raw)) && mended != raw {
+			t.Errorf("%q became %q", raw, mended)
+		}
+		if object, _ := arguments([]byte(raw), false); !json.Valid(object) {
+			t.Errorf("%q became %q", raw, object)
+		}
+	})
 }

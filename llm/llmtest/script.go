@@ -16,6 +16,7 @@ type Request struct {
 	ToolChoice string
 	MaxTokens  int
 	Stream     bool
+	Responses  bool // it came by the Responses API
 	Header     http.Header
 	Body       []byte
 }
@@ -86,5 +87,22 @@ func Sequence(replies ...Reply) func(Request) Reply {
 			return replies[n-1]
 		}
 		return Fail(http.StatusBadRequest, "the script has no more replies")
+	}
+}
+
+// Alternating is script behind a chat template like Mistral's: user and assistant must take
+// turns, and calls and their results do not count.
+func Alternating(script func(Request) Reply) func(Request) Reply {
+	return func(r Request) Reply {
+		spoke := llm.Assistant
+		for _, m := range r.Messages {
+			if m.Role == spoke && len(m.Calls) == 0 {
+				return Fail(http.StatusBadRequest, "conversation roles must alternate user/assistant/user/assistant/...")
+			}
+			if m.Role == llm.User || m.Role == llm.Assistant && len(m.Calls) == 0 {
+				spoke = m.Role
+			}
+		}
+		return script(r)
 	}
 }

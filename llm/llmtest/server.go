@@ -35,6 +35,8 @@ type Catalogue struct {
 	Forbidden bool // /model/info answers 403, so that prices show only in the cost header
 	Status    int  // if set, /model/info answers with it
 	Hang      bool // neither list ever answers
+
+	Routes map[string]string // bodies by path, for a list in another form or a local server's own routes
 }
 
 // A Model is an entry of a Catalogue. A zero field is reported as unknown.
@@ -92,7 +94,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	catalogue := s.catalogue
 	s.mu.Unlock()
 	switch path := strings.TrimPrefix(r.URL.Path, "/v1"); {
-	case path == "/chat/completions":
+	case catalogue.Routes[r.URL.Path] != "":
+		io.WriteString(w, catalogue.Routes[r.URL.Path])
+	case path == "/chat/completions" || path == "/responses":
 		s.chat(w, r, catalogue)
 	case path != "/models" && path != "/model/info":
 		http.NotFound(w, r)
@@ -117,7 +121,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) chat(w http.ResponseWriter, r *http.Request, catalogue Catalogue) {
 	body, _ := io.ReadAll(r.Body)
-	request, err := ParseRequest(body)
+	parse := ParseRequest
+	if strings.HasSuffix(r.URL.Path, "/responses") {
+		parse = parseResponses
+	}
+	request, err := parse(body)
 	request.Header = r.Header
 	s.mu.Lock()
 	if !s.forget {
@@ -138,6 +146,8 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request, catalogue Catalogu
 	case reply.Status != 0:
 		w.WriteHeader(reply.Status)
 		io.WriteString(w, reply.Body)
+	case request.Responses:
+		s.streamResponses(w, r, reply)
 	case request.Stream:
 		s.stream(w, r, reply)
 	default:

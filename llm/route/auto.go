@@ -39,7 +39,7 @@ func (r *Router) overrides() (usable map[Tier]string, warnings []string) {
 
 // candidates returns the models that tiers are derived from.
 func (r *Router) candidates() []Info {
-	return slices.DeleteFunc(r.catalogue(), func(m Info) bool { return m.Unfit || inputPrice(m) == 0 })
+	return slices.DeleteFunc(r.catalogue(), func(m Info) bool { return m.Unfit || m.Retired || m.Wildcard || inputPrice(m) == 0 })
 }
 
 func inputPrice(m Info) float64 {

@@ -11,8 +11,9 @@ import (
 
 // A cache is one endpoint's entry in the price cache. The Router replaces it and never changes it.
 type cache struct {
-	Catalogue map[string]llm.Model `json:"catalogue"` // the last answer of /model/info
-	Probes    map[string]probe     `json:"probes"`
+	Catalogue map[string]llm.Model  `json:"catalogue"` // the last answer of /model/info
+	Probes    map[string]probe      `json:"probes"`
+	Learned   map[string]llm.Traits `json:"learned,omitempty"` // from the models' replies
 }
 
 // A probe with no time is that of a model for which a round had no room.
@@ -25,7 +26,7 @@ type probe struct {
 func parseCache(data []byte) cache {
 	var c cache
 	if json.Unmarshal(data, &c) != nil || c.Catalogue == nil || c.Probes == nil {
-		return cache{map[string]llm.Model{}, map[string]probe{}}
+		return cache{Catalogue: map[string]llm.Model{}, Probes: map[string]probe{}}
 	}
 	bad := func(p *llm.Price) bool { return p != nil && !p.Plausible() }
 	maps.DeleteFunc(c.Catalogue, func(id string, m llm.Model) bool {
@@ -62,17 +63,38 @@ func (r *Router) updateCache(outcomes map[string]probe) {
 		next.Catalogue = r.described
 	} else if len(r.listed) > 0 {
 		maps.DeleteFunc(next.Catalogue, func(id string, _ llm.Model) bool { return r.listed[id].ID == "" })
+		for id, m := range r.listed {
+			if m.Price != nil {
+				next.Catalogue[id] = m
+			}
+		}
 	}
+	if next.Learned == nil {
+		next.Learned = map[string]llm.Traits{}
+	}
+	maps.Copy(next.Learned, r.learned)
+	maps.DeleteFunc(next.Learned, func(_ string, traits llm.Traits) bool { return traits == llm.Traits{} })
 	r.cache = next
 	unlock()
 
-	if r.closed || r.options.SaveLittle && len(outcomes) == 0 || before == nil && len(next.Catalogue)+len(next.Probes) == 0 {
+	if r.closed || r.options.SaveLittle && len(outcomes) == 0 || before == nil && len(next.Catalogue)+len(next.Probes)+len(next.Learned) == 0 {
 		return
 	}
 	if after, _ := json.Marshal(next); !bytes.Equal(before, after) {
 		if err := r.options.SaveCache(after); err != nil && !r.options.SaveLittle {
 			r.warnOnce("the price cache was not saved: " + err.Error())
 		}
+	}
+}
+
+// Learn saves what a reply has shown about a model, if that is news, so that the next run starts from it.
+func (r *Router) Learn(id string, traits llm.Traits) {
+	r.mu.Lock()
+	news := traits != r.cache.Learned[id]
+	r.learned[id] = traits
+	r.mu.Unlock()
+	if news {
+		r.updateCache(nil)
 	}
 }
 

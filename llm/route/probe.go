@@ -29,7 +29,7 @@ func (r *Router) Probe(ctx context.Context) error {
 		return err
 	}
 	probed := r.round(ctx, func() []Info {
-		models := slices.DeleteFunc(r.catalogue(), func(m Info) bool { return !mayChat(m) || m.Source == "catalogue" && isPriced(m.Price) })
+		models := slices.DeleteFunc(r.catalogue(), func(m Info) bool { return !m.Usable() || m.Source == "catalogue" || m.Source == "config" })
 		sort.SliceStable(models, func(i, j int) bool { return r.cache.Probes[models[i].ID].At.Before(r.cache.Probes[models[j].ID].At) })
 		return models
 	})
@@ -45,7 +45,7 @@ func (r *Router) unprobed() []Info {
 	lastResort := len(r.candidates()) == 0
 	return slices.DeleteFunc(r.catalogue(), func(m Info) bool {
 		_, probed := r.cache.Probes[m.ID]
-		return !mayChat(m) || probed || isPriced(m.Price) || m.Price != nil && !lastResort
+		return !m.Usable() || probed || m.Price != nil || m.zero && !lastResort
 	})
 }
 

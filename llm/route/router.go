@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -26,9 +25,10 @@ const (
 
 // Options configure a Router. The functions are required.
 type Options struct {
-	Overrides map[string]string // model ids by tier name or its English alias
-	Window    int               // assumed for a model that reports none; by default 128,000
-	Notice    func(string)      // may be called on any goroutine
+	Overrides map[string]string    // model ids by tier name or its English alias
+	Prices    map[string]llm.Price // the user's, for models to which the endpoint gives none
+	Window    int                  // assumed for a model that reports none; by default 128,000
+	Notice    func(string)         // may be called on any goroutine
 
 	LoadCache  func() []byte // this endpoint's entry, a JSON value
 	SaveCache  func([]byte) error
@@ -48,7 +48,9 @@ type Router struct {
 	closed bool
 
 	mu                sync.Mutex
-	listed, described map[string]llm.Model // from /v1/models and /model/info
+	listed, described map[string]llm.Model  // from /v1/models and /model/info
+	hasWildcards      bool                  // described holds what a wildcard route stands for
+	learned           map[string]llm.Traits // by this process
 	cache             cache
 	fetched           chan struct{} // closed when the latest fetch has ended
 	fetchErr          error         // why it brought no models
@@ -60,16 +62,10 @@ type Router struct {
 	failing, suspect  map[string]bool // failed in this turn, and in the one before
 }
 
-// Info is what is known about a model. Price is nil if it is unknown.
-type Info struct {
-	llm.Model
-	Source string // of Price: "catalogue", "cache" or "probe"
-}
-
 // New returns a Router. It does no I/O.
 func New(client *llm.Client, options Options) *Router {
 	options.Window = cmp.Or(options.Window, 128_000)
-	r := &Router{client: client, options: options, probing: make(chan struct{}, 1), failing: map[string]bool{}}
+	r := &Router{client: client, options: options, probing: make(chan struct{}, 1), failing: map[string]bool{}, learned: map[string]llm.Traits{}}
 	r.loadCache = sync.OnceFunc(r.readCache)
 	return r
 }
@@ -138,6 +134,7 @@ func (r *Router) download(ctx context.Context) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			*into = index
+			r.hasWildcards = r.hasWildcards || into == &r.described && slices.ContainsFunc(models, func(m llm.Model) bool { return m.Wildcard })
 		}
 		return err
 	}
@@ -166,94 +163,4 @@ func byID(models []llm.Model) map[string]llm.Model {
 		index[m.ID] = m
 	}
 	return index
-}
-
-// Known returns what is known so far. It waits neither for the endpoint nor for the cache.
-func (r *Router) Known(id string) Info {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.info(id)
-}
-
-func (r *Router) info(id string) Info {
-	listed, probed := r.listed[id], r.cache.Probes[id].Price
-	m, described := r.described[id]
-	if !described {
-		m = r.cache.Catalogue[id]
-	}
-	m.ID, m.Window, m.MaxOutput = id, cmp.Or(listed.Window, m.Window), cmp.Or(listed.MaxOutput, m.MaxOutput)
-	switch {
-	case probed != nil && !(described && isPriced(m.Price)):
-		m.Price, m.LongPrice = probed, nil
-		return Info{m, "probe"}
-	case m.Price == nil:
-		return Info{Model: m}
-	case described:
-		return Info{m, "catalogue"}
-	}
-	return Info{m, "cache"}
-}
-
-// catalogue returns the models that the key can use, by id. During an outage the cache stands in.
-func (r *Router) catalogue() []Info {
-	ids := slices.Collect(maps.Keys(r.listed))
-	if len(ids) == 0 {
-		ids = slices.Collect(maps.Keys(r.described))
-	}
-	if len(ids) == 0 {
-		ids = slices.AppendSeq(slices.Collect(maps.Keys(r.cache.Catalogue)), maps.Keys(r.cache.Probes))
-	}
-	slices.Sort(ids)
-	all := make([]Info, 0, len(ids))
-	for _, id := range slices.Compact(ids) {
-		all = append(all, r.info(id))
-	}
-	return all
-}
-
-// Models waits for the catalogue, asking again if it failed before, and returns it sorted by id.
-func (r *Router) Models(ctx context.Context) ([]Info, error) {
-	if r.await(ctx, 0); ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	defer r.lock()()
-	if r.fetchErr != nil {
-		return nil, r.fetchErr
-	}
-	return r.catalogue(), nil
-}
-
-// Prices returns the models known so far, sorted by id, and the time of the last probe, if any.
-func (r *Router) Prices() (models []Info, probed time.Time) {
-	defer r.lock()()
-	for _, p := range r.cache.Probes {
-		if p.At.After(probed) {
-			probed = p.At
-		}
-	}
-	return r.catalogue(), probed
-}
-
-// Priced reports whether the model's price is known and above zero.
-func (r *Router) Priced(id string) bool { return isPriced(r.Known(id).Price) }
-
-func isPriced(p *llm.Price) bool { return p != nil && p.Input+p.Output > 0 }
-
-// Cost returns the cost in USD of one call: the endpoint's own figure if it gave one, and
-// otherwise the tokens at the model's prices. Do not pass the sum of several calls, since
-// some models charge more for a long prompt.
-func (r *Router) Cost(id string, u llm.Usage) (usd float64, known bool) {
-	if u.Cost > 0 {
-		return u.Cost, true
-	}
-	m := r.Known(id)
-	p := m.Price
-	if p == nil {
-		return 0, false
-	}
-	if m.LongPrice != nil && u.Input > m.LongAbove {
-		p = m.LongPrice
-	}
-	fresh := max(0, u.Input-u.CacheRead-u.CacheWrite)
-	return float64(fresh)*p.Input + float64(u.CacheRead)*p.CacheRead + float64(u.CacheWrite)*p.CacheWrite + float64(u.Output)*p.Output, true
 }

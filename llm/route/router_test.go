@@ -160,8 +160,11 @@ func TestFailedModelSitsOutOneTurn(t *testing.T) {
 func TestCost(t *testing.T) {
 	f := setUp(t, llmtest.Catalogue{})
 	r := f.router(nil)
+	r.options.Prices = map[string]llm.Price{"mine": {Input: 2}, "m": {Input: 99}}
 	r.described = byID([]llm.Model{
-		{ID: "free", Price: &llm.Price{}},
+		{ID: "free", Price: &llm.Price{}, Free: true},
+		{ID: "zero", Price: &llm.Price{}},
+		{ID: "mine", Price: &llm.Price{}},
 		{ID: "m", Price: &llm.Price{Input: 3, Output: 15, CacheRead: 0.5, CacheWrite: 4}, LongPrice: &llm.Price{Input: 6}, LongAbove: 1000},
 	})
 	for _, c := range []struct {
@@ -173,6 +176,8 @@ func TestCost(t *testing.T) {
 		{"m", llm.Usage{Input: 1001}, "6006 true"},
 		{"m", llm.Usage{Input: 1000, Cost: 0.5}, "0.5 true"},
 		{"free", llm.Usage{Input: 1000}, "0 true"},
+		{"zero", llm.Usage{Input: 1000}, "0 false"},
+		{"mine", llm.Usage{Input: 1000}, "2000 true"},
 		{"unknown", llm.Usage{Input: 1000}, "0 false"},
 		{"unknown", llm.Usage{Cost: 0.5}, "0.5 true"},
 	} {

@@ -1,0 +1,154 @@
+package llm
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strings"
+)
+
+const (
+	noOutput = "(no output)"
+	noResult = "Interrupted: this call has no result, and may or may not have run."
+
+	// standInSignature is the value that Gemini accepts on a call that it did not make.
+	standInSignature = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
+)
+
+// A wireMessage is a message as Chat Completions takes it. The input of Responses is made from it too.
+type wireMessage struct {
+	Role             string            `json:"role"`
+	Content          any               `json:"content"` // a string, a list of parts, or nil
+	Calls            []wireCall        `json:"tool_calls,omitempty"`
+	CallID           string            `json:"tool_call_id,omitempty"`
+	ReasoningContent *string           `json:"reasoning_content,omitempty"`
+	Reasoning        string            `json:"reasoning,omitempty"`
+	Blocks           []thinkingBlock   `json:"thinking_blocks,omitempty"`
+	Details          []reasoningDetail `json:"reasoning_details,omitempty"`
+
+	text   string // with images, what Content is made from
+	images []Image
+	items  []outputItem
+}
+
+type wireCall struct {
+	ID       string `json:"id"`
+	Type     string `json:"type"`
+	Function struct {
+		Name      string `json:"name"`
+		Arguments string `json:"arguments"`
+	} `json:"function"`
+	ExtraContent   json.RawMessage `json:"extra_content,omitempty"`
+	ProviderFields json.RawMessage `json:"provider_specific_fields,omitempty"`
+}
+
+// messages returns the history in a form that every provider takes: each call is followed
+// directly by one result, no result lacks its call, and nothing is empty. It also sets x.prefix.
+func (x *exchange) messages() []wireMessage {
+	out := make([]wireMessage, 0, len(x.Messages)+1)
+	if x.System != "" {
+		out = append(out, wireMessage{Role: "system", text: x.System})
+	}
+	var prefix maphash.Hash
+	prefix.SetSeed(x.client.seed)
+	maphash.WriteComparable(&prefix, x.quirks.epoch)
+	prefix.WriteString(x.System)
+	for _, tool := range x.Tools {
+		prefix.WriteString(tool.Name)
+		prefix.WriteString(tool.Description)
+		prefix.Write(tool.Parameters)
+	}
+	for i, m := range x.Messages {
+		switch {
+		case m.Role == Assistant && (len(m.Calls) > 0 || !isBlank(m.Text())):
+			out = append(out, x.assistant(m, prefix.Sum64(), len(out)))
+			out = appendResults(out, m.Calls, x.Messages[i+1:])
+		case m.Role != Assistant && m.Role != ToolResult && (!isBlank(m.Content) || len(m.Images) > 0):
+			out = append(out, wireMessage{Role: User, text: m.Content, images: m.Images})
+		}
+		prefix.WriteString(m.Content)
+		for _, call := range m.Calls {
+			prefix.Write(call.Arguments)
+		}
+	}
+	x.prefix = prefix.Sum64()
+	x.withholdImages(out)
+	return out
+}
+
+// assistant converts a reply that will stand at position in the request. Reasoning,
+// signatures and call ids go back only to the model that made them.
+func (x *exchange) assistant(m Message, prefix uint64, position int) wireMessage {
+	own := m.Model == x.Model
+	if !own {
+		m = m.Saved()
+	}
+	if len(m.Calls) == 0 { // unsigned reasoning is of use only in a tool loop
+		m.Content, m.Reasoning.text, m.Reasoning.field = m.Text(), "", ""
+	}
+	w := wireMessage{Role: Assistant}
+	if !isBlank(m.Content) {
+		w.text = m.Content
+	}
+	for i, call := range m.Calls {
+		c := wireCall{ID: call.ID, Type: "function"}
+		c.Function.Name, c.Function.Arguments = plainName(call.Name), cmp.Or(string(call.Arguments), "{}")
+		if !own || x.quirks.plainIDs || c.ID == "" {
+			c.ID = fmt.Sprintf("c%08d", position+i) // nine letters and digits suit every provider
+		}
+		if own && !x.quirks.noReasoning {
+			c.ExtraContent, c.ProviderFields = call.ExtraContent, call.ProviderFields
+		}
+		if x.quirks.signCalls && c.ExtraContent == nil && i == 0 {
+			c.ExtraContent = []byte(standInSignature)
+		}
+		w.Calls = append(w.Calls, c)
+	}
+	if x.quirks.noReasoning {
+		return w
+	}
+	r := m.Reasoning
+	if r.prefix == prefix {
+		w.Blocks, w.Details, w.items = r.blocks, r.details, r.items
+	}
+	switch signed := len(r.blocks)+len(r.details) > 0; {
+	case x.quirks.reasoningKey || !signed && r.field == "reasoning_content":
+		w.ReasoningContent = new(r.text)
+	case !signed:
+		w.Reasoning = r.text
+	}
+	return w
+}
+
+// appendResults answers the calls of out's last message from the results that precede the next reply.
+func appendResults(out []wireMessage, calls []Call, after []Message) []wireMessage {
+	if next := slices.IndexFunc(after, func(m Message) bool { return m.Role == Assistant }); next >= 0 {
+		after = after[:next]
+	}
+	for i, sent := range out[len(out)-1].Calls {
+		result := Message{Content: noResult}
+		if found := slices.IndexFunc(after, func(m Message) bool { return m.Role == ToolResult && m.CallID == calls[i].ID }); found >= 0 {
+			result = after[found]
+		}
+		if isBlank(result.Content) {
+			result.Content = noOutput
+		}
+		out = append(out, wireMessage{Role: ToolResult, text: result.Content, images: result.Images, CallID: sent.ID})
+	}
+	return out
+}
+
+// plainName keeps a name that a model made up from spoiling every later request.
+func plainName(name string) string {
+	name = strings.Map(func(r rune) rune {
+		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
+			return r
+		}
+		return '_'
+	}, name)
+	return cmp.Or(name[:min(len(name), 64)], "unnamed")
+}
+
+func isBlank(s string) bool { return strings.TrimSpace(s) == "" }
