@@ -35,7 +35,8 @@ type listing map[string]listedPackage
 var listOnce = sync.OnceValues(func() (listing, error) {
 	harness.DependOnSources()
 	var stderr bytes.Buffer
-	cmd := exec.Command("go", "list", "-buildvcs=false", "-export", "-deps", "-json=ImportPath,Name,Dir,Export,GoFiles,Deps", "./...")
+	cmd := exec.Command("go", "list", "-tags", "nethttpomithttp2", "-buildvcs=false", "-export", "-deps",
+		"-json=ImportPath,Name,Dir,Export,GoFiles,Deps", "./...")
 	cmd.Dir, cmd.Stderr = harness.Checkout(), &stderr
 	cmd.Env = append(os.Environ(), "GOOS=linux", "GOARCH=amd64", "CGO_ENABLED=0")
 	output, err := cmd.Output()
@@ -53,7 +54,7 @@ var listOnce = sync.OnceValues(func() (listing, error) {
 	return packages, nil
 })
 
-// list describes the build for linux/amd64, so that the golden files are the same on every host.
+// list describes the released build for linux/amd64, so that the golden files are the same on every host.
 func list(t *testing.T) listing {
 	t.Helper()
 	packages, err := listOnce()
