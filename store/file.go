@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -112,9 +113,47 @@ func replace(path string, data []byte, mode fs.FileMode) error {
 	}
 	err = os.Rename(temp.Name(), path)
 	if errors.Is(err, syscall.EBUSY) { // a bind mount cannot be replaced
-		return os.WriteFile(path, data, mode)
+		os.Remove(temp.Name())
+		return replaceInPlace(path, data)
 	}
 	return err
+}
+
+func replaceInPlace(path string, data []byte) error {
+	old, err := readOptional(path)
+	if err != nil {
+		return err
+	}
+	file, err := openRegular(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err = overwrite(file, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))); err == nil {
+		err = file.Sync()
+	}
+	if err != nil { // some file systems need room even to overwrite, or tell only at the sync
+		overwrite(file, io.NewSectionReader(bytes.NewReader(old), 0, int64(len(old))))
+	}
+	return err
+}
+
+// overwrite makes content all that a file holds. It grows the file first, so that a full disk shows
+// before any old byte is touched.
+func overwrite(file *os.File, content *io.SectionReader) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	shared := min(info.Size(), content.Size())
+	if _, err := io.Copy(io.NewOffsetWriter(file, shared), io.NewSectionReader(content, shared, content.Size()-shared)); err != nil {
+		file.Truncate(info.Size())
+		return err
+	}
+	if _, err := io.Copy(io.NewOffsetWriter(file, 0), io.NewSectionReader(content, 0, shared)); err != nil {
+		return err
+	}
+	return file.Truncate(content.Size())
 }
 
 // appendTo adds data in one write, so that entries from several processes do not mix.
@@ -131,12 +170,4 @@ func appendTo(path string, data []byte, mode fs.FileMode) error {
 	}
 	_, err = file.Write(data)
 	return errors.Join(err, file.Close())
-}
-
-// syncFolder puts the names in a folder on disk, where the file system lets it.
-func syncFolder(dir string) {
-	if folder, err := os.Open(dir); err == nil {
-		folder.Sync()
-		folder.Close()
-	}
 }

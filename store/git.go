@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -77,7 +76,7 @@ func withoutFilters(git func(...string) (string, bool)) (args []string, ok bool)
 
 // git returns the start of a command's output, and whether that is all of a command that succeeded.
 func (p Project) git(ctx context.Context, wrap func([]string) []string, args []string) (string, bool) {
-	env := append(os.Environ(), "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none")
+	env := append(proc.Environ(), "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none")
 	argv := append([]string{"git", "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"}, args...)
 	cmd := proc.Command(ctx, p.Root, env, wrap(argv)...)
 	stdout, err := cmd.StdoutPipe()

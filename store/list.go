@@ -1,8 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +16,7 @@ import (
 type SessionInfo struct {
 	ID, Prompt string
 	Updated    time.Time
+	Size       int64 // of its file, without the contents that it keeps
 }
 
 // Sessions returns up to limit sessions that have had a turn, the latest first.
@@ -26,12 +29,18 @@ func (p Project) Sessions(limit int) ([]SessionInfo, error) {
 	for _, entry := range entries {
 		if id, ok := strings.CutSuffix(entry.Name(), ".jsonl"); ok {
 			if info, err := entry.Info(); err == nil {
-				all = append(all, SessionInfo{ID: id, Updated: info.ModTime()})
+				all = append(all, SessionInfo{ID: id, Updated: p.lastUse(id, info), Size: info.Size()})
 			}
 		}
 	}
 	slices.Reverse(all) // ids sort by age, which settles equal times
 	slices.SortStableFunc(all, func(a, b SessionInfo) int { return b.Updated.Compare(a.Updated) })
+	if len(all) > 0 && all[0].Updated.After(time.Now()) { // the clock has been set back
+		used, _ := os.ReadFile(p.path("used"))
+		if i := slices.IndexFunc(all, func(info SessionInfo) bool { return info.ID == string(used) }); i > 0 {
+			all = slices.Concat(all[i:i+1], all[:i], all[i+1:])
+		}
+	}
 	for _, info := range all {
 		if len(listed) == limit {
 			break
@@ -41,6 +50,38 @@ func (p Project) Sessions(limit int) ([]SessionInfo, error) {
 		}
 	}
 	return listed, nil
+}
+
+// markUsed notes which session had the last turn, for when the clock cannot tell.
+func (p Project) markUsed(id string) {
+	if used, _ := os.ReadFile(p.path("used")); string(used) != id {
+		os.WriteFile(p.path("used"), []byte(id), 0o600)
+	}
+}
+
+// lastUse returns the time of a session's last record, unless its file is older. A copy or a touch
+// can make a file newer.
+func (p Project) lastUse(id string, info fs.FileInfo) time.Time {
+	file, err := p.openSessionFile(id, os.O_RDONLY)
+	if err != nil {
+		return info.ModTime()
+	}
+	defer file.Close()
+	const mark = `","time":"`
+	block := make([]byte, 4<<10)
+	for end := info.Size(); end > 0; end -= int64(len(block)) - 100 { // blocks overlap by more than a mark and a time
+		n, _ := file.ReadAt(block, max(0, end-int64(len(block))))
+		for rest := block[:n]; bytes.Contains(rest, []byte("\n{")); {
+			start := bytes.LastIndex(rest, []byte("\n{"))
+			_, stamp, _ := bytes.Cut(rest[start:], []byte(mark))
+			stamp, _, _ = bytes.Cut(stamp, []byte(`"`))
+			if last, err := time.Parse(time.RFC3339, string(stamp)); err == nil {
+				return slices.MinFunc([]time.Time{last, info.ModTime()}, time.Time.Compare)
+			}
+			rest = rest[:start]
+		}
+	}
+	return info.ModTime()
 }
 
 // head returns a session's project and its first prompt, which is "" if the session is empty.
@@ -77,14 +118,19 @@ func Abridge(text string, limit int) string {
 }
 
 // Projects returns every project that has a session in this home.
-func (h Home) Projects() (projects []Project) {
+func (h Home) Projects() []Project {
+	return slices.DeleteFunc(h.AllProjects(), func(p Project) bool { return p.Root == "" })
+}
+
+// AllProjects also returns those without a session that names them. Their Root is empty.
+func (h Home) AllProjects() (projects []Project) {
 	folders, _ := os.ReadDir(h.Path("projects"))
 	for _, folder := range folders {
 		p := Project{dir: h.Path("projects/" + folder.Name())}
 		if latest, _ := p.Sessions(1); len(latest) > 0 {
 			p.Root, _ = p.head(latest[0].ID)
 		}
-		if p.Root != "" {
+		if folder.IsDir() {
 			projects = append(projects, p)
 		}
 	}

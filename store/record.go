@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 	// maxRecord is far above the largest prompt or window. A longer line counts as damage.
 	maxRecord = 64 << 20
 )
@@ -47,6 +48,17 @@ type record struct {
 
 	File *fileState `json:"file,omitempty"` // snapshot, written
 
+	Seen *Seen `json:"seen,omitempty"` // seen
+
+	// These are a checkpoint's.
+	Tree      string    `json:"tree,omitempty"`
+	Changes   string    `json:"changes,omitempty"`   // since the checkpoint before, if that was open
+	Open      bool      `json:"open,omitempty"`      // commands run from here on
+	Running   bool      `json:"running,omitempty"`   // one goes on unwatched
+	Until     time.Time `json:"until,omitzero"`      // it should have been taken then
+	Uncovered []string  `json:"uncovered,omitempty"` // some of the paths that it did not look into
+	Over      bool      `json:"over,omitempty"`      // a limit is the reason for one
+
 	Files        bool `json:"files,omitempty"`        // rewind
 	Conversation bool `json:"conversation,omitempty"` // rewind
 
@@ -66,7 +78,9 @@ func (r record) sound() bool {
 	case "verdict":
 		return r.Decision != nil
 	case "snapshot", "written":
-		return r.File != nil
+		return r.File != nil && filepath.IsAbs(r.File.Path)
+	case "seen":
+		return r.Seen != nil
 	}
 	return r.Type != ""
 }

@@ -1,123 +1,164 @@
 package store
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"io"
-	"os"
-	"path/filepath"
+	"context"
+	"maps"
+	"regexp"
 	"slices"
-	"syscall"
 
-	"crucible/perm"
+	"crucible/store/internal/chunks"
+	"crucible/store/internal/tree"
 )
 
-// A Rewind is a plan to go back to just before a turn. Making it changes nothing.
+// A Rewind is a plan to go back to just before a turn. Making it changes no file.
 type Rewind struct {
-	Turn     int
-	Files    []FileUndo
-	Commands []string // what the shell ran since, which cannot be undone
-	session  *Session
+	Turn      int
+	Files     []FileUndo
+	Commands  []string // those that may have had effects which cannot be undone
+	Left      []string // the paths that changed meanwhile, and that stay as they are
+	Uncovered []string // some of the paths that no checkpoint looked into
+	session   *Session
+	lost      error
 }
 
-// A FileUndo returns one file to its earlier state.
+// A FileUndo returns one file, link or folder to its earlier state.
 type FileUndo struct {
 	Path    string
-	Removes bool // crucible created the file
+	Removes bool // crucible created it
 	Changed bool // someone else has changed it since crucible first did
 	// Displaced is where Restore kept content that was, or may have been, someone else's.
 	Displaced string
 
-	want   fileState
-	blob   string // its first want.Size bytes are the content; empty if the file's own are
-	unsure bool   // crucible was killed during a write, so nothing tells whose the content is
+	want, now version
+	source    chunks.Hash // a stored content that starts with the one wanted; zero if the file itself does
+	unsure    bool
 }
 
-// A write is a file's state on both sides of one. after is nil if crucible was killed meanwhile.
-type write struct{ before, after *fileState }
+// A command is one that was allowed, and that could write.
+type command struct {
+	id, line string
+	confined bool
+	turn     *turnCover
+}
+
+// A turnCover says how far a turn's checkpoints reach.
+type turnCover struct{ taken, partial bool }
 
 // PlanRewind works out a rewind to a turn, counted from 1. Zero is the last turn.
 func (s *Session) PlanRewind(turn int) (*Rewind, error) {
+	if err := s.lockAndSettle(); err != nil {
+		return nil, err
+	}
 	t, err := s.timeline()
 	if err != nil {
 		return nil, err
 	}
-	if len(t.turns) == 0 {
-		return nil, fmt.Errorf("session %s has no turn to go back to", s.ID)
+	turn, from, _, err := s.turnOffsets(t, turn)
+	if err != nil {
+		return nil, err
 	}
-	if turn = cmp.Or(turn, len(t.turns)); turn < 1 || turn > len(t.turns) {
-		return nil, fmt.Errorf("there is no turn %d to go back to: session %s has %d", turn, s.ID, len(t.turns))
-	}
-	plan := &Rewind{Turn: turn, session: s}
-	var paths, callIDs []string
-	writes := map[string][]write{}
-	_, err = scan(t.file, t.turns[turn-1].offset, func(r record) {
+	var records []record
+	var commands []command
+	cover, uncovered, resumed := new(turnCover), map[string]bool{}, t.restoring
+	if _, err = scan(t.file, from, func(r record) {
 		switch {
-		case r.Type == "verdict" && r.Decision.Tool == "bash" && r.Decision.Verdict == "allow":
-			plan.Commands, callIDs = append(plan.Commands, Abridge(r.Decision.Target, 200)), append(callIDs, r.ID)
-		case r.Type == "outcome" && r.Outcome == "vetoed":
-			if i := slices.Index(callIDs, r.ID); i >= 0 {
-				plan.Commands, callIDs = slices.Delete(plan.Commands, i, i+1), slices.Delete(callIDs, i, i+1)
+		case r.Type == "turn":
+			cover = new(turnCover)
+		case r.Type == "verdict":
+			if d := r.Decision; d.Tool == "bash" && d.Verdict == "allow" && d.Confined != "look" {
+				commands = append(commands, command{r.ID, d.Target, d.Confined == "work", cover})
 			}
-		case anyHolds(t.undone, r.offset):
-		case r.Type == "snapshot":
-			if writes[r.File.Path] == nil {
-				paths = append(paths, r.File.Path)
+		case r.Type == "outcome":
+			if r.Outcome == "vetoed" {
+				commands = slices.DeleteFunc(commands, func(c command) bool { return c.id == r.ID })
 			}
-			writes[r.File.Path] = append(writes[r.File.Path], write{before: r.File})
-		case r.Type == "written" && writes[r.File.Path] != nil:
-			writes[r.File.Path][len(writes[r.File.Path])-1].after = r.File
+		default:
+			cover.taken = cover.taken || r.Type == "checkpoint"
+			cover.partial = cover.partial || r.Running || len(r.Uncovered) > 0
+			for _, path := range r.Uncovered {
+				uncovered[path] = true
+			}
+			if !anyHolds(t.undone, r.offset) {
+				records = append(records, r)
+			}
 		}
-	}, "verdict", "outcome", "snapshot", "written")
-	for _, path := range paths {
-		if undo, needed := planUndo(writes[path]); needed {
+	}, "turn", "verdict", "outcome", "snapshot", "written", "checkpoint"); err != nil {
+		return nil, err
+	}
+	h := s.readHistory(records)
+	plan := &Rewind{Turn: turn, Left: slices.Sorted(maps.Keys(h.gaps)), Uncovered: slices.Sorted(maps.Keys(uncovered)), session: s, lost: h.lost}
+	// A command that no checkpoint saw may have changed modes, and so may a rewind that was cut short.
+	accessKnown := !resumed
+	usesGit := regexp.MustCompile(`\bgit\b`)
+	for _, c := range commands {
+		accessKnown = accessKnown && c.turn.taken
+		if !c.confined || !c.turn.taken || c.turn.partial || len(h.gaps) > 0 || h.repoChanged || usesGit.MatchString(c.line) {
+			plan.Commands = append(plan.Commands, Abridge(c.line, 200))
+		}
+	}
+	wanted := map[chunks.Hash]bool{}
+	for _, path := range h.order {
+		wanted[h.steps[path][0].before.Hash] = true
+	}
+	for _, path := range h.order {
+		if undo, needed := s.planUndo(h.steps[path], accessKnown, resumed); needed {
+			undo.unsure = undo.unsure && !wanted[undo.now.Hash] // it was only moved, and comes back elsewhere
 			plan.Files = append(plan.Files, undo)
 		}
 	}
-	return plan, err
+	return plan, nil
 }
 
-// planUndo takes the writes to one file, in order.
-func planUndo(writes []write) (undo FileUndo, needed bool) {
-	// A write that was refused changed nothing. If the user then installed it with sudo, that is theirs.
-	writes = slices.DeleteFunc(writes, func(w write) bool { return w.after != nil && w.after.sameContent(*w.before) })
-	if len(writes) == 0 {
-		return undo, false
+// planUndo takes the steps of one path. With resumed, an earlier rewind was cut short.
+func (s *Session) planUndo(steps []step, accessKnown, resumed bool) (undo FileUndo, needed bool) {
+	want, left := steps[0].before, steps[len(steps)-1].after
+	if left.Node == nil {
+		left = steps[len(steps)-1].before
 	}
-	want := *writes[0].before
-	undo = FileUndo{Path: want.Path, Removes: want.Absent, want: want}
-	now, err := observe(want.Path)
-	if err == nil && now.sameContent(want) {
-		return undo, now.Mode != want.Mode
-	}
-	undo.Changed = err != nil
-	for i, write := range writes {
-		if undo.blob == "" && !write.before.Append {
-			undo.blob = write.before.Hash
+	now, err := observe(want.Name, want, left)
+	undo = FileUndo{Path: want.Name, Removes: want.Kind() == tree.Absent, Changed: err != nil, want: want, now: now}
+	for i, step := range steps {
+		if undo.source == (chunks.Hash{}) && !step.before.appended {
+			undo.source = step.before.Hash
 		}
 		next := now
-		if i+1 < len(writes) {
-			next = *writes[i+1].before
+		if i+1 < len(steps) {
+			next = steps[i+1].before
 		}
-		if write.after == nil {
-			undo.unsure = true
-		} else if !write.after.sameContent(next) {
-			undo.Changed = true
+		undo.unsure = undo.unsure || step.unsure || step.after.Node == nil && now.Size <= hashWindow
+		if step.after.Node == nil || !step.after.hasContent() && !next.hasContent() {
+			continue
 		}
+		differs := !step.after.sameContent(next) || accessKnown && !step.after.sameAccess(next)
+		if differs && resumed && i == len(steps)-1 {
+			differs = !s.isHalfRestored(undo, left)
+		}
+		undo.Changed = undo.Changed || differs || step.late
+	}
+	switch {
+	case err != nil:
+		return undo, true
+	case now.sameContent(want) && want.Kind() == tree.File && want.Target != "" && !now.isLinkedTo(want.Target):
+		return undo, true
+	case now.sameContent(want): // only the mode or the owner can differ, and a person's choice of them stays
+		undo.Changed, undo.unsure = false, false
+		return undo, !now.sameAccess(want) && (!accessKnown || now.sameAccess(left))
+	case !want.hasContent() && !left.hasContent() && !now.hasContent(): // a folder that a person made or removed
+		return undo, now.Kind() == left.Kind() || resumed
 	}
 	return undo, true
 }
 
-// Restore puts the files back, as many as it can. It can be repeated after a failure.
-func (r *Rewind) Restore() error {
-	var failures []error
-	for i := range slices.Backward(r.Files) {
-		if err := r.Files[i].restore(r.session.project); err != nil {
-			failures = append(failures, fmt.Errorf("cannot restore %s: %w", r.Files[i].Path, err))
-		}
+// isHalfRestored reports whether a rewind that was cut short can have left a path as it is now.
+func (s *Session) isHalfRestored(undo FileUndo, left version) (half bool) {
+	if undo.now.Kind() != tree.File {
+		return undo.now.Kind() == tree.Absent
 	}
-	return errors.Join(failures...)
+	s.use(context.Background(), func() error {
+		half = s.isMix(undo.now, 0, undo.source, left.Hash)
+		return nil
+	})
+	return half
 }
 
 // Record notes in the session what was rewound, and returns the history as it now stands.
@@ -126,85 +167,5 @@ func (r *Rewind) Record(files, conversation bool) (Conversation, error) {
 	if err := s.write(record{Type: "rewind", Turn: r.Turn, Files: files, Conversation: conversation}); err != nil {
 		return Conversation{}, err
 	}
-	return s.load()
-}
-
-func (u *FileUndo) restore(p Project) error {
-	dir := filepath.Dir(u.Path)
-	if resolved, err := (perm.Roots{}).Resolve(dir); err != nil || resolved != dir {
-		return errors.New("its folder has become a link")
-	}
-	info, err := os.Lstat(u.Path)
-	regular := err == nil && info.Mode().IsRegular()
-	if !u.Removes {
-		if err := u.checkSource(p); err != nil {
-			return err
-		}
-	}
-	if regular && (u.Changed || u.unsure && info.Size() <= hashWindow) {
-		hash, err := p.keepBlob(u.Path)
-		if err != nil {
-			return fmt.Errorf("its present content could not be kept first: %w", err)
-		}
-		u.Displaced = p.blobPath(hash)
-	}
-	if err == nil && (u.Removes || !regular) {
-		if err := os.Remove(u.Path); err != nil {
-			return err
-		}
-	}
-	if !u.Removes {
-		return u.writeBack(p)
-	}
-	for perm.Within(u.want.NewFolder, dir) && syscall.Rmdir(dir) == nil {
-		dir = filepath.Dir(dir)
-	}
-	return nil
-}
-
-// checkSource makes sure that the earlier content is where the plan expects it. After an append that
-// is the start of the file itself, or of a later snapshot, which someone else may have rewritten.
-func (u *FileUndo) checkSource(p Project) error {
-	source := u.Path
-	if u.blob != "" {
-		source = p.blobPath(u.blob)
-	}
-	hash, err := hashUpTo(source, u.want.Size)
-	switch {
-	case err == nil && hash == u.want.Hash:
-		return nil
-	case !u.want.Append:
-		return fmt.Errorf("its snapshot %s is missing or damaged", source)
-	case u.want.Hash == "" && !u.Changed: // a file that can be appended to, but not read
-		return nil
-	}
-	return errors.New("crucible only appended to it, and what came before has changed since")
-}
-
-// writeBack works in place, so that links, the owner and bind mounts stay.
-func (u *FileUndo) writeBack(p Project) error {
-	var content io.Reader = io.MultiReader()
-	if u.blob != "" {
-		blob, err := os.Open(p.blobPath(u.blob))
-		if err != nil {
-			return err
-		}
-		defer blob.Close()
-		content = io.LimitReader(blob, u.want.Size)
-	}
-	if err := os.MkdirAll(filepath.Dir(u.Path), 0o755); err != nil {
-		return err
-	}
-	syscall.Chmod(u.Path, u.want.Mode|0o200)
-	file, err := openRegular(u.Path, os.O_WRONLY|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	// The mode comes last, as a write clears the set-id bits. Only the owner can set it.
-	defer syscall.Chmod(u.Path, u.want.Mode)
-	if _, err := io.Copy(file, content); err != nil {
-		return err
-	}
-	return errors.Join(file.Truncate(u.want.Size), file.Sync())
+	return s.load(nil)
 }

@@ -12,12 +12,30 @@ import (
 // writeAsTool does what dispatch does around a write.
 func writeAsTool(t *testing.T, s *Session, path, text string, appending bool) {
 	t.Helper()
-	check(t, s.Snapshot(path, appending))
+	check(t, s.BeforeWrite(path, text, appending))
+	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	if old, _ := os.ReadFile(path); appending {
 		text = string(old) + text
 	}
 	check(t, os.WriteFile(path, []byte(text), 0o644))
 	check(t, s.Written(path))
+}
+
+// noise returns bytes that cannot be compressed.
+func noise(seed byte, size int) []byte {
+	data := make([]byte, size)
+	rand.NewChaCha8([32]byte{seed}).Read(data)
+	return data
+}
+
+func sizeOf(dir string) (size int64) {
+	filepath.Walk(dir, func(_ string, info os.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			size += info.Size()
+		}
+		return nil
+	})
+	return size
 }
 
 func filesIn(dir string) map[string]string {
@@ -108,8 +126,8 @@ func TestAppendStoresNoContent(t *testing.T) {
 	p := newProject(t)
 	s := must(p.NewSession())
 	defer s.Close()
-	check(t, os.WriteFile(p.Root+"/log", []byte("a long log"), 0o644))
-	if writeAsTool(t, s, p.Root+"/log", "more", true); !isMissing(p.path("snapshots")) {
+	check(t, os.WriteFile(p.Root+"/log", noise(0, 100_000), 0o644))
+	if writeAsTool(t, s, p.Root+"/log", "more", true); sizeOf(p.dir) > 10_000 {
 		t.Error("the old content was stored")
 	}
 }

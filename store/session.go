@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"crucible/llm"
+	"crucible/store/internal/chunks"
 )
 
 // The ways in which a session fails to open, besides ErrNewerFormat.
@@ -25,11 +26,13 @@ type Session struct {
 	ID      string
 	project Project
 	backup  string // the latest copy of the state
+	kept    *kept  // nil if unsaved
 
 	mu     sync.Mutex
 	file   *os.File // nil if unsaved
 	torn   bool     // the file does not end with a whole line
 	synced bool     // its name is on disk
+	older  bool     // its format is an earlier one, until the next record
 	turns  int
 	used   bool // it is worth keeping
 }
@@ -48,11 +51,11 @@ func (p Project) NewSession() (*Session, error) {
 		return nil, err
 	}
 	s := Unsaved()
-	s.project = p
+	s.project, s.kept = p, p.newKept()
 	if err := s.lock(os.O_CREATE | os.O_EXCL); err != nil {
 		return nil, err
 	}
-	if err := s.begin(); err != nil {
+	if err := s.write(s.header()); err != nil {
 		s.Discard()
 		return nil, err
 	}
@@ -69,12 +72,12 @@ type Conversation struct {
 
 // OpenSession returns a session with its conversation.
 func (p Project) OpenSession(id string) (*Session, Conversation, error) {
-	s := &Session{ID: id, project: p, used: true}
+	s := &Session{ID: id, project: p, kept: p.newKept(), used: true}
 	if err := s.lock(0); err != nil {
 		return nil, Conversation{}, err
 	}
 	s.torn = endsInsideLine(s.file)
-	past, err := s.load()
+	past, err := s.load(s.takeOver)
 	if err != nil {
 		s.Close()
 		return nil, past, fmt.Errorf("session %s: %w", id, err)
@@ -82,17 +85,17 @@ func (p Project) OpenSession(id string) (*Session, Conversation, error) {
 	return s, past, nil
 }
 
-// load reads the conversation as the file now has it.
-func (s *Session) load() (Conversation, error) {
+// load reads the conversation as the file now has it. first, if set, sees the timeline too.
+func (s *Session) load(first func(timeline) error) (Conversation, error) {
 	t, err := s.timeline()
-	if err == nil && !t.begun {
-		err = s.begin()
+	if err == nil && first != nil {
+		err = first(t)
 	}
 	if err != nil {
 		return Conversation{}, err
 	}
 	s.mu.Lock()
-	s.turns = len(t.turns)
+	s.turns, s.older = len(t.turns), t.version < formatVersion
 	s.mu.Unlock()
 	return t.conversation()
 }
@@ -107,7 +110,7 @@ func endsInsideLine(file *os.File) bool {
 
 // openSessionFile takes an id only if it is a plain name, so that it cannot lead out of the folder.
 func (p Project) openSessionFile(id string, flag int) (*os.File, error) {
-	unknown := fmt.Errorf("session %q: %w; `crucible --resume` lists them", id, ErrUnknownSession)
+	unknown := fmt.Errorf("session %q: %w; `crucible sessions list` lists them", id, ErrUnknownSession)
 	if id == "" || len(id) > 128 || strings.ContainsFunc(id, func(r rune) bool { return !isNameRune(r) }) {
 		return nil, unknown
 	}
@@ -128,12 +131,16 @@ func (s *Session) lock(flag int) error {
 		file.Close()
 		return fmt.Errorf("session %s is in use: %w; end that one, or start a new session", s.ID, ErrSessionLocked)
 	}
+	if isMissing(file.Name()) { // deleted between the two steps
+		file.Close()
+		return fmt.Errorf("session %q: %w", s.ID, ErrUnknownSession)
+	}
 	s.file = file
 	return nil
 }
 
-func (s *Session) begin() error {
-	return s.write(record{Type: "session", Version: formatVersion, Project: s.project.Root})
+func (s *Session) header() record {
+	return record{Type: "session", Version: formatVersion, Project: s.project.Root}
 }
 
 // Saved reports whether the session has a file.
@@ -143,10 +150,21 @@ func (s *Session) write(r record) error {
 	if s.file == nil {
 		return nil
 	}
-	r.Time = time.Now().UTC().Truncate(time.Millisecond)
-	line := marshal(r)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.older { // so that an earlier release does not rewind what it cannot read
+		if err := s.append(s.header()); err != nil {
+			return err
+		}
+		s.older = false
+	}
+	return s.append(r)
+}
+
+// append is the one place that adds a line. The caller holds mu.
+func (s *Session) append(r record) error {
+	r.Time = time.Now().UTC().Truncate(time.Millisecond)
+	line := marshal(r)
 	if s.torn {
 		line = append([]byte{'\n'}, line...)
 	}
@@ -168,15 +186,21 @@ func (s *Session) Sync() error {
 	s.synced = true
 	s.mu.Unlock()
 	if first {
-		defer syncFolder(s.project.dir)
+		defer chunks.SyncFolder(s.project.dir)
 	}
 	return s.file.Sync()
 }
 
 // BeginTurn marks a point that a rewind can return to.
 func (s *Session) BeginTurn(prompt string) error {
+	if err := s.lockAndSettle(); err != nil {
+		return err
+	}
 	if err := s.write(record{Type: "turn", Turn: s.Turns() + 1, Prompt: Abridge(prompt, 200)}); err != nil {
 		return err
+	}
+	if s.file != nil {
+		s.project.markUsed(s.ID)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -199,11 +223,6 @@ func (s *Session) AddMessage(message llm.Message) error {
 // AddCompaction records the history that replaces all earlier messages. It must hold no reasoning.
 func (s *Session) AddCompaction(history []llm.Message) error {
 	return s.write(record{Type: "compaction", Messages: history})
-}
-
-// AddUsage records what a model call used. main says that its prompt was this conversation.
-func (s *Session) AddUsage(model string, usage llm.Usage, main bool) error {
-	return s.write(record{Type: "usage", Model: model, Usage: usage, Main: main})
 }
 
 // Transcript returns every message of the conversation, those that were compacted away too.
@@ -236,6 +255,10 @@ func (s *Session) timeline() (timeline, error) {
 // Close lets another process open the session.
 func (s *Session) Close() {
 	if s.file != nil {
+		s.kept.mu.Lock()
+		defer s.kept.mu.Unlock()
+		s.kept.watch = nil
+		syscall.Flock(int(s.file.Fd()), syscall.LOCK_UN) // a child that is just starting shares the descriptor
 		s.file.Close()
 	}
 }
@@ -243,8 +266,9 @@ func (s *Session) Close() {
 // Discard closes the session, and deletes it if it is new and never had a turn.
 func (s *Session) Discard() {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.file != nil && !s.used {
+	unused := s.file != nil && !s.used
+	s.mu.Unlock()
+	if unused {
 		os.Remove(s.file.Name())
 		os.Remove(s.statePath())
 	}

@@ -2,8 +2,10 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -70,7 +72,7 @@ func TestFormat1(t *testing.T) {
 		t.Errorf("audit: %+v, state: %+v", entries, s.State())
 	}
 	plan := must(s.PlanRewind(1))
-	if len(plan.Files) != 1 || string(must(os.ReadFile(p.blobPath(plan.Files[0].blob)))) != "old\n" {
+	if len(plan.Files) != 1 || string(must(os.ReadFile(p.blobPath(plan.Files[0].source)))) != "old\n" {
 		t.Errorf("rewind: %+v", plan)
 	}
 }
@@ -136,4 +138,66 @@ func FuzzReadTimeline(f *testing.F) {
 			t.Errorf("%+v, %v", past, err)
 		}
 	})
+}
+
+// TestFormat1Rewinds moves a session that release 1.5.0 wrote at /tmp/sample2, goes on in it, and rewinds both parts.
+func TestFormat1Rewinds(t *testing.T) {
+	p, sample := newProject(t), must(filepath.Glob("testdata/v1-rewind/home/projects/*"))[0]
+	check(t, os.CopyFS(p.Root, os.DirFS("testdata/v1-rewind/project")))
+	check(t, os.CopyFS(p.dir, os.DirFS(sample)))
+	id := must(p.Sessions(1))[0].ID
+	old := bytes.ReplaceAll(must(os.ReadFile(p.path(id+".jsonl"))), []byte("/tmp/sample2"), []byte(p.Root))
+	check(t, os.WriteFile(p.path(id+".jsonl"), old, 0o600))
+	s, _, err := p.OpenSession(id)
+	check(t, err)
+	defer s.Close()
+	commandTurn(t, s, Scope{}, `echo later >>log.txt; rm -r a.txt new`)
+	check(t, p.Collect())
+	plan := must(s.PlanRewind(1))
+	check(t, plan.Restore())
+	if got := sh(t, p.Root, `ls; cat a.txt log.txt; test ! -x a.txt`); got != "a.txt\nlog.txt\none\nstart\n" || slices.ContainsFunc(plan.Files, func(u FileUndo) bool { return u.Changed }) {
+		t.Errorf("%q after %+v", got, plan.Files)
+	}
+	if added, kept := bytes.CutPrefix(must(os.ReadFile(p.path(id+".jsonl"))), old); !kept || bytes.Count(added, []byte(`"version":2`)) != 1 {
+		t.Errorf("the file goes on with %s", added)
+	}
+	s.Close()
+	if check(t, errors.Join(p.Delete(id), p.Collect())); !isMissing(p.path("snapshots")) {
+		t.Error("the snapshots outlive their session")
+	}
+}
+
+func TestTheSessionUsedLastComesFirst(t *testing.T) {
+	p, ahead := newProject(t), time.Now().Add(time.Hour)
+	var paths []string
+	for _, prompt := range []string{"older", "newer"} {
+		s := must(p.NewSession())
+		check(t, s.BeginTurn(prompt))
+		check(t, s.AddMessage(llm.Message{Role: llm.User, Content: strings.Repeat("long ", 5000)}))
+		s.Close()
+		paths = append(paths, s.file.Name())
+	}
+	check(t, os.Chtimes(paths[0], ahead, ahead))
+	if listed := must(p.Sessions(2)); listed[0].Prompt != "newer" || listed[1].Updated.After(time.Now()) {
+		t.Errorf("with the file dated ahead: %+v", listed)
+	}
+	check(t, appendTo(paths[0], marshal(record{Type: "usage", Time: ahead}), 0o600))
+	check(t, os.Chtimes(paths[0], ahead, ahead))
+	if listed := must(p.Sessions(2)); listed[0].Prompt != "newer" {
+		t.Errorf("with its records dated ahead too: %+v", listed)
+	}
+}
+
+func TestSeenFollowsTheConversationAndUsageDoesNot(t *testing.T) {
+	s := must(newProject(t).NewSession())
+	defer s.Close()
+	for _, hash := range []string{"first", "second"} {
+		check(t, errors.Join(s.BeginTurn("turn"), s.AddSeen(Seen{"/f", hash, true}), s.AddUsage("m", llm.Usage{Input: 5}, true)))
+	}
+	must(must(s.PlanRewind(2)).Record(false, true))
+	tokens := 0
+	check(t, s.EachUsage(func(_ string, usage llm.Usage) { tokens += usage.Input }))
+	if seen := must(s.Seen()); seen["/f"] != (Seen{"/f", "first", true}) || tokens != 10 {
+		t.Errorf("%+v, %d tokens", seen, tokens)
+	}
 }

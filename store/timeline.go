@@ -14,7 +14,11 @@ type timeline struct {
 	unsaid    []span // the parts whose messages a rewind took back
 	undone    []span // the parts whose writes a rewind took back
 	damaged   int
-	begun     bool // the file has its first record
+	version   int // of the format; 0 if the file lacks its first record
+
+	tree       string // of the last checkpoint
+	open, over bool   // that one is open; any was over a limit
+	restoring  bool   // a rewind of files has begun, and has not ended
 }
 
 // A turn is the offset of its record, and timeline.compacted as it was then.
@@ -29,22 +33,26 @@ func anyHolds(spans []span, offset int64) bool {
 
 func readTimeline(file io.ReaderAt) (t timeline, err error) {
 	t.file = file
-	t.damaged, err = scan(file, 0, t.apply, "session", "turn", "compaction", "rewind")
+	t.damaged, err = scan(file, 0, t.apply, "session", "turn", "compaction", "rewind", "restoring", "checkpoint")
 	return t, err
 }
 
 func (t *timeline) apply(r record) {
 	switch {
 	case r.Type == "session":
-		t.begun = true
+		t.version = r.Version
+	case r.Type == "checkpoint":
+		t.tree, t.open, t.over = r.Tree, r.Open, t.over || r.Over
+	case r.Type == "restoring":
+		t.restoring = true
 	case r.Type == "turn":
-		t.turns = append(t.turns, turn{r.offset, t.compacted})
+		t.turns, t.restoring = append(t.turns, turn{r.offset, t.compacted}), false
 	case r.Type == "compaction":
 		t.compacted = r.offset
 	case r.Type == "rewind" && r.Turn >= 1 && r.Turn <= len(t.turns):
 		to := t.turns[r.Turn-1]
 		if r.Files {
-			t.undone = append(t.undone, span{to.offset, r.offset})
+			t.undone, t.restoring = append(t.undone, span{to.offset, r.offset}), false
 		}
 		if r.Conversation {
 			t.unsaid = append(t.unsaid, span{to.offset, r.offset})

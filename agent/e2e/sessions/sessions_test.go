@@ -57,7 +57,7 @@ func TestNewerFormatIsLeftUntouched(t *testing.T) {
 	t.Parallel()
 	w := harness.NewWorld(t, echoPrompt)
 	w.Run("-p", "a").Succeeded()
-	newer := strings.Replace(w.Read(w.SessionFile()), `"version":1`, `"version":2`, 1)
+	newer := strings.Replace(w.Read(w.SessionFile()), `"version":2`, `"version":3`, 1)
 	w.Write(w.SessionFile(), newer)
 	harness.Contains(t, w.Stream("-p", "b", "--continue").FailedWith("storage").Message, "newer")
 	if w.Run("rewind").Code != 1 || w.Read(w.SessionFile()) != newer {
@@ -113,8 +113,8 @@ func TestTwentyRunsAtOnce(t *testing.T) {
 			t.Errorf("run %d lost a record: %s", i, r.Stderr)
 		}
 	}
-	if blobs, _ := filepath.Glob(w.Home + "/projects/*/snapshots/*"); len(blobs) != 1 {
-		t.Errorf("equal content is stored as %v", blobs)
+	if packs, _ := filepath.Glob(w.Home + "/projects/*/packs/*.pack"); len(packs) != 1 || strings.Count(w.Read(packs[0]), "the same old bytes") != 1 {
+		t.Errorf("equal content is not stored once in %v", packs)
 	}
 }
 
