@@ -1,162 +1,112 @@
-// Package agent runs a model in a loop, and puts every tool call that it makes through one gate.
+// Package agent runs a model in a loop, and puts every tool call that it makes through one guard.
 //
 // A front end makes an Agent, shows its events and answers its questions; it decides nothing.
-// loop.go is the loop, and dispatch.go is the whole path of a call from the model to the disk.
-// A sub-agent is the same loop under a lower ceiling, with nobody to ask.
+// This package only wires the packages under internal together and forwards to them. The way of a
+// call from the model to the disk starts in internal/loop and is decided in internal/guard.
 package agent
 
 import (
 	"context"
-	"os"
-	"path/filepath"
-	"sync"
-	"sync/atomic"
 	"time"
 
+	"crucible/agent/internal/children"
+	"crucible/agent/internal/config"
+	"crucible/agent/internal/event"
+	"crucible/agent/internal/guard"
+	"crucible/agent/internal/hooks"
+	"crucible/agent/internal/loop"
+	"crucible/agent/internal/models"
+	"crucible/agent/internal/policy"
+	"crucible/agent/internal/prompt"
+	"crucible/agent/internal/rescue"
+	"crucible/agent/internal/session"
 	"crucible/agent/proc"
-	"crucible/mcp"
-	"crucible/perm"
-	"crucible/store"
 )
 
 // abortGrace is what hooks and the recap get to finish in once crucible has been told to stop.
 // Killing one that ignores SIGTERM takes most of another second, and all must be over within two.
 const abortGrace = 800 * time.Millisecond
 
-// Options are what the command line and the build say. Zero values leave it to the configuration.
-type Options struct {
-	Version, DefaultURL, UpdateURL string
-	// Environ is the environment as it was at start, before the key was taken out of it.
-	Environ []string
-
-	Dir, Model                           string
-	AddDirs, Allow, Deny, Tools, Without []string
-	Plan, ApproveAll                     bool
-	Sandbox                              string
-	SandboxNet, Inspect, NoSession       bool
-	MaxSteps                             int
-	MaxCost                              float64
-
-	Labels    bool                  // tell the model to close each turn with Done and Next
-	KeepEmpty bool                  // keep a session that had no turn
-	Servers   map[string]mcp.Server // from an editor
-}
-
 // An Agent is one project with one conversation at a time. Its methods are safe for concurrent
 // use, but those that change the conversation (Turn, Compact, Clear, Resume, Rewind) must not overlap.
 type Agent struct {
-	options Options
-	front   Front
-	home    store.Home
-	project store.Project
-
-	life      context.Context // ends shortly after Abort
-	abandon   context.CancelFunc
-	stopOnce  sync.Once
-	namesOnce sync.Once
-	showing   sync.Mutex
-	calls     atomic.Int64 // numbers the calls
-	effects   atomic.Int64 // counts the calls that may have changed something
-	writing   sync.RWMutex // held by a write, so that sub-agents never see or make half of one
-
-	jail    jail
-	hub     *mcp.Hub
-	tasks   proc.Tasks
-	scratch proc.Scratch
-	hooks   hooks
-	ledger  ledger
-
-	statedWindows sync.Map // model id to tokens
-
-	mu       sync.Mutex // guards the rest
-	config   store.Config
-	endpoint endpoint
-	grants   grants
-	session  *store.Session
-	history  *history
-	briefing *briefing
-	running  *turn
-	model    string // the real id of the latest turn's model
-	next     string
-
-	fixedSize int // characters of the latest system message and tool list
+	abandon  context.CancelFunc // ends what runs in the background
+	config   *config.Config
+	out      *event.Sink
+	models   *models.Models
+	policy   *policy.Policy
+	children *children.Children
+	hooks    *hooks.Hooks
+	sessions *session.Sessions
+	prompts  *prompt.Prompts
+	loop     *loop.Loop
 }
 
 // New reads the configuration, the project's settings and its trust. It starts nothing.
-func New(options Options, front Front) (*Agent, error) {
-	root, err := projectRoot(options.Dir)
-	if err != nil {
-		return nil, fail(CodeUsage, "cannot work in that folder: %w", err)
+func New(options Options, front Front) (_ *Agent, err error) {
+	life, abandon := context.WithCancel(context.Background())
+	a := &Agent{abandon: abandon}
+	if a.config, err = config.New(options); err != nil {
+		return nil, err
 	}
-	if options.Environ == nil {
-		options.Environ = os.Environ()
+	a.out = event.NewSink(front.Show, a.config.Mask)
+	if err := loop.CheckToolNames(options); err != nil {
+		return nil, err
 	}
-	a := &Agent{options: options, front: front, home: store.FindHome(), session: store.Unsaved(), history: &history{}}
-	a.project = a.home.Project(root)
-	a.life, a.abandon = context.WithCancel(context.Background())
-	userHome, _ := os.UserHomeDir()
-	a.grants.roots = perm.NewRoots(root, string(a.home), userHome)
-	for _, load := range []func() error{a.checkToolNames, a.loadConfig, a.loadGrants} {
-		if err := load(); err != nil {
-			return nil, err
-		}
+	if err := a.config.Load(a.out); err != nil {
+		return nil, err
+	}
+	if a.models, err = models.New(life, a.config, a.out); err != nil {
+		return nil, err
+	}
+	if a.policy, err = policy.Load(a.config, a.out); err != nil {
+		return nil, err
+	}
+	a.children = children.New(a.config, a.policy, a.out)
+	a.hooks = hooks.New(life, a.out)
+	a.sessions = session.New(life, a.config, a.policy.Roots, a.hooks, a.out)
+	a.prompts = &prompt.Prompts{Config: a.config, Policy: a.policy, Out: a.out}
+	a.loop = &loop.Loop{
+		Config: a.config, Models: a.models, Sessions: a.sessions, Prompts: a.prompts,
+		Children: a.children, Hooks: a.hooks, Out: a.out, Front: front,
+		Guard: &guard.Guard{
+			Policy: a.policy, Children: a.children, Hooks: a.hooks, Out: a.out, Mask: a.config.Mask,
+			Transport: a.models.Transport, UserAgent: a.config.UserAgent(), NoIgnore: options.Inspect, Keep: rescue.InTempDir,
+		},
 	}
 	return a, nil
-}
-
-func projectRoot(dir string) (string, error) {
-	root, err := filepath.Abs(dir)
-	if err == nil {
-		_, err = os.Stat(root + "/.")
-	}
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(root)
 }
 
 // Start opens a session, a new one if id is empty. MCP servers, hooks and the fetch of the
 // catalogue start in the background. Call it once, after Trust.
 func (a *Agent) Start(id string) error {
-	if err := a.startSandbox(); err != nil {
+	if err := a.children.StartSandbox(); err != nil {
 		return err
 	}
-	a.loadHooks()
+	if !a.config.Options.Inspect {
+		a.hooks.Add(a.config.Get().Hooks, policy.FromUser, func() proc.Shell { return proc.Shell{Dir: a.config.Project.Root} })
+		a.hooks.Add(a.policy.Trusted().Hooks, policy.FromProject, a.children.Shell)
+	}
 	if err := a.open(id); err != nil {
 		return err
 	}
-	a.startServers()
-	if !a.NeedsLogin() {
-		a.Router().Start(a.life)
-	}
+	a.children.StartServers(a.models.Transport())
+	a.models.Start()
 	return nil
 }
 
 // Abort makes Close quick, as it must be after a signal. It returns at once.
 func (a *Agent) Abort() {
 	time.AfterFunc(abortGrace, a.abandon)
-	go a.stopChildren()
+	go a.children.Stop()
 }
 
 // Close ends the tasks and the servers, waits for hooks and lets go of the session.
 func (a *Agent) Close() {
-	a.stopChildren()
-	a.tasks.KillAll() // one may have started since Abort
-	a.hooks.observers.Wait()
+	a.children.Stop()
+	a.hooks.Wait()
+	a.sessions.Close()
 	a.Router().Close()
 	a.abandon()
-	a.release(a.currentSession())
-	a.scratch.Remove()
-	a.jail.remove()
-}
-
-func (a *Agent) stopChildren() {
-	a.stopOnce.Do(func() {
-		var group sync.WaitGroup
-		group.Go(a.tasks.KillAll)
-		if hub := a.servers(); hub != nil {
-			hub.Close()
-		}
-		group.Wait()
-	})
+	a.children.Close()
 }

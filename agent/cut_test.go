@@ -32,6 +32,7 @@ func TestSessionCutAtEveryOffset(t *testing.T) {
 	if _, err := a.Turn(t.Context(), Prompt{Text: "list, até já"}); err != nil {
 		t.Fatal(err)
 	}
+	client, _ := llm.New(llm.Config{BaseURL: server.URL})
 	files, _ := filepath.Glob(home + "/projects/*/*.jsonl")
 	whole, _ := os.ReadFile(files[0])
 
@@ -49,9 +50,9 @@ func TestSessionCutAtEveryOffset(t *testing.T) {
 				want++
 			}
 		}
-		history := a.currentHistory().all()
+		history := a.sessions.Current().History.All()
 		for _, message := range history {
-			if message.Content != lostResult {
+			if message.Content != LostResult {
 				got++
 			}
 		}
@@ -59,7 +60,7 @@ func TestSessionCutAtEveryOffset(t *testing.T) {
 			t.Fatalf("offset %d: %d messages loaded, want %d", offset, got, want)
 		}
 		request := llm.Request{Model: "m", Messages: append(history, llm.Message{Role: llm.User, Content: "on"})}
-		if reply, err := a.connection().client.Chat(t.Context(), request); err != nil || !strings.Contains(reply.Message.Content, "ok") {
+		if reply, err := client.Chat(t.Context(), request); err != nil || !strings.Contains(reply.Message.Content, "ok") {
 			t.Fatalf("offset %d: %v", offset, err)
 		}
 		a.Clear()

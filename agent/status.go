@@ -3,10 +3,14 @@ package agent
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"time"
 
 	"crucible/agent/update"
 	"crucible/llm"
+	"crucible/mcp"
+	"crucible/perm"
+	"crucible/store"
 )
 
 // A Status is the agent at a glance.
@@ -23,48 +27,69 @@ type Status struct {
 	Cost               float64
 	Priced             bool
 	Tasks              []string // running in the background, as "t1: make"
+	Mode               perm.Mode
 }
 
 // Status never waits.
 func (a *Agent) Status() Status {
-	status := Status{Project: a.project.Root, Auto: a.isAuto(), Tasks: a.tasks.Running()}
-	a.mu.Lock()
-	status.SessionID, status.Turns, status.Next = a.session.ID, a.session.Turns(), a.next
-	status.Plan, status.ApproveAll = a.grants.plan, a.grants.approveAll
-	status.Used, _ = a.history.used(a.fixedSize)
-	if status.Model = a.model; !status.Auto {
-		status.Model = a.config.Model
+	session, gate, model, total := a.sessions.Current(), a.Gate(), a.models.Current(), a.models.Total()
+	return Status{
+		SessionID: session.ID, Project: a.config.Project.Root, Turns: session.Turns(), Next: session.Next(),
+		Model: model, Auto: a.models.IsAuto(), Used: a.loop.Used(), Window: a.models.Window(model),
+		Plan: gate.Ceiling.Plan, ApproveAll: gate.ApproveAll, Mode: gate.Mode, Tasks: a.children.Tasks.Running(),
+		Usage: total.Usage, Streaming: a.models.Streaming(), Cost: total.USD, Priced: total.Priced,
 	}
-	a.mu.Unlock()
-	total := a.ledger.total(a.Router())
-	status.Usage, status.Cost, status.Priced = total.Usage, total.USD, total.Priced
-	status.Window, status.Streaming = a.window(status.Model), int(a.ledger.streaming.Load())/charsPerToken
-	return status
 }
 
-// ContextUse breaks the window down, in tokens. All but Measured and Window are estimates.
-type ContextUse struct{ System, History, Tools, Skills, Measured, Window int }
+// A Setting is a line of Settings.
+type Setting struct{ Name, Value string }
 
-// Context says what the next request would hold.
-func (a *Agent) Context() ContextUse {
-	w := a.mainWorker(nil, false)
-	skills := 0
-	if w.offers("load_skill") {
-		skills = len(a.brief().skillList)
+// Settings lists what is in force. The key is not shown.
+func (a *Agent) Settings() []Setting {
+	config, key := a.config.Get(), "none"
+	if config.APIKey != "" {
+		key = "set"
 	}
-	_, measured := w.history.used(w.fixed)
-	return ContextUse{
-		System: (len(w.system) - skills) / charsPerToken, Skills: skills / charsPerToken,
-		Tools: (w.fixed - len(w.system)) / charsPerToken, History: size(w.history.all()...) / charsPerToken,
-		Measured: measured, Window: a.Status().Window,
+	return []Setting{
+		{"file", a.config.Home.ConfigPath()},
+		{"baseUrl", a.BaseURL()},
+		{"apiKey", key},
+		{"model", config.Model},
+		{"maxSteps", strconv.Itoa(config.MaxSteps)},
+		{"maxOutputTokens", strconv.Itoa(config.MaxOutputTokens)},
+		{"idleTimeoutSec", strconv.FormatFloat(config.IdleTimeoutSec, 'f', -1, 64)},
+		{"contextWindow", strconv.Itoa(a.Status().Window)},
+		{"sandbox", config.Sandbox},
+		{"autoApprove", strconv.FormatBool(config.AutoApprove)},
 	}
+}
+
+// Config returns the settings in force, with the key left out.
+func (a *Agent) Config() store.Config {
+	config := a.config.Get()
+	config.APIKey = ""
+	return config
+}
+
+// Mask hides every API key in text.
+func (a *Agent) Mask(text string) string { return a.config.Mask(text) }
+
+// Hooks lists the hooks in force.
+func (a *Agent) Hooks() []HookInfo { return a.hooks.List() }
+
+// MCP describes each server.
+func (a *Agent) MCP() []mcp.Status {
+	if hub := a.children.Servers(); hub != nil {
+		return hub.Status()
+	}
+	return nil
 }
 
 // NewerVersion returns the latest release if it is newer than this one, and "" on any failure.
 func (a *Agent) NewerVersion(ctx context.Context) string {
-	url := cmp.Or(a.settings().UpdateURL, a.options.UpdateURL)
-	if off := a.getenv("CRUCIBLE_NO_UPDATE_CHECK"); url == "" || off != "" && off != "0" {
+	url := cmp.Or(a.config.Get().UpdateURL, a.config.Options.UpdateURL)
+	if off := a.config.Getenv("CRUCIBLE_NO_UPDATE_CHECK"); url == "" || off != "" && off != "0" {
 		return ""
 	}
-	return update.Check(ctx, url, a.options.Version, a.home.UpdateCache(), time.Now())
+	return update.CheckWith(ctx, a.models.Transport(), url, a.config.Options.Version, a.config.Home.UpdateCache(), time.Now())
 }

@@ -10,14 +10,14 @@ import (
 	"unicode/utf8"
 )
 
-// A block is one piece of a tool's result or of a prompt. Only text reaches the model, so anything
-// else is named in brackets.
+// A block is one piece of a tool's result or of a prompt. Anything but text is named in brackets.
 type block struct {
 	text   string
+	image  []byte
 	isText bool // the server gave text, and not a thing that is only named
 }
 
-// UnmarshalJSON keeps only the text, since a result may have a hundred thousand blocks.
+// UnmarshalJSON keeps only text and images, since a result may have a hundred thousand blocks.
 func (b *block) UnmarshalJSON(data []byte) error {
 	var sent struct {
 		Type, Text, Data, MimeType, URI, Name string
@@ -27,12 +27,18 @@ func (b *block) UnmarshalJSON(data []byte) error {
 	switch sent.Type {
 	case "text", "":
 		b.text, b.isText = sent.Text, sent.Text != ""
-	case "image", "audio":
+	case "image":
+		b.text = notShown(sent.Type, sent.MimeType, sent.Data)
+		b.image = decoded(sent.Data)
+	case "audio":
 		b.text = notShown(sent.Type, sent.MimeType, sent.Data)
 	case "resource_link":
 		b.text = fmt.Sprintf("[link to the resource %q: %s]", sent.Name, sent.URI)
 	case "resource":
 		b.text = sent.Resource.String()
+		if strings.HasPrefix(sent.Resource.MimeType, "image/") && sent.Resource.body() == sent.Resource.described() {
+			b.image = decoded(sent.Resource.Blob)
+		}
 	default: // its members may have any shape
 		b.text, err = fmt.Sprintf("[content of type %q, not shown]", sent.Type), nil
 	}
@@ -54,9 +60,20 @@ func (c contents) body() string {
 	data, err := base64.StdEncoding.DecodeString(c.Blob)
 	binary := func(b byte) bool { return b < ' ' && b != '\n' && b != '\r' && b != '\t' }
 	if err != nil || !utf8.Valid(data) || slices.ContainsFunc(data, binary) {
-		return notShown("binary data", c.MimeType, c.Blob)
+		return c.described()
 	}
 	return string(data)
+}
+
+func (c contents) described() string { return notShown("binary data", c.MimeType, c.Blob) }
+
+// decoded returns nil for anything but base64 with something in it.
+func decoded(encoded string) []byte {
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
+	if err != nil || len(data) == 0 {
+		return nil
+	}
+	return data
 }
 
 func notShown(kind, mimeType, encoded string) string {

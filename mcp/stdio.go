@@ -41,7 +41,7 @@ func (e *exitError) Error() string {
 
 func startStdio(_ context.Context, c *client) error {
 	config := c.server.config
-	env := os.Environ()
+	env := proc.Environ()
 	for name, value := range config.Env {
 		env = append(env, name+"="+value)
 	}

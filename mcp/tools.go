@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strings"
 )
 
 func (s *server) fetchTools(ctx context.Context) error {
@@ -26,12 +27,27 @@ func (s *server) fetchTools(ctx context.Context) error {
 	return nil
 }
 
-// Call runs a tool and returns its result as text. isError is the tool's own report of a failure,
-// and err means that no result came.
+// Call is CallTool without the images.
 func (h *Hub) Call(ctx context.Context, tool Item, args json.RawMessage) (text string, isError bool, err error) {
+	result, err := h.CallTool(ctx, tool, args)
+	return result.Text, result.IsError, err
+}
+
+// maxImages is how many images of one result are kept.
+const maxImages = 8
+
+// A Result is what a tool returned.
+type Result struct {
+	Text    string   // it names each image
+	Images  [][]byte // the content of image files, of a type that has not been checked
+	IsError bool     // the tool's own report of a failure
+}
+
+// CallTool runs a tool. An error means that no result came.
+func (h *Hub) CallTool(ctx context.Context, tool Item, args json.RawMessage) (Result, error) {
 	s, err := h.server(tool.Server)
 	if err != nil {
-		return "", false, err
+		return Result{}, err
 	}
 	if len(args) == 0 || string(args) == "null" {
 		args = json.RawMessage("{}")
@@ -47,10 +63,15 @@ func (h *Hub) Call(ctx context.Context, tool Item, args json.RawMessage) (text s
 		err = call()
 	}
 	if err != nil {
-		return "", false, s.errorf("%w", err)
+		return Result{}, s.errorf("%w", err)
 	}
 	var parts []string
+	var images [][]byte
 	for _, content := range result.Content {
+		if content.image != nil && len(images) < maxImages {
+			images = append(images, content.image)
+			content.text = strings.Replace(content.text, ", not shown]", "]", 1)
+		}
 		parts = append(parts, content.text)
 	}
 	// Where there is text, structured content only repeats it.
@@ -58,5 +79,5 @@ func (h *Hub) Call(ctx context.Context, tool Item, args json.RawMessage) (text s
 	if !hasText && result.StructuredContent != nil && string(result.StructuredContent) != "null" {
 		parts = append(parts, string(result.StructuredContent))
 	}
-	return joinContent(parts), result.IsError, nil
+	return Result{joinContent(parts), images, result.IsError}, nil
 }

@@ -30,6 +30,13 @@ type Config struct {
 	Sandbox         string                     `json:"sandbox" want:"\"workspace\", \"read-only\" or \"off\""`
 	RecapDir        string                     `json:"recapDir"`
 	UpdateURL       string                     `json:"updateUrl"`
+
+	PermissionMode   string   `json:"permissionMode" want:"\"look\", \"work\" or \"settings\""`
+	PassEnv          []string `json:"passEnv" want:"a list of names of variables"`
+	Checkpoints      *bool    `json:"checkpoints"` // true if nil
+	KeepSessionsDays int      `json:"keepSessionsDays"`
+	Bell             *bool    `json:"bell"` // true if nil
+	Language         string   `json:"language" want:"\"en\" or \"pt\""`
 }
 
 // A Server says how to reach an MCP server: by a command or by a URL.
@@ -72,6 +79,8 @@ func (h Home) LoadConfig() (config Config, warnings []string, err error) {
 		{"idleTimeoutSec", "above zero and below a billion", config.IdleTimeoutSec > 0 && config.IdleTimeoutSec < 1e9},
 		{"contextWindow", "above zero", config.ContextWindow >= 0},
 		{"sandbox", `"workspace", "read-only" or "off"`, slices.Contains([]string{"", "workspace", "read-only", "off"}, config.Sandbox)},
+		{"permissionMode", `"look", "work" or "settings"`, slices.Contains([]string{"", "look", "work", "settings"}, config.PermissionMode)},
+		{"keepSessionsDays", "a number of days, or 0 to keep all", config.KeepSessionsDays >= 0},
 	} {
 		if !check.ok {
 			return config, warnings, fmt.Errorf("%s:%d: %q must be %s", path, jsonc.Line(data, check.key), check.key, check.want)

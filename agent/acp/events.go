@@ -10,7 +10,6 @@ import (
 	"crucible/agent"
 	"crucible/agent/diff"
 	"crucible/agent/term"
-	"crucible/agent/tool"
 	"crucible/llm"
 	"crucible/perm"
 )
@@ -109,7 +108,7 @@ func textContent(text string) []toolContent {
 	return []toolContent{{Type: "content", Content: textBlock{"text", fence + "\n" + strings.TrimSuffix(text, "\n") + "\n" + fence}}}
 }
 
-func diffContent(change tool.Change) []toolContent {
+func diffContent(change agent.Change) []toolContent {
 	if len(change.Old)+len(change.New) > maxWholeDiff {
 		var before, after strings.Builder
 		for _, line := range diff.Unified(change.Old, change.New, 3) {

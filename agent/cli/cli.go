@@ -85,7 +85,7 @@ func (l *commandLine) runHeadless(ctx context.Context) error {
 	}
 	l.ApproveAll = l.ApproveAll || l.yolo
 	job := headless.Job{
-		Session: l.session, Continue: l.resumeLatest, JSON: l.streamJSON, Strict: l.strict || l.auto,
+		Session: l.session, Continue: l.resumeLatest, JSON: l.streamJSON, Strict: l.strict || l.auto, Check: l.check,
 		Prompts: func(a *agent.Agent) ([]agent.Prompt, error) {
 			if l.auto || l.workflow != "" {
 				return l.workflowSteps(a)

@@ -31,6 +31,8 @@ type commandLine struct {
 	json, yes, force, project bool
 	turn                      int
 	only, path                string
+	check, olderThan          string
+	all                       bool
 }
 
 // switchFor returns what a flag without a value turns on, or nil.
@@ -40,6 +42,7 @@ func (l *commandLine) switchFor(name string) *bool {
 		"--continue": &l.resumeLatest, "--auto": &l.auto, "--yolo": &l.yolo, "--auto-approve": &l.ApproveAll,
 		"--sandbox-net": &l.SandboxNet, "--inspect": &l.Inspect, "--strict": &l.strict, "--stdin": &l.stdin,
 		"--no-session": &l.NoSession, "--json": &l.json, "--yes": &l.yes, "--force": &l.force, "--project": &l.project,
+		"--all": &l.all,
 	}[name]
 }
 
@@ -68,7 +71,13 @@ func (l *commandLine) set(name, value string) (err error) {
 		l.Without = append(l.Without, splitList(value)...)
 	case "--permission-mode":
 		l.mode = value
-		return oneOf(value, "settings", "allow-all", "plan")
+		return oneOf(value, "settings", "look", "work", "allow-all", "plan")
+	case "--check":
+		l.check = value
+	case "--effort":
+		l.Effort = value
+	case "--older-than":
+		l.olderThan = value
 	case "--sandbox":
 		l.Sandbox = value
 		return oneOf(value, "workspace", "read-only", "off")
@@ -115,6 +124,9 @@ func parse(args []string) (*commandLine, error) {
 			l.words = append(l.words, arg)
 			continue
 		}
+		if arg == "--look" || arg == "--work" {
+			arg = "--permission-mode=" + arg[2:]
+		}
 		name, value, hasValue := strings.Cut(arg, "=")
 		if !hasValue && l.switchFor(name) == nil && len(args) > 0 && !isFlag(args[0]) {
 			value, hasValue, args = args[0], true, args[1:]
@@ -123,6 +135,9 @@ func parse(args []string) (*commandLine, error) {
 		first = cmp.Or(first, l.apply(name, value, hasValue))
 	}
 	l.Plan, l.ApproveAll = l.mode == "plan", l.ApproveAll || l.mode == "allow-all"
+	if l.mode != "plan" && l.mode != "allow-all" {
+		l.PermissionMode = l.mode
+	}
 	return l, cmp.Or(first, l.checkCombination())
 }
 
@@ -173,6 +188,7 @@ func (l *commandLine) checkCombination() error {
 	for _, own := range []struct{ flag, subcommands string }{
 		{"--json", "models audit"}, {"--yes", "trust"}, {"--force", "rewind skill"},
 		{"--turn", "rewind"}, {"--only", "rewind"}, {"--path", "skill"}, {"--project", "skill"},
+		{"--all", "sessions"}, {"--older-than", "sessions"},
 	} {
 		if owners := strings.Fields(own.subcommands); has(own.flag) && !slices.Contains(owners, subcommand) {
 			return usage("%s belongs to crucible %s; see crucible --help", own.flag, strings.Join(owners, " and crucible "))

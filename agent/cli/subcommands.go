@@ -14,8 +14,9 @@ import (
 	"crucible/agent"
 	"crucible/agent/acp"
 	"crucible/agent/headless"
+	toolcall "crucible/agent/internal/call"
+	"crucible/agent/internal/tools"
 	"crucible/agent/term"
-	"crucible/agent/tool"
 	"crucible/perm"
 )
 
@@ -117,9 +118,9 @@ func (c call) check(context.Context) (err error) {
 			request.Target = "https://" + request.Target
 		}
 		arguments, _ := json.Marshal(map[string]string{"url": request.Target})
-		var action tool.Action
-		action, err = tool.Fetch(nil, "").Prepare(arguments)
-		request = action.Request
+		var fetch toolcall.Call
+		fetch, err = tools.Fetch().Decode(arguments)
+		request.Tool, request.Target = fetch.Tool, fetch.Target
 	case perm.MCP:
 		if !strings.Contains(request.Target, ":") {
 			return usage("usage: crucible permissions check mcp SERVER:TOOL")

@@ -17,7 +17,7 @@ const (
 
 // A copier copies one skill's files.
 type copier struct {
-	shelf   string // never copied, though it may lie inside the source
+	folder  string // never copied, though it may lie inside the source
 	mode    fs.FileMode
 	room    int64
 	files   int
@@ -39,7 +39,7 @@ func (c *copier) copySkill(ctx context.Context, from, to string) error {
 		name, _ := filepath.Rel(from, path)
 		target := filepath.Join(to, name)
 		switch {
-		case entry.Name() == ".git" || name == originFile || path == c.shelf:
+		case entry.Name() == ".git" || name == originFile || path == c.folder:
 			if entry.IsDir() {
 				return fs.SkipDir
 			}

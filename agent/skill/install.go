@@ -32,11 +32,11 @@ func (p Places) Install(ctx context.Context, source string, options InstallOptio
 		return "", err
 	}
 	from.Path = cmp.Or(options.Path, from.Path)
-	shelves := p.shelves("skills")
-	if len(shelves) == 0 {
+	folders := p.folders("skills")
+	if len(folders) == 0 {
 		return "", errors.New("there is no folder to install into")
 	}
-	if report, err = shelves[len(shelves)-1].install(ctx, from, "", options.Force); err != nil {
+	if report, err = folders[len(folders)-1].install(ctx, from, "", options.Force); err != nil {
 		return "", fmt.Errorf("cannot install from %s: %w", from, err)
 	}
 	return "Installed " + report, nil
@@ -47,15 +47,15 @@ func (p Places) Install(ctx context.Context, source string, options InstallOptio
 func (p Places) Update(ctx context.Context, name string) (report string, err error) {
 	var reports []string
 	var failures []error
-	for _, shelf := range p.shelves("skills") {
-		entries, err := shelf.entries()
+	for _, folder := range p.folders("skills") {
+		entries, err := folder.entries()
 		failures = append(failures, err)
 		for _, entry := range entries {
-			record := filepath.Join(shelf.dir, entry.Name(), originFile)
+			record := filepath.Join(folder.dir, entry.Name(), originFile)
 			if name != "" && entry.Name() != name || !exists(record) {
 				continue
 			}
-			if report, err := shelf.update(ctx, entry.Name(), record); err != nil {
+			if report, err := folder.update(ctx, entry.Name(), record); err != nil {
 				failures = append(failures, fmt.Errorf("cannot update %s, which stays as it was: %w", entry.Name(), err))
 			} else {
 				reports = append(reports, "Updated "+report)
@@ -71,8 +71,8 @@ func (p Places) Update(ctx context.Context, name string) (report string, err err
 	return "No skill has a recorded origin, so there is nothing to update.", nil
 }
 
-func (s shelf) update(ctx context.Context, name, record string) (report string, err error) {
-	data, _, err := readResolved(record, s.fence, make([]byte, maxFrontMatter))
+func (s folder) update(ctx context.Context, name, record string) (report string, err error) {
+	data, _, err := s.read(record, make([]byte, maxFrontMatter))
 	if err != nil {
 		return "", about(record, err)
 	}
@@ -88,7 +88,7 @@ func (s shelf) update(ctx context.Context, name, record string) (report string, 
 }
 
 // install takes the skill's name from the source, unless it is given.
-func (s shelf) install(ctx context.Context, from origin, name string, force bool) (report string, err error) {
+func (s folder) install(ctx context.Context, from origin, name string, force bool) (report string, err error) {
 	scratch, err := os.MkdirTemp("", "crucible-skill-")
 	if err != nil {
 		return "", err
@@ -144,12 +144,12 @@ func nameFor(chosen string, from origin) string {
 }
 
 // put builds the copy in a hidden folder beside the target, and swaps it in only when it is whole.
-func (s shelf) put(ctx context.Context, chosen, target string, from origin) (leftOut []string, err error) {
-	file, fence := filepath.Join(chosen, skillFile), chosen
+func (s folder) put(ctx context.Context, chosen, target string, from origin) (leftOut []string, err error) {
+	file, mustStayIn := filepath.Join(chosen, skillFile), chosen
 	if isMarkdownFile(chosen) {
 		file = chosen
 	}
-	if _, err := readDocument(file, fence, maxFrontMatter); err == errOutside {
+	if _, err := readDocument(file, bounds{mustStayIn: mustStayIn}, maxFrontMatter); err == errOutside {
 		return nil, errors.New(skillFile + " is a link that leads out of the skill")
 	} else if err != nil {
 		return nil, about(filepath.Base(file), err)
@@ -158,10 +158,10 @@ func (s shelf) put(ctx context.Context, chosen, target string, from origin) (lef
 	if s.scope == projectScope {
 		c.mode = 0o755
 	}
-	if c.shelf, err = s.create(c.mode); err != nil {
+	if c.folder, err = s.create(c.mode); err != nil {
 		return nil, about(s.dir, err)
 	}
-	stage, err := os.MkdirTemp(c.shelf, ".install-")
+	stage, err := os.MkdirTemp(c.folder, ".install-")
 	if err != nil {
 		return nil, err
 	}
@@ -184,15 +184,15 @@ func (s shelf) put(ctx context.Context, chosen, target string, from origin) (lef
 	return c.leftOut, nil
 }
 
-// create makes the shelf's folder, and returns it with links resolved.
-func (s shelf) create(mode fs.FileMode) (string, error) {
-	if _, err := resolve(filepath.Dir(s.dir), s.fence); err == errOutside {
+// create makes the folder's folder, and returns it with links resolved.
+func (s folder) create(mode fs.FileMode) (string, error) {
+	if _, err := resolve(filepath.Dir(s.dir), s.mustStayIn); err == errOutside {
 		return "", err
 	}
 	if err := os.MkdirAll(s.dir, mode); err != nil {
 		return "", err
 	}
-	return resolve(s.dir, s.fence)
+	return resolve(s.dir, s.mustStayIn)
 }
 
 // Remove deletes the user's skill of that name, or else the project's. Of a skill that is a link,
@@ -201,21 +201,21 @@ func (p Places) Remove(name string) (report string, err error) {
 	if err := checkName(name); err != nil {
 		return "", err
 	}
-	for _, shelf := range slices.Backward(p.shelves("skills")) {
-		entries, err := shelf.entries()
+	for _, folder := range slices.Backward(p.folders("skills")) {
+		entries, err := folder.entries()
 		if err != nil {
 			return report, err
 		}
 		var removed []string
 		for _, entry := range entries {
-			s, ok := shelf.candidate(entry)
+			s, ok := folder.candidate(entry)
 			if !ok || s.Name != name || entry.IsDir() && !exists(s.path) && !exists(filepath.Join(s.Dir, originFile)) {
 				continue
 			}
 			if report != "" {
 				return report + "\nThe project has its own " + name + ", which --project removes", nil
 			}
-			path := filepath.Join(shelf.dir, entry.Name())
+			path := filepath.Join(folder.dir, entry.Name())
 			if err := os.RemoveAll(path); err != nil {
 				return "", err
 			}

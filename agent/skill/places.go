@@ -9,43 +9,62 @@ package skill
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"unicode"
+
+	"crucible/agent/internal/disk"
+	"crucible/perm"
 )
 
 // Places says where to look. Both are absolute, and nothing is loaded from one that is empty.
-type Places struct{ Home, Project string }
+type Places struct {
+	Home, Project string
+
+	hides *func(path string) bool // a pointer keeps Places comparable
+}
+
+// Hiding returns places from which no file is loaded whose path, or whose link's target, hides covers.
+func (p Places) Hiding(hides func(path string) bool) Places {
+	p.hides = &hides
+	return p
+}
 
 const (
 	projectScope = "project"
 	userScope    = "user"
 )
 
-// A shelf is one folder of skills or of workflows.
-type shelf struct {
+// A folder holds skills or workflows.
+type folder struct {
 	scope, dir string
-	fence      string // if set, the folder that links may not leave
+	bounds
 }
 
-// shelves returns the folders of that kind, the winning one first.
-func (p Places) shelves(kind string) (shelves []shelf) {
+// bounds say which files may be read. The zero value allows all.
+type bounds struct {
+	mustStayIn string // if set, the folder that links may not leave
+	hides      *func(path string) bool
+}
+
+// folders returns those of a kind, the winning one first.
+func (p Places) folders(kind string) (folders []folder) {
 	if p.Project != "" {
-		shelves = append(shelves, shelf{projectScope, filepath.Join(p.Project, ".crucible", kind), p.Project})
+		folders = append(folders, folder{projectScope, filepath.Join(p.Project, ".crucible", kind), bounds{p.Project, p.hides}})
 	}
 	if p.Home != "" {
-		shelves = append(shelves, shelf{userScope, filepath.Join(p.Home, kind), ""})
+		folders = append(folders, folder{userScope, filepath.Join(p.Home, kind), bounds{"", p.hides}})
 	}
-	return shelves
+	return folders
 }
 
-// entries lists the shelf in order of name, without hidden files. A missing shelf is empty.
-func (s shelf) entries() (visible []fs.DirEntry, err error) {
+// entries lists the folder in order of name, without hidden files. A missing folder is empty.
+func (s folder) entries() (visible []fs.DirEntry, err error) {
 	var all []fs.DirEntry
-	if _, err = resolve(s.dir, s.fence); err == nil {
+	if _, err = resolve(s.dir, s.mustStayIn); err == nil {
 		all, err = os.ReadDir(s.dir)
 	}
 	for _, entry := range all {
@@ -60,59 +79,48 @@ func (s shelf) entries() (visible []fs.DirEntry, err error) {
 }
 
 var (
-	errOutside    = errors.New("a link leads out of the project")
-	errNotRegular = errors.New("it is not a regular file")
+	errOutside = errors.New("a link leads out of the project")
+	errHidden  = errors.New("a permission rule hides it")
 )
 
-// resolve follows the links in path, which must end inside fence unless that is empty.
-func resolve(path, fence string) (string, error) {
+// resolve follows the links in a path that exists, which must end inside mustStayIn unless that is empty.
+func resolve(path, mustStayIn string) (string, error) {
 	path, err := filepath.EvalSymlinks(path)
-	if err != nil || fence == "" {
+	if err != nil || mustStayIn == "" {
 		return path, err
 	}
-	if fence, err = filepath.EvalSymlinks(fence); err != nil {
-		return "", err
-	}
-	if inside, err := filepath.Rel(fence, path); err != nil || !filepath.IsLocal(inside) {
+	if mustStayIn, err = filepath.EvalSymlinks(mustStayIn); err == nil && !perm.Within(mustStayIn, path) {
 		return "", errOutside
 	}
-	return path, nil
+	return path, err
 }
 
-// readResolved is readHead for a path that may hold links.
-func readResolved(path, fence string, buffer []byte) (head []byte, more bool, err error) {
-	if path, err = resolve(path, fence); err != nil {
-		return nil, false, err
-	}
-	return readHead(path, buffer)
-}
+func (b bounds) hide(path string) bool { return b.hides != nil && (*b.hides)(path) }
 
-// readHead fills buffer from the start of a regular file. It never blocks, and fails on a final
-// link. It runs for every skill at start-up, where an os.File would double the system calls.
-func readHead(path string, buffer []byte) (head []byte, more bool, err error) {
-	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY|syscall.O_CLOEXEC, 0)
+// read is readHead for a path that may hold links, within the bounds.
+func (b bounds) read(path string, buffer []byte) (head []byte, more bool, err error) {
+	target, err := resolve(path, b.mustStayIn)
 	if err != nil {
 		return nil, false, err
 	}
-	defer syscall.Close(fd)
-	var info syscall.Stat_t
-	if err := syscall.Fstat(fd, &info); err != nil {
+	if b.hide(path) || b.hide(target) {
+		return nil, false, errHidden
+	}
+	return readHead(target, buffer)
+}
+
+// readHead fills buffer from the start of a regular file. It never blocks, and fails on a final link.
+func readHead(path string, buffer []byte) (head []byte, more bool, err error) {
+	file, err := disk.Open(path)
+	if err != nil {
 		return nil, false, err
 	}
-	if info.Mode&syscall.S_IFMT != syscall.S_IFREG {
-		return nil, false, errNotRegular
+	defer file.Close()
+	n, err := file.ReadAt(buffer[:min(int64(len(buffer)), file.Size())], 0)
+	if err != nil && err != io.EOF {
+		return nil, false, err
 	}
-	head = buffer[:min(int64(len(buffer)), info.Size)]
-	for filled := 0; filled < len(head); {
-		n, err := syscall.Read(fd, head[filled:])
-		if err != nil {
-			return nil, false, err
-		}
-		if filled += n; n == 0 {
-			head = head[:filled]
-		}
-	}
-	return head, info.Size > int64(len(buffer)), nil
+	return buffer[:n], file.Size() > int64(len(buffer)), nil
 }
 
 // about puts the path before the cause, once.
@@ -123,7 +131,7 @@ func about(path string, err error) error {
 	return fmt.Errorf("%s: %w", path, err)
 }
 
-// checkName makes sure that a name is one visible entry of a shelf.
+// checkName makes sure that a name is one visible entry of a folder.
 func checkName(name string) error {
 	if name == "" || name[0] == '.' || strings.ContainsFunc(name, func(r rune) bool { return r == '/' || !unicode.IsPrint(r) }) {
 		return fmt.Errorf("%q cannot be a name: it must be printable, hold no slash and not start with a dot", name)

@@ -35,19 +35,22 @@ type Skill struct {
 	Scope       string // "project" or "user"
 	Dir         string // the folder that its relative paths start from
 
-	path, fence string
+	path   string
+	bounds bounds
 }
 
 // Skills returns the skills in order of name, and for each one left out its path and the reason.
 func (p Places) Skills() (skills []Skill, skipped []string) {
 	var found []candidate
-	for _, shelf := range p.shelves("skills") {
-		entries, err := shelf.entries()
+	for _, folder := range p.folders("skills") {
+		entries, err := folder.entries()
 		if err != nil {
 			skipped = append(skipped, err.Error())
 		}
+		target, _ := resolve(folder.dir, "")
 		for _, entry := range entries {
-			if c, ok := shelf.candidate(entry); ok {
+			if c, ok := folder.candidate(entry); ok {
+				c.careful = c.careful || folder.hide(c.path) || target != folder.dir && folder.hide(target+c.path[len(folder.dir):])
 				found = append(found, c)
 			}
 		}
@@ -78,15 +81,15 @@ func (p Places) Skills() (skills []Skill, skipped []string) {
 	return skills, skipped
 }
 
-// A candidate is an entry of a shelf that looks like a skill.
+// A candidate is an entry of a folder that looks like a skill.
 type candidate struct {
 	Skill
-	linked bool
-	err    error // why it is not one
+	careful bool  // it is a link, or may be hidden, so the quick read will not do
+	err     error // why it is not one
 }
 
-func (s shelf) candidate(entry fs.DirEntry) (candidate, bool) {
-	c := candidate{Skill: Skill{Name: entry.Name(), Scope: s.scope, fence: s.fence}, linked: entry.Type()&fs.ModeSymlink != 0}
+func (s folder) candidate(entry fs.DirEntry) (candidate, bool) {
+	c := candidate{Skill: Skill{Name: entry.Name(), Scope: s.scope, bounds: s.bounds}, careful: entry.Type()&fs.ModeSymlink != 0}
 	path := s.dir + "/" + c.Name
 	if extension := filepath.Ext(c.Name); strings.EqualFold(extension, ".md") && !entry.IsDir() {
 		c.Name, c.Dir, c.path = strings.TrimSuffix(c.Name, extension), s.dir, path
@@ -102,7 +105,7 @@ func (c *candidate) describe(buffer []byte) error {
 	if err := checkName(c.Name); err != nil {
 		return err
 	}
-	for size := usualHead; !c.linked && size <= len(buffer); size *= 8 {
+	for size := usualHead; !c.careful && size <= len(buffer); size *= 8 {
 		if head, more, err := readHead(c.path, buffer[:size]); err == nil {
 			if d, err := parseDocument(head, more); err == nil {
 				c.Description = d.description
@@ -110,7 +113,7 @@ func (c *candidate) describe(buffer []byte) error {
 			}
 		}
 	}
-	d, err := readDocument(c.path, c.fence, maxFrontMatter)
+	d, err := readDocument(c.path, c.bounds, maxFrontMatter)
 	c.Description = d.description
 	return err
 }
@@ -135,7 +138,7 @@ func (s Skill) Prompt(args string) (string, error) {
 }
 
 func (s Skill) instructions(limit int) (string, error) {
-	d, err := readDocument(s.path, s.fence, maxFrontMatter+2*limit+2) // UTF-16 takes twice the room
+	d, err := readDocument(s.path, s.bounds, maxFrontMatter+2*limit+2) // UTF-16 takes twice the room
 	if err != nil {
 		return "", about(s.path, err)
 	}
@@ -151,8 +154,8 @@ func (s Skill) instructions(limit int) (string, error) {
 	return fmt.Sprintf("Skill %s, whose folder is %s\n\n%s", s.Name, s.Dir, cmp.Or(strings.TrimLeft(body, "\n"), d.description)), nil
 }
 
-func readDocument(path, fence string, limit int) (document, error) {
-	head, more, err := readResolved(path, fence, make([]byte, limit))
+func readDocument(path string, within bounds, limit int) (document, error) {
+	head, more, err := within.read(path, make([]byte, limit))
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Lstat(path); err == nil {
 			return document{}, errors.New("the link leads nowhere")

@@ -106,7 +106,7 @@ func TestFrontMatterLoadsAsPeopleWriteIt(t *testing.T) {
 		write(t, p.Home, "skills/s.md", text)
 		skills, skipped := p.Skills()
 		if len(skills) != 1 || skills[0].Description != want {
-			t.Errorf("%.80q: got %q, %q, want %q", text, skills, skipped, want)
+			t.Errorf("%.80q: got %v, %q, want %q", text, skills, skipped, want)
 		} else if body, err := skills[0].Body(); !strings.HasSuffix(body, "\n\nDo it.") {
 			t.Errorf("%.80q: body %q, %v", text, body, err)
 		}
@@ -174,7 +174,7 @@ func TestAProjectsLinksLeadNowhere(t *testing.T) {
 		p := Places{Project: write(t, t.TempDir(), link, "-> "+outside+target)}
 		skills, skipped := p.Skills()
 		if wantAll(t, skipped, "a link leads out of the project"); skills != nil {
-			t.Errorf("%s: loaded %q", link, skills)
+			t.Errorf("%s: loaded %v", link, skills)
 		}
 	}
 	p := newPlaces(t)

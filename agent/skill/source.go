@@ -123,7 +123,7 @@ func (o *origin) fetch(ctx context.Context, scratch string) (root string, err er
 // question and no transport that starts a command. Variables that point at a repository are
 // dropped: inside a git hook they name the user's own.
 func git(ctx context.Context, dir string, args ...string) (string, error) {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+	env := slices.DeleteFunc(proc.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"}, name)
 	})
@@ -197,7 +197,7 @@ func isMarkdownFile(path string) bool {
 
 // declaredName is the name in the front matter of the skill in dir, if it is usable.
 func declaredName(dir string) string {
-	d, err := readDocument(filepath.Join(dir, skillFile), dir, maxFrontMatter)
+	d, err := readDocument(filepath.Join(dir, skillFile), bounds{mustStayIn: dir}, maxFrontMatter)
 	if err != nil || checkName(d.name) != nil || strings.Contains(d.name, " ") {
 		return ""
 	}

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"crucible/agent/internal/disk"
 	"crucible/agent/skill/yaml"
 	"crucible/store/jsonc"
 )
@@ -41,8 +42,8 @@ func (p Places) Workflows() (names, skipped []string) {
 
 // findWorkflows returns the winning file of each name, or of only one.
 func (p Places) findWorkflows(only string) (found []Workflow, skipped []string) {
-	for _, shelf := range p.shelves("workflows") {
-		entries, err := shelf.entries()
+	for _, folder := range p.folders("workflows") {
+		entries, err := folder.entries()
 		if err != nil {
 			skipped = append(skipped, err.Error())
 		}
@@ -52,13 +53,13 @@ func (p Places) findWorkflows(only string) (found []Workflow, skipped []string) 
 				if !strings.EqualFold(filepath.Ext(entry.Name()), extension) || only != "" && name != only {
 					continue
 				}
-				path := filepath.Join(shelf.dir, entry.Name())
-				_, _, err := readResolved(path, shelf.fence, nil)
-				if err == errOutside || err == errNotRegular || errors.Is(err, fs.ErrNotExist) {
+				path := filepath.Join(folder.dir, entry.Name())
+				_, _, err := folder.read(path, nil)
+				if err == errOutside || err == errHidden || err == disk.ErrNotRegular || errors.Is(err, fs.ErrNotExist) {
 					skipped = append(skipped, about(path, err).Error())
 				} else if i := slices.IndexFunc(found, func(w Workflow) bool { return w.Name == name }); i < 0 {
-					found = append(found, Workflow{Name: name, Scope: shelf.scope, Path: path})
-				} else if found[i].Scope == shelf.scope {
+					found = append(found, Workflow{Name: name, Scope: folder.scope, Path: path})
+				} else if found[i].Scope == folder.scope {
 					skipped = append(skipped, path+": "+filepath.Base(found[i].Path)+" has the same name, and is used")
 				}
 			}
@@ -81,11 +82,11 @@ func (p Places) Workflow(name string) (Workflow, error) {
 		}
 		return Workflow{}, absent(fmt.Sprintf("no workflow is named %q; %s", name, strings.Join(append(skipped, hint), "; ")))
 	}
-	w, fence := found[0], ""
+	w, within := found[0], bounds{hides: p.hides}
 	if w.Scope == projectScope {
-		fence = p.Project
+		within.mustStayIn = p.Project
 	}
-	data, more, err := readResolved(w.Path, fence, make([]byte, maxWorkflow))
+	data, more, err := within.read(w.Path, make([]byte, maxWorkflow))
 	if err != nil {
 		return Workflow{}, about(w.Path, err)
 	}

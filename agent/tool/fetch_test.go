@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -65,21 +64,6 @@ func TestFetchRedirects(t *testing.T) {
 	w.gives("fetch_url", urlArgs(address+"/near"), "[crucible/test]("+address+"/docs/next)")
 	w.says("fetch_url", urlArgs(address+"/far"), other+"/x", "not followed")
 	w.says("fetch_url", urlArgs(address+"/loop"), "error: ", "more than 10 times")
-
-	request := func(address string) *http.Request {
-		parsed, _ := url.Parse(address)
-		return &http.Request{URL: parsed}
-	}
-	for move, followed := range map[string]bool{
-		"http://a https://a": true, "http://a http://A:80/x": true,
-		"https://a http://a": false, "http://a https://b": false, "http://a http://www.a": false,
-		"https://a https://a:8443": false, "http://a ftp://a:80": false,
-	} {
-		from, to, _ := strings.Cut(move, " ")
-		if err := checkRedirect(request(to), []*http.Request{request(from)}); (err == nil) != followed {
-			t.Errorf("%s: got %v", move, err)
-		}
-	}
 }
 
 func TestFetchLongPages(t *testing.T) {

@@ -1,23 +1,30 @@
-// Package tool holds the tools that a model can call.
+// Package tool offers the agent's tools to a program that judges their calls itself.
 //
-// A call has two halves. Prepare decodes the arguments and resolves paths, and has no effect.
-// The Action that it returns says what the call would touch, and is run only once the gate has
-// allowed that. No tool decides a permission.
+// Deprecated: the agent runs its tools through its guard, and no longer uses this package. It is
+// kept for programs that were written against it, and runs the same tools through a guard that allows all.
 package tool
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"reflect"
+	"net/http"
 
+	"crucible/agent/internal/call"
+	"crucible/agent/internal/children"
+	"crucible/agent/internal/event"
+	"crucible/agent/internal/guard"
+	"crucible/agent/internal/tools"
+	"crucible/agent/proc"
+	"crucible/agent/skill"
+	"crucible/mcp"
 	"crucible/perm"
 )
 
 // MaxResult is the size in bytes that a result keeps to, not counting the note on a cut.
-const MaxResult = 30_000
+const MaxResult = call.MaxResult
+
+// AwaitTask is the name of the one tool that it makes sense to call again and again.
+const AwaitTask = tools.AwaitTask
 
 // A Tool is one function offered to the model.
 type Tool struct {
@@ -47,55 +54,78 @@ type Result struct {
 }
 
 // A Change is a write to one file, as text for a person to read.
-type Change struct {
-	Path     string
-	Old, New string // for an append, Old is empty and New is the added text
-	Creates  bool
-	Appends  bool
+type Change = event.Change
+
+// A Subtask is the work of one sub-agent.
+type Subtask = call.Subtask
+
+// Files gives the model the file system.
+type Files struct {
+	Roots    perm.Roots
+	Hides    func(path string) bool // files that listings and searches leave out; may be nil
+	NoIgnore bool                   // read no .gitignore
+	// Keep stores content that could not be written, in a private file. It may be nil.
+	Keep func(name string, content []byte) (path string, err error)
 }
 
-// define builds a tool whose arguments are decoded into an A.
-func define[A any](name string, kind perm.Kind, description, schema string, prepare func(A) (Action, error)) Tool {
-	return Tool{
-		Name: name, Kind: kind, Description: description, Schema: json.RawMessage(schema),
-		Prepare: func(raw json.RawMessage) (Action, error) {
-			var args A
-			if err := decode(raw, &args); err != nil {
-				return Action{}, fmt.Errorf("bad arguments: %w. %s takes %s", err, name, schema)
+// Tools returns read_file, ls, glob, grep, write_file and edit_file.
+func (f Files) Tools() []Tool { return host{files: f}.adapt(tools.NewFiles().Tools()...) }
+
+// Commands gives the model a shell.
+type Commands struct {
+	Shell proc.Shell
+	Tasks *proc.Tasks
+	Hint  string // added to the result of a command that failed
+}
+
+// Tools returns bash and await_task.
+func (c Commands) Tools() []Tool {
+	return host{Commands: &children.Commands{
+		Tasks: c.Tasks,
+		Start: func(command children.Command) (*proc.Process, error) { return c.Shell.Start(command.Script) },
+		Explain: func(_ *proc.Process, report *call.Report) {
+			if report.State == call.Ended && !report.OK {
+				report.Note = c.Hint
 			}
-			return prepare(args)
 		},
-	}
+	}}.adapt(tools.Bash(), tools.Await())
 }
 
-// decode refuses unknown arguments: a misspelt "append" must not turn into an overwrite.
-func decode(raw json.RawMessage, args any) error {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(args)
-	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
-	switch {
-	case !ok:
-		return err
-	case wrong.Field == "":
-		return errors.New("they must be a JSON object")
-	}
-	return fmt.Errorf("%q has the wrong type (%s)", wrong.Field, wrong.Value)
+// Fetch returns fetch_url.
+func Fetch(transport http.RoundTripper, userAgent string) Tool {
+	return host{transport: transport, userAgent: userAgent}.adapt(tools.Fetch())[0]
 }
 
-// A number is an argument that models also write as 5.0 or "5".
-type number float64
-
-func (n *number) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(bytes.Trim(data, `"`), (*float64)(n)) != nil {
-		return &json.UnmarshalTypeError{Value: "not a number", Type: reflect.TypeFor[number]()}
+// MCP returns the tools of the servers that are connected now.
+func MCP(hub *mcp.Hub) []Tool {
+	var all []tools.Tool
+	for _, remote := range hub.Tools() {
+		all = append(all, tools.Remote(remote.Name, remote.Description, remote.Schema, remote.ReadOnly))
 	}
-	return nil
+	if hub.HasResources() {
+		all = append(all, tools.ListResources(), tools.ReadResource())
+	}
+	return host{hub: hub}.adapt(all...)
 }
 
-// count returns n as a whole number that any int can hold.
-func (n number) count() int { return int(min(max(n, -1), 1<<30)) }
+// LoadSkill returns the tool that reads one of these skills.
+func LoadSkill(skills []skill.Skill) Tool {
+	var names []string
+	for _, s := range skills {
+		names = append(names, s.Name)
+	}
+	return host{caller: guard.Caller{Skills: skills}}.adapt(tools.LoadSkill(names))[0]
+}
 
-func missing(argument string) error {
-	return fmt.Errorf("bad arguments: %q is required", argument)
+// Spawn returns the tool that hands tasks to sub-agents through run.
+func Spawn(run func(context.Context, []Subtask) Result) Tool {
+	return host{caller: guard.Caller{Spawn: func(ctx context.Context, tasks []Subtask) call.Result {
+		result := run(ctx, tasks)
+		return call.Result{Text: result.Text, Failed: result.Failed, Partial: result.Partial}
+	}}}.adapt(tools.Spawn())[0]
+}
+
+// AskUser returns the tool that puts a question to the user through ask.
+func AskUser(ask func(ctx context.Context, question string) (string, error)) Tool {
+	return host{caller: guard.Caller{Front: event.Front{AskUser: ask}}}.adapt(tools.AskUser())[0]
 }

@@ -111,17 +111,10 @@ func TestLinkSwappedInAfterTheVerdict(t *testing.T) {
 		for tool, args := range map[string]string{"write_file": `{"path":"src/a","content":"new"}`, "read_file": `{"path":"src/a"}`} {
 			w := newWorkspace(t, "src/a", "judged", "hooks/a", "other")
 			action, _ := w.prepare(tool, args)
-			info, _ := os.Stat(w.path("src/a"))
 			w.must(os.Rename(w.path(swapped), w.path("moved")))
 			w.must(os.Symlink(to, w.path(swapped)))
 			if result, err := action.Run(t.Context()); err == nil {
 				t.Errorf("%s followed %s: %s", tool, swapped, result.Text)
-			}
-			// The swap may also come between the look at the file and the write.
-			for _, info := range []os.FileInfo{info, nil} {
-				if commit(target{path: w.path("src/a"), info: info}, "new", false) == nil {
-					t.Errorf("commit followed %s", swapped)
-				}
 			}
 			w.holds("hooks/a", "other")
 		}
@@ -144,9 +137,6 @@ func TestFailedWriteLeavesTheOldBytes(t *testing.T) {
 	w.holds("under", under)
 	w.says("edit_file", `{"path":"over","old_string":"ab","new_string":"c"}`, "error: ", "too large")
 	w.holds("over", over)
-	if commit(target{path: w.path("new")}, over, false) == nil {
-		t.Error("the new file was written")
-	}
 	w.gives("ls", `{}`, "over\nunder")
 }
 

@@ -29,6 +29,11 @@ type entry struct {
 // Check returns the version that url names if it is above current, and otherwise "". It asks at
 // most once a day, whether or not that works.
 func Check(ctx context.Context, url, current string, cache store.Cache, now time.Time) string {
+	return CheckWith(ctx, nil, url, current, cache, now)
+}
+
+// CheckWith is Check through a transport, and so with its proxy and certificates.
+func CheckWith(ctx context.Context, transport http.RoundTripper, url, current string, cache store.Cache, now time.Time) string {
 	var last entry
 	json.Unmarshal(cache.Load(url), &last)
 	if now.Sub(last.Checked).Abs() >= interval {
@@ -37,7 +42,7 @@ func Check(ctx context.Context, url, current string, cache store.Cache, now time
 		if save(cache, url, last) != nil {
 			return ""
 		}
-		last.Latest = cmp.Or(fetch(ctx, url), last.Latest)
+		last.Latest = cmp.Or(fetch(ctx, transport, url), last.Latest)
 		save(cache, url, last)
 	}
 	running, _, prerelease := strings.Cut(current, "-")
@@ -56,14 +61,14 @@ func save(cache store.Cache, url string, e entry) error {
 	return cache.Save(url, data)
 }
 
-func fetch(ctx context.Context, url string) string {
+func fetch(ctx context.Context, transport http.RoundTripper, url string) string {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return ""
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{Transport: transport}).Do(request)
 	if err != nil {
 		return ""
 	}

@@ -16,12 +16,17 @@ import (
 
 // layers lists the packages of the binary. One may import only those of earlier rows.
 var layers = []string{
-	"agent/tool/charset",
+	"agent/tool/charset agent/internal/disk agent/internal/shorten agent/internal/text",
 	"llm/sse mcp/jsonrpc perm/shell perm/sandbox agent/term agent/diff store/jsonc agent/skill/yaml",
-	"perm llm agent/proc agent/tool/search agent/tool/edit agent/tool/webtext",
-	"store llm/route mcp agent/skill",
-	"agent/tool agent/update",
-	"agent",
+	"perm llm agent/proc agent/internal/search agent/tool/edit agent/tool/webtext",
+	"store llm/route mcp agent/skill agent/internal/call",
+	"agent/internal/event agent/internal/tools agent/internal/rescue agent/update",
+	"agent/internal/config agent/internal/hooks",
+	"agent/internal/policy agent/internal/models",
+	"agent/internal/children agent/internal/prompt agent/internal/history",
+	"agent/internal/guard agent/internal/session",
+	"agent/internal/loop",
+	"agent agent/tool agent/tool/search",
 	"agent/repl agent/headless agent/acp",
 	"agent/cli",
 	".",
@@ -30,10 +35,10 @@ var layers = []string{
 // mayImport names the only packages that may use each way out of the process.
 var mayImport = map[string]string{
 	"os/exec":               "agent/proc perm/sandbox",
-	"net/http":              "llm mcp agent/tool agent/update",
+	"net/http":              "llm mcp agent/update agent/internal/guard agent/internal/models agent/internal/children agent/tool",
 	"net":                   "llm perm",
 	"crypto/tls":            "llm",
-	"unsafe":                "perm/sandbox",
+	"unsafe":                "perm/sandbox agent/proc",
 	"plugin":                "",
 	"golang.org/x/net/html": "agent/tool/webtext",
 }
@@ -42,7 +47,10 @@ var mayImport = map[string]string{
 var mayCall = map[string]string{
 	"os.StartProcess": "", "syscall.StartProcess": "", "syscall.ForkExec": "", "unix.Exec": "", "syscall.Exec": "perm/sandbox",
 	"net.Dial": "", "net.DialTimeout": "", "net.Dialer": "llm", "net.Listen": "", "syscall.Socket": "", "unix.Socket": "",
-	"proc.Command": "store mcp agent/skill", "proc.Interactive": "agent/repl", "proc.Shell": "agent agent/tool",
+	"proc.Command": "store mcp agent/skill", "proc.Interactive": "agent/repl",
+	"proc.Shell": "agent agent/internal/children agent/internal/hooks agent/repl agent/tool",
+	// Any other child's environment comes from proc.Environ, which has no key in it.
+	"os.Environ": "agent/proc agent/internal/config agent/cli perm/sandbox",
 }
 
 func TestLayers(t *testing.T) {

@@ -1,0 +1,114 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"crucible/agent/internal/event"
+	"crucible/agent/internal/history"
+	"crucible/llm"
+)
+
+// maxCuts is how often a model is told to go on after its reply was cut.
+const maxCuts = 2
+
+const (
+	noMoreCalls = "You can make no more tool calls. Give your best conclusion now. " +
+		"Keep what you verified apart from what you only suppose, and say what is left to do."
+	goOnInParts = "Your reply was cut at the output limit, and no unfinished call was run. " +
+		"Go on from where it stopped, in smaller parts; write a long file in pieces, with append."
+	callAsText = "You wrote a tool call as text, so it was not run. Make it as a real tool call, or answer in words."
+)
+
+// answer calls the model and runs its calls, until it answers or a limit is reached.
+func (w *worker) answer(ctx context.Context) (Outcome, error) {
+	var text string // with the earlier parts of an answer that was cut
+	cuts, warnedOfTextCall := 0, false
+	for {
+		w.steps++
+		last := w.steps > w.loop.Config.Get().MaxSteps || w.repeats.stuck()
+		reply, err := w.step(ctx, last)
+		text += reply.Message.Text()
+		if err == nil {
+			err = w.runCalls(ctx, reply.Message.Calls)
+		}
+		called := len(reply.Message.Calls) > 0
+		switch {
+		case err != nil:
+			return Outcome{}, err
+		case last:
+			return Outcome{Text: text, StopReason: MaxSteps}, nil
+		case reply.Cut && cuts == maxCuts:
+			return Outcome{Text: text, StopReason: MaxTokens}, nil
+		case reply.Cut:
+			cuts++
+			w.tell(goOnInParts)
+		case called:
+		case !w.isWrittenCall(text):
+			return Outcome{Text: text, StopReason: EndTurn, Flaw: flawOf(reply)}, nil
+		case warnedOfTextCall:
+			return Outcome{}, event.Fail(event.CodeProvider,
+				"%s writes tool calls as text, which are never run; choose a model, or a server setting, that supports tool calling", w.model.Model)
+		default:
+			warnedOfTextCall = true
+			w.tell(callAsText)
+		}
+		if called || !reply.Cut {
+			text = ""
+		}
+	}
+}
+
+func flawOf(reply llm.Reply) string {
+	switch {
+	case reply.Refused:
+		return "the model refused, or its reply was filtered"
+	case reply.Degenerate:
+		return "the reply ends in one passage, repeated over and over"
+	}
+	return ""
+}
+
+// step makes room, calls the model and records its message. After an overflow it compacts and
+// tries once more. Text that was shown before a failure is recorded too.
+func (w *worker) step(ctx context.Context, last bool) (reply llm.Reply, err error) {
+	if err = cmp.Or(w.recordNotes(), w.recordTyped()); err == nil && last {
+		err = w.record(history.Note(noMoreCalls))
+	}
+	if err == nil {
+		err = w.window.MakeRoom(ctx)
+	}
+	if err != nil {
+		return reply, err
+	}
+	reply, err = w.callModel(ctx, last)
+	if remote, ok := errors.AsType[*llm.Error](err); ok && remote.Kind == llm.Overflow {
+		if failure := w.window.Compact(ctx, true); failure != nil {
+			return reply, cmp.Or(event.Stopped(ctx), history.AsContextError(err, failure))
+		}
+		reply, err = w.callModel(ctx, last)
+	}
+	if err != nil {
+		reply.Message = llm.Message{Role: llm.Assistant, Content: reply.Message.Text(), Model: w.model.Model}
+	}
+	if reply.Message.Content != "" || len(reply.Message.Calls) > 0 {
+		err = cmp.Or(err, w.record(reply.Message))
+	}
+	if text := reply.Message.Text(); text != "" {
+		w.show(event.Event{Kind: event.TextDone, Text: text})
+	}
+	return reply, err
+}
+
+func (w *worker) callModel(ctx context.Context, noCalls bool) (llm.Reply, error) {
+	used, _ := w.history.Used(w.model.Fixed)
+	reply, err := w.model.Chat(ctx, used, true, llm.Request{
+		Model: w.model.Model, System: w.system, Messages: w.history.All(), Tools: w.offered, NoCalls: noCalls,
+		OnText: func(text string) { w.show(event.Event{Kind: event.TextDelta, Text: text}) },
+	})
+	if reply.Usage.Input > 0 {
+		w.history.Measure(reply.Usage.Input)
+	}
+	return reply, err
+}

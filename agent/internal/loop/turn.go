@@ -1,0 +1,210 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"crucible/agent/internal/event"
+	"crucible/agent/internal/history"
+	"crucible/agent/internal/session"
+	"crucible/llm"
+)
+
+// The reasons for which a turn stops.
+const (
+	EndTurn   = "end_turn"
+	MaxSteps  = "max_steps"
+	MaxTokens = "max_tokens"
+)
+
+// A Prompt starts a turn.
+type Prompt struct {
+	Text     string
+	Mentions []string // files to attach, which are read through the gate
+	ReadOnly bool     // offer the read tools only
+	Images   [][]byte // the content of image files
+	// Check is the user's own command. It runs when the model has answered, and the model goes on
+	// while it fails, three times at most. If it fails at the end, the turn's error is check_failed.
+	Check string
+}
+
+// An Outcome is what a turn came to. It is valid after an error too.
+type Outcome struct {
+	Text, StopReason string
+	Denied           []Refusal
+	Done             string   // what was changed and run, if the model used tools and gave no closing labels
+	Unsent           []string // interjected lines that came too late
+	Hints            []string // the flags that would have allowed what was denied
+	Flaw             string   // why Text is no proper answer, if the model refused or only repeated itself
+}
+
+// A Refusal is a call that the gate or the user did not allow, or a command that confinement made fail.
+type Refusal struct {
+	Name   string `json:"name"`
+	Target string `json:"target"`
+}
+
+// A turn is what the main agent, its sub-agents and the front end share while one runs.
+type turn struct {
+	stop context.CancelCauseFunc
+
+	mu       sync.Mutex // guards the fields below
+	typed    []string
+	denied   []Refusal
+	hints    []string
+	activity activity
+}
+
+func (t *turn) noteRefusal(refusal Refusal, hint string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.denied = append(t.denied, refusal); hint != "" {
+		t.hints = appendNew(t.hints, hint)
+	}
+}
+
+func appendNew(list []string, item string) []string {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+// Turn runs one prompt to its answer. After ctx ends it returns within two seconds.
+func (l *Loop) Turn(ctx context.Context, prompt Prompt) (Outcome, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	t := &turn{stop: stop}
+	l.setRunning(t)
+	outcome, err := l.runTurn(ctx, t, prompt)
+	l.setRunning(nil)
+	outcome.Text = l.Config.Mask(outcome.Text)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	outcome.Denied, outcome.Hints, outcome.Unsent = t.denied, t.hints, t.typed
+	if l.Config.Options.Labels && !history.HasLabels(outcome.Text) {
+		outcome.Done = t.activity.String()
+	}
+	return outcome, err
+}
+
+func (l *Loop) runTurn(ctx context.Context, t *turn, prompt Prompt) (outcome Outcome, err error) {
+	if err := l.Models.RequireLogin(); err != nil {
+		return outcome, err
+	}
+	if hub := l.Children.Servers(); hub != nil {
+		hub.Settle(ctx)
+	}
+	w := l.mainWorker(t, prompt.ReadOnly)
+	l.Models.Router().NextTurn()
+	announcement, err := w.chooseModel(ctx, prompt.Text)
+	if err != nil {
+		return outcome, err
+	}
+	prompt.Text = l.Config.Mask(prompt.Text)
+	if err := w.session.BeginTurn(ctx, prompt.Text); err != nil {
+		return outcome, err
+	}
+	defer func() { err = cmp.Or(err, w.endTurn(ctx, outcome, err)) }()
+	l.Models.SetLatest(w.model.Model)
+	l.mu.Lock()
+	l.fixedSize = w.model.Fixed
+	l.mu.Unlock()
+
+	l.Out.Show(event.Event{Kind: event.TurnStarted, Model: w.model.Model, Text: announcement})
+	message := w.messageOf(ctx, prompt)
+	if err := cmp.Or(w.recordNotes(), w.record(message)); err != nil {
+		return outcome, err
+	}
+	if outcome, err = w.answerAndCheck(ctx, prompt.Check); err == nil {
+		w.window.WarnIfFilling(ctx)
+	}
+	return outcome, err
+}
+
+// endTurn runs however a turn ends. What the model has not yet been told waits for the next one.
+func (w *worker) endTurn(ctx context.Context, outcome Outcome, failure error) error {
+	w.notes = nil
+	w.reviewTampering(ctx)
+	for _, note := range w.notes {
+		w.session.Tell(note)
+	}
+	ceiling := w.gate().Ceiling
+	canWrite := w.offers("write_file") || w.offers("edit_file") || w.offers("bash")
+	return w.session.EndTurn(session.Ending{
+		Answer: outcome.Text, Failed: failure != nil, Wrap: w.loop.Children.Wrap,
+		MayOnlyRead: !canWrite || ceiling.Plan || ceiling.Sandbox == "read-only",
+	})
+}
+
+// messageOf reads each mentioned file or folder as the model would, so that the same rules hold.
+func (w *worker) messageOf(ctx context.Context, prompt Prompt) llm.Message {
+	var attached strings.Builder
+	images := slices.Clip(prompt.Images)
+	for i, name := range prompt.Mentions {
+		path, _ := w.gate().Roots.Resolve(name)
+		info, err := os.Stat(path)
+		if err != nil || slices.Index(prompt.Mentions, name) < i { // an address or a handle, or a file named twice
+			continue
+		}
+		c := llm.Call{Name: "read_file"}
+		if info.IsDir() {
+			c.Name = "ls"
+		}
+		c.Arguments, _ = json.Marshal(map[string]string{"path": name})
+		action, err := w.loop.resolve(w.tools, w.offered, c)
+		if result := w.dispatch(ctx, c, action, err); result.Failed {
+			w.loop.Out.Noticef("@%s is not attached", name)
+		} else {
+			fmt.Fprintf(&attached, "\n\n@%s:\n%s", name, result.Text)
+			images = append(images, result.Images...)
+		}
+	}
+	w.repeats = repeats{}
+	w.turn.forgetActivity() // the user made these calls, not the model
+
+	message := llm.Message{Role: llm.User, Content: prompt.Text + attached.String()}
+	message.Images = imagesOf(images, &message.Content)
+	message.Content += w.loop.Prompts.TurnNote(ctx, w.reader())
+	return message
+}
+
+func (l *Loop) setRunning(t *turn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.running = t
+}
+
+// Interject passes a line to the model at its next step. It reports false if no turn is running.
+func (l *Loop) Interject(line string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.running == nil {
+		return false
+	}
+	l.running.mu.Lock()
+	defer l.running.mu.Unlock()
+	l.running.typed = append(l.running.typed, line)
+	return true
+}
+
+// recordTyped moves interjected lines into the main conversation.
+func (w *worker) recordTyped() (err error) {
+	if !w.isMain() {
+		return nil
+	}
+	w.turn.mu.Lock()
+	lines := w.turn.typed
+	w.turn.typed = nil
+	w.turn.mu.Unlock()
+	for _, line := range lines {
+		err = cmp.Or(err, w.record(llm.Message{Role: llm.User, Content: w.loop.Config.Mask(line)}))
+	}
+	return err
+}

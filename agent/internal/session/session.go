@@ -1,0 +1,211 @@
+// Package session opens, closes and rewinds the sessions of one project.
+//
+// One session is current at a time. It owns its file, its history and the work that is pending on
+// them: it is closed only after the post-write hooks and the recap that still add to its record.
+// What a session file holds, and how, is package store's matter.
+package session
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"crucible/agent/internal/config"
+	"crucible/agent/internal/event"
+	"crucible/agent/internal/history"
+	"crucible/agent/internal/hooks"
+	"crucible/llm"
+	"crucible/perm"
+	"crucible/store"
+)
+
+// maxListed bounds List.
+const maxListed = 500
+
+func errNoSessions() error {
+	return event.Fail(event.CodeUsage, "no stored session is opened under --no-session")
+}
+
+// Sessions is safe for concurrent use, but Open and Rewind must not overlap a turn.
+type Sessions struct {
+	life    context.Context
+	config  *config.Config
+	roots   func() perm.Roots
+	hooks   *hooks.Hooks
+	out     *event.Sink
+	closing sync.WaitGroup // the earlier sessions whose hooks are still running
+	recaps  sync.WaitGroup
+
+	mu      sync.Mutex // guards current
+	current *Session
+}
+
+// New starts with a session that is not saved.
+func New(life context.Context, settings *config.Config, roots func() perm.Roots, hooks *hooks.Hooks, out *event.Sink) *Sessions {
+	s := &Sessions{life: life, config: settings, roots: roots, hooks: hooks, out: out}
+	s.current = s.newSession(store.Unsaved(), store.Conversation{})
+	return s
+}
+
+// Current returns the session that turns go to.
+func (s *Sessions) Current() *Session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current
+}
+
+// List returns the project's sessions that can be resumed, the latest first.
+func (s *Sessions) List() ([]store.SessionInfo, error) {
+	if s.config.Options.NoSession {
+		return nil, errNoSessions()
+	}
+	sessions, err := s.config.Project.Sessions(maxListed)
+	return sessions, event.StorageError(err)
+}
+
+// Latest returns the id of the project's latest session, or "".
+func (s *Sessions) Latest() (string, error) {
+	sessions, err := s.config.Project.Sessions(1)
+	if len(sessions) == 0 {
+		return "", event.StorageError(err)
+	}
+	return sessions[0].ID, nil
+}
+
+// Open moves to a stored session, or to a new one if id is empty. If that fails, the present one goes on.
+func (s *Sessions) Open(id string) error {
+	opened, err := s.load(id)
+	if err != nil {
+		return err
+	}
+	state := opened.State()
+	if opened.next = state.Next; state.Status == "busy" { // left by a process that was killed
+		opened.saveState("idle")
+	}
+	s.mu.Lock()
+	previous := s.current
+	s.current = opened
+	s.mu.Unlock()
+	if s.hooks.Writing() {
+		s.closing.Go(func() { s.release(previous) })
+	} else {
+		s.release(previous)
+	}
+	s.hooks.Start(opened.ID, hooks.SessionStart)
+	return nil
+}
+
+func (s *Sessions) load(id string) (*Session, error) {
+	file, past, err := store.Unsaved(), store.Conversation{}, error(nil)
+	switch noSession := s.config.Options.NoSession; {
+	case noSession && id != "":
+		err = errNoSessions()
+	case noSession:
+	case id == "":
+		file, err = s.config.Project.NewSession()
+	default:
+		s.closing.Wait() // it may be the one that is being closed
+		file, past, err = s.config.Project.OpenSession(id)
+	}
+	if past.Damaged > 0 {
+		s.out.Noticef("session %s: skipped %d damaged record(s); the rest has loaded", id, past.Damaged)
+	}
+	return s.newSession(file, past), event.StorageError(err)
+}
+
+// release waits for the post-write hooks, since a rewind needs to know what they left in their files.
+func (s *Sessions) release(session *Session) {
+	s.hooks.AwaitWrites(s.life, "/")
+	if s.config.Options.KeepEmpty {
+		session.Close()
+	} else {
+		session.Discard()
+	}
+}
+
+// Close waits for the pending work, and lets go of the current session.
+func (s *Sessions) Close() {
+	s.closing.Wait()
+	s.recaps.Wait()
+	s.release(s.Current())
+}
+
+// Audit lists every call of a session of this project.
+func (s *Sessions) Audit(id string) ([]store.AuditEntry, error) {
+	entries, damaged, err := s.config.Project.Audit(id)
+	if damaged > 0 {
+		s.out.Noticef("session %s: skipped %d damaged record(s), so calls may be missing", id, damaged)
+	}
+	return entries, err
+}
+
+// A Session is one conversation and its record. It is the guard's journal.
+type Session struct {
+	*store.Session
+	History *history.History
+	owner   *Sessions
+
+	mu    sync.Mutex // guards the fields below
+	next  string     // the next action that the model last named
+	notes []string
+}
+
+func (s *Sessions) newSession(file *store.Session, past store.Conversation) *Session {
+	session := &Session{Session: file, History: new(history.History), owner: s}
+	session.History.Restore(past)
+	return session
+}
+
+// Next returns the next action that the model last named.
+func (s *Session) Next() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.next
+}
+
+func (s *Session) setNext(next string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.next = next
+}
+
+func (s *Session) saveState(status string) {
+	if err := s.SetState(store.State{Status: status, Next: s.Next()}); err != nil {
+		s.owner.out.Noticef("cannot save the session's state: %v", err)
+	}
+}
+
+// Tell keeps a text for the model, which gets it with its next message.
+func (s *Session) Tell(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.notes = append(s.notes, text)
+}
+
+// Notes returns what Tell has kept, and forgets it.
+func (s *Session) Notes() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	notes := s.notes
+	s.notes = nil
+	return notes
+}
+
+// Conversation returns all that the user saw of the session, from before any compaction too.
+func (s *Session) Conversation() ([]llm.Message, error) {
+	messages, err := s.History.All(), error(nil)
+	if s.Saved() {
+		messages, err = s.Transcript()
+	}
+	return history.AsSeen(messages), err
+}
+
+// RememberLine adds a typed line to those that the next REPL can recall.
+func (s *Sessions) RememberLine(line string) {
+	if s.config.Options.NoSession || strings.TrimSpace(line) == "" {
+		return
+	}
+	if err := s.config.Home.Remember(s.config.Mask(line)); err != nil {
+		s.out.Noticef("cannot save the line in the history: %v", err)
+	}
+}
