@@ -51,8 +51,9 @@ demo: build
 	@go run ./agent/e2e/demo ./crucible
 
 # Most black-box tests wait rather than compute, so more run at once than there are cores.
+# The tag shares compiled packages with the binary under test, and make lint runs go vet.
 test:
-	go test -count=1 -parallel 8 ./...
+	go test -count=1 -tags nethttpomithttp2 -vet=off -p 4 -parallel 8 ./...
 
 $(STATICCHECK):
 	GOBIN=$(@D) go install honnef.co/go/tools/cmd/staticcheck@$(STATICCHECK_VERSION)

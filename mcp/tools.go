@@ -29,7 +29,7 @@ func (s *server) fetchTools(ctx context.Context) error {
 
 // Call is CallTool without the images.
 func (h *Hub) Call(ctx context.Context, tool Item, args json.RawMessage) (text string, isError bool, err error) {
-	result, err := h.CallTool(ctx, tool, args)
+	result, err := h.call(ctx, tool, args, 0)
 	return result.Text, result.IsError, err
 }
 
@@ -45,6 +45,10 @@ type Result struct {
 
 // CallTool runs a tool. An error means that no result came.
 func (h *Hub) CallTool(ctx context.Context, tool Item, args json.RawMessage) (Result, error) {
+	return h.call(ctx, tool, args, maxImages)
+}
+
+func (h *Hub) call(ctx context.Context, tool Item, args json.RawMessage, imageLimit int) (Result, error) {
 	s, err := h.server(tool.Server)
 	if err != nil {
 		return Result{}, err
@@ -68,7 +72,7 @@ func (h *Hub) CallTool(ctx context.Context, tool Item, args json.RawMessage) (Re
 	var parts []string
 	var images [][]byte
 	for _, content := range result.Content {
-		if content.image != nil && len(images) < maxImages {
+		if content.image != nil && len(images) < imageLimit {
 			images = append(images, content.image)
 			content.text = strings.Replace(content.text, ", not shown]", "]", 1)
 		}

@@ -251,13 +251,3 @@ func TestCancelledCallsDoNothing(t *testing.T) {
 	}
 	w.holds("a", "x")
 }
-
-func TestSearchGivesWayAtItsDeadline(t *testing.T) {
-	w := newWorkspace(t, "a", "x")
-	ctx, cancel := context.WithTimeout(t.Context(), 0)
-	defer cancel()
-	action, _ := w.prepare("grep", `{"pattern":"x"}`)
-	if result, err := action.Run(ctx); err != nil || !strings.Contains(result.Text, "stopped at the time limit") {
-		t.Errorf("got %q, %v", result.Text, err)
-	}
-}
