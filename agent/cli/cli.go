@@ -4,8 +4,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	xterm "golang.org/x/term"
@@ -33,7 +35,7 @@ func Main(args []string, build Build) int {
 		headless.Fail(err, line.streamJSON)
 		return 1
 	case line.help:
-		fmt.Print(help)
+		fmt.Print(helpFor(line.words, userLanguage()))
 		return 0
 	case line.version:
 		fmt.Println(build.Version)
@@ -61,7 +63,7 @@ func Main(args []string, build Build) int {
 var errReported = usage("failed")
 
 func (l *commandLine) run(ctx context.Context) error {
-	if len(l.words) > 0 {
+	if len(named(l.words)) > 0 {
 		return l.runSubcommand(ctx)
 	}
 	var notices []string
@@ -69,9 +71,10 @@ func (l *commandLine) run(ctx context.Context) error {
 		l.auto, notices = false, []string{"--yolo wins over --auto, which is ignored"}
 	}
 	if !l.auto && !l.hasPrompt && !l.stdin && !l.streamJSON && isTerminal(os.Stdin) && isTerminal(os.Stdout) {
-		return repl.Run(ctx, l.Options, repl.Start{
-			Continue: l.resumeLatest, Pick: l.pick, Session: l.session, Workflow: l.workflow, Yolo: l.yolo, Notices: notices,
-		})
+		return l.runREPL(ctx, notices)
+	}
+	if len(l.words) > 0 {
+		return usage("unknown command %q; without a terminal a prompt goes behind -p, and crucible --help lists the rest", l.words[0])
 	}
 	for _, notice := range notices {
 		headless.Notice(notice)
@@ -79,18 +82,37 @@ func (l *commandLine) run(ctx context.Context) error {
 	return l.runHeadless(ctx)
 }
 
+func (l *commandLine) runREPL(ctx context.Context, notices []string) error {
+	if l.check != "" {
+		return errCheckNeedsRun
+	}
+	err := repl.Run(ctx, l.Options, repl.Start{
+		Continue: l.resumeLatest, Pick: l.pick, Session: l.session, Prompt: strings.Join(l.words, " "),
+		Workflow: l.workflow, Yolo: l.yolo, Notices: notices,
+	})
+	if err != nil {
+		return &agent.Error{Code: agent.Code(err), Err: errors.New(userLanguage().Message(err.Error()))}
+	}
+	return nil
+}
+
 func (l *commandLine) runHeadless(ctx context.Context) error {
 	if l.pick {
 		return usage("--resume needs a terminal to pick from; give it an id, or use --continue")
 	}
 	l.ApproveAll = l.ApproveAll || l.yolo
+	dropped := ""
 	job := headless.Job{
 		Session: l.session, Continue: l.resumeLatest, JSON: l.streamJSON, Strict: l.strict || l.auto, Check: l.check,
+		Dropped: func() string { return dropped },
 		Prompts: func(a *agent.Agent) ([]agent.Prompt, error) {
 			if l.auto || l.workflow != "" {
 				return l.workflowSteps(a)
 			}
-			text, err := l.readPrompt(ctx)
+			text, silent, err := l.joinInputs(ctx)
+			if silent {
+				dropped = "stdin was silent, and was left out; --stdin waits for it"
+			}
 			if err == errNoPrompt && l.yolo && !l.hasPrompt {
 				return l.workflowSteps(a)
 			}

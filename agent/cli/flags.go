@@ -38,7 +38,7 @@ type commandLine struct {
 // switchFor returns what a flag without a value turns on, or nil.
 func (l *commandLine) switchFor(name string) *bool {
 	return map[string]*bool{
-		"--help": &l.help, "-h": &l.help, "--version": &l.version, "-v": &l.version,
+		"--help": &l.help, "--version": &l.version,
 		"--continue": &l.resumeLatest, "--auto": &l.auto, "--yolo": &l.yolo, "--auto-approve": &l.ApproveAll,
 		"--sandbox-net": &l.SandboxNet, "--inspect": &l.Inspect, "--strict": &l.strict, "--stdin": &l.stdin,
 		"--no-session": &l.NoSession, "--json": &l.json, "--yes": &l.yes, "--force": &l.force, "--project": &l.project,
@@ -46,7 +46,10 @@ func (l *commandLine) switchFor(name string) *bool {
 	}[name]
 }
 
-var errUnknownFlag = errors.New("unknown flag")
+var (
+	errUnknownFlag   = errors.New("unknown flag")
+	errCheckNeedsRun = usage("--check needs a run that ends by itself: give a prompt with -p, or run a workflow with --auto")
+)
 
 // set takes a flag with a value.
 func (l *commandLine) set(name, value string) (err error) {
@@ -128,17 +131,30 @@ func parse(args []string) (*commandLine, error) {
 			arg = "--permission-mode=" + arg[2:]
 		}
 		name, value, hasValue := strings.Cut(arg, "=")
+		name = longName(name)
 		if !hasValue && l.switchFor(name) == nil && len(args) > 0 && !isFlag(args[0]) {
 			value, hasValue, args = args[0], true, args[1:]
 		}
 		l.given = append(l.given, name)
 		first = cmp.Or(first, l.apply(name, value, hasValue))
 	}
+	if len(l.words) > 0 && l.words[0] == "help" && (len(l.words) == 1 || len(named(l.words[1:])) > 0) {
+		l.help, l.words = true, l.words[1:]
+	}
 	l.Plan, l.ApproveAll = l.mode == "plan", l.ApproveAll || l.mode == "allow-all"
 	if l.mode != "plan" && l.mode != "allow-all" {
 		l.PermissionMode = l.mode
 	}
 	return l, cmp.Or(first, l.checkCombination())
+}
+
+func longName(name string) string {
+	for _, group := range flagGroups() {
+		if i := slices.IndexFunc(group.flags, func(f flag) bool { return f.short == name }); i >= 0 {
+			return group.flags[i].name
+		}
+	}
+	return name
 }
 
 func (l *commandLine) apply(name, value string, hasValue bool) error {
@@ -181,21 +197,38 @@ func (l *commandLine) checkCombination() error {
 	if l.auto && l.hasPrompt && !l.yolo {
 		return usage("--auto runs a workflow, and takes no prompt; for approve-all use --auto-approve, and for AUTO --model auto")
 	}
-	subcommand := ""
-	if len(l.words) > 0 {
-		subcommand = l.words[0]
+	if l.check != "" && (l.Inspect || l.Plan) {
+		return usage("--check runs a command, which --inspect and plan mode rule out")
 	}
-	for _, own := range []struct{ flag, subcommands string }{
-		{"--json", "models audit"}, {"--yes", "trust"}, {"--force", "rewind skill"},
-		{"--turn", "rewind"}, {"--only", "rewind"}, {"--path", "skill"}, {"--project", "skill"},
-		{"--all", "sessions"}, {"--older-than", "sessions"},
-	} {
-		if owners := strings.Fields(own.subcommands); has(own.flag) && !slices.Contains(owners, subcommand) {
-			return usage("%s belongs to crucible %s; see crucible --help", own.flag, strings.Join(owners, " and crucible "))
+	return l.checkWords()
+}
+
+// checkWords checks the subcommand or the prompt against the flags.
+func (l *commandLine) checkWords() error {
+	family := named(l.words[:min(1, len(l.words))])
+	for _, own := range subcommandFlags() {
+		if !slices.Contains(l.given, own.name) || slices.Contains(flagsOf(family...), own) {
+			continue
 		}
+		var owners []string
+		for _, sub := range subcommands() {
+			if slices.Contains(flagsOf(sub), own) {
+				owners = append(owners, sub.family())
+			}
+		}
+		return usage("%s belongs to crucible %s; see crucible --help", own.name, strings.Join(slices.Compact(owners), " and crucible "))
 	}
-	if subcommand != "" && l.hasPrompt {
-		return usage("unexpected argument %q; put the whole prompt in quotes", subcommand)
+	switch {
+	case len(l.words) == 0:
+	case l.hasPrompt:
+		return usage("unexpected argument %q; put the whole prompt in quotes", l.words[0])
+	case family != nil && l.check != "" && l.words[0] != "workflow":
+		return errCheckNeedsRun
+	case family != nil:
+	case meantSubcommand(l.words) != "":
+		return usage("unknown command %q; did you mean crucible %s?", l.words[0], meantSubcommand(l.words))
+	case l.workflow != "":
+		return usage("--workflow takes no prompt, and %q is no subcommand", l.words[0])
 	}
 	return nil
 }

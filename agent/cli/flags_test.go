@@ -1,10 +1,15 @@
 package cli
 
 import (
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"crucible/agent/internal/text"
+	"crucible/agent/term"
 )
 
 func TestParse(t *testing.T) {
@@ -13,6 +18,11 @@ func TestParse(t *testing.T) {
 		"--allow a --allow=b=c":              func(l *commandLine) bool { return slices.Equal(l.Allow, []string{"a", "b=c"}) },
 		"--resume --yolo":                    func(l *commandLine) bool { return l.pick && l.yolo },
 		"--resume abc":                       func(l *commandLine) bool { return !l.pick && l.session == "abc" },
+		"-c -m x why is it down":             func(l *commandLine) bool { return l.resumeLatest && l.Model == "x" && len(l.words) == 4 },
+		"-r":                                 func(l *commandLine) bool { return l.pick },
+		"-r=abc hello":                       func(l *commandLine) bool { return l.session == "abc" },
+		"help audit":                         func(l *commandLine) bool { return l.help && l.words[0] == "audit" },
+		"help me out":                        func(l *commandLine) bool { return !l.help },
 		"--timeout 90":                       func(l *commandLine) bool { return l.timeout == 90*time.Second },
 		"--timeout 1h5m":                     func(l *commandLine) bool { return l.timeout == 65*time.Minute },
 		"--tools ls,grep --tools glob":       func(l *commandLine) bool { return len(l.Tools) == 3 },
@@ -34,6 +44,12 @@ func TestUsageErrorsNameTheirCause(t *testing.T) {
 		"--model":                         "--model needs a value",
 		"--deny=":                         "--deny",
 		"--tools=,":                       "--tools",
+		"modles":                          "crucible models?",
+		"skil list":                       "crucible skill list?",
+		"version":                         "crucible --version?",
+		"-c -r":                           "cannot be used together",
+		"audit --check x":                 "--check needs",
+		"-p a --inspect --check x":        "--inspect",
 		"--nope":                          "--nope",
 		"--strict=1":                      "--strict",
 		"--permission-mode bold":          "bold",
@@ -49,6 +65,33 @@ func TestUsageErrorsNameTheirCause(t *testing.T) {
 		l, err := parse(strings.Fields(line + " --output-format stream-json"))
 		if err == nil || !strings.Contains(err.Error(), want) || !l.streamJSON {
 			t.Errorf("%s: %v, want %s in the error, as stream-json", line, err, want)
+		}
+	}
+}
+
+func TestHelpMatchesTheParser(t *testing.T) {
+	portuguese := text.Choose("pt", os.Getenv)
+	pages := helpFor(nil, text.Language{}) + helpFor(nil, portuguese)
+	for _, sub := range subcommands() {
+		page := helpFor(strings.Fields(sub.name), text.Language{})
+		if pages += page + helpFor(strings.Fields(sub.name), portuguese); strings.Count(page, "  crucible ") != 1 || !strings.Contains(page, sub.name) {
+			t.Errorf("the help of %s is\n%s", sub.name, page)
+		}
+	}
+	for line := range strings.Lines(pages) {
+		if term.Width(line) > helpWidth+1 {
+			t.Errorf("too wide: %s", line)
+		}
+	}
+	source, err := os.ReadFile("flags.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	names := regexp.MustCompile(`--[a-z][a-z-]+`)
+	parsed, listed := names.FindAllString(string(source), -1), names.FindAllString(pages, -1)
+	for _, name := range slices.Concat(parsed, listed) {
+		if !slices.Contains(parsed, name) || !slices.Contains(listed, name) {
+			t.Errorf("%s is not in both the parser and the help", name)
 		}
 	}
 }

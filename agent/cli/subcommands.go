@@ -14,8 +14,7 @@ import (
 	"crucible/agent"
 	"crucible/agent/acp"
 	"crucible/agent/headless"
-	toolcall "crucible/agent/internal/call"
-	"crucible/agent/internal/tools"
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 	"crucible/perm"
 )
@@ -28,53 +27,45 @@ type call struct {
 }
 
 func (l *commandLine) runSubcommand(ctx context.Context) error {
-	switch {
-	case slices.Equal(l.words, []string{"agent", "stdio"}):
+	subs := named(l.words)
+	sub, name := subs[0], strings.Fields(subs[0].name)
+	n := len(l.words) - len(name)
+	switch fits := n >= sub.min && n <= sub.max && slices.Equal(l.words[:len(name)], name); {
+	case fits && sub.name == "agent stdio":
 		return acp.Serve(ctx, l.Options, os.Stdin, os.Stdout)
-	case len(l.words) == 3 && l.words[0] == "workflow" && l.words[1] == "run":
+	case fits && sub.name == "workflow run":
 		l.workflow = l.words[2]
 		return l.runHeadless(ctx)
+	case !fits || sub.run == nil:
+		var forms []string
+		for _, sub := range subs {
+			forms = append(forms, sub.form(text.Language{}))
+		}
+		return usage("cannot make sense of %q; usage: %s", strings.Join(l.words, " "), strings.Join(forms, " | "))
+	case sub.name == "audit": // the run in question may have broken the project's settings
+		l.Inspect = true
 	}
-	var forms []string
-	for _, sub := range []struct {
-		name, args string
-		min, max   int
-		run        func(call, context.Context) error
-	}{
-		{"models", "[--json]", 0, 0, call.models},
-		{"permissions check", "KIND TARGET", 1, 2, call.check},
-		{"trust", "[--yes]", 0, 0, call.trust},
-		{"audit", "[ID] [--json]", 0, 1, call.audit},
-		{"rewind", "[ID] [--turn N] [--only files|conversation] [--force]", 0, 1, call.rewind},
-		{"skill install", "SOURCE [--path DIR] [--project] [--force]", 1, 1, call.installSkill},
-		{"skill list", "", 0, 0, call.listSkills},
-		{"skill update", "[NAME] [--project]", 0, 1, call.updateSkill},
-		{"skill remove", "NAME [--project]", 1, 1, call.removeSkill},
-		{"workflow list", "", 0, 0, call.listWorkflows},
-		{name: "workflow run", args: "NAME"},
-		{name: "agent stdio"},
-	} {
-		name := strings.Fields(sub.name)
-		if name[0] == l.words[0] {
-			forms = append(forms, strings.TrimSpace("crucible "+sub.name+" "+sub.args))
-		}
-		n := len(l.words) - len(name)
-		if sub.run == nil || n < sub.min || n > sub.max || !slices.Equal(l.words[:len(name)], name) {
-			continue
-		}
-		if sub.name == "audit" { // the run in question may have broken the project's settings
-			l.Inspect = true
-		}
-		a, err := agent.New(l.Options, agent.Front{Show: func(e agent.Event) { headless.Notice(e.Text) }})
-		if err != nil {
-			return err
-		}
-		return sub.run(call{l, a, l.words[len(name):]}, ctx)
+	a, err := agent.New(l.Options, agent.Front{Show: func(e agent.Event) { headless.Notice(e.Text) }})
+	if err != nil {
+		return err
 	}
-	if forms == nil {
-		return usage("unknown command %q; a prompt goes behind -p, and crucible --help lists the rest", l.words[0])
+	return sub.run(call{l, a, l.words[len(name):]}, ctx)
+}
+
+// meantSubcommand returns the subcommand that words are a slip for, or "" if they are a prompt.
+func meantSubcommand(words []string) string {
+	families := []string{"--version"}
+	for _, sub := range subcommands() {
+		families = append(families, sub.family())
 	}
-	return usage("cannot make sense of %q; usage: %s", strings.Join(l.words, " "), strings.Join(forms, " | "))
+	meant := text.Nearest(words[0], families)
+	if len(words) == 1 && !strings.Contains(words[0], " ") {
+		return meant
+	}
+	if len(words) > 1 && slices.ContainsFunc(subcommands(), func(s subcommand) bool { return s.name == meant+" "+words[1] }) {
+		return meant + " " + words[1]
+	}
+	return ""
 }
 
 func (c call) arg(i int) string {
@@ -103,48 +94,6 @@ func (c call) models(ctx context.Context) error {
 		return json.NewEncoder(os.Stdout).Encode(ids)
 	}
 	say(strings.Join(ids, "\n"))
-	return nil
-}
-
-func (c call) check(context.Context) (err error) {
-	request := perm.Request{Kind: perm.Kind(strings.ToLower(c.arg(0))), Target: c.arg(1)}
-	switch request.Kind {
-	case perm.Read, perm.Write:
-		request, err = c.agent.Roots().Request(string(request.Kind)+"_file", request.Kind, request.Target)
-	case perm.Bash:
-		request.Tool = "bash"
-	case perm.Fetch:
-		if !strings.Contains(request.Target, "://") {
-			request.Target = "https://" + request.Target
-		}
-		arguments, _ := json.Marshal(map[string]string{"url": request.Target})
-		var fetch toolcall.Call
-		fetch, err = tools.Fetch().Decode(arguments)
-		request.Tool, request.Target = fetch.Tool, fetch.Target
-	case perm.MCP:
-		if !strings.Contains(request.Target, ":") {
-			return usage("usage: crucible permissions check mcp SERVER:TOOL")
-		}
-		if request.Tool = "mcp__" + strings.Replace(request.Target, ":", "__", 1); strings.HasSuffix(request.Target, ":resources") {
-			request.Tool, request.ReadOnly = "read_mcp_resource", true
-		}
-	case perm.Spawn:
-		request.Tool = "spawn_subagents"
-	default:
-		return usage("unknown kind %q; it is bash, read, write, fetch, mcp or spawn", c.arg(0))
-	}
-	if len(c.args) < 2 && request.Kind != perm.Spawn {
-		return usage("usage: crucible permissions check %s TARGET", c.arg(0))
-	}
-	if c.agent.Untrusted() != "" {
-		headless.Notice(headless.UntrustedNotice)
-	}
-	c.agent.SetApproveAll(c.ApproveAll || c.yolo)
-	verdict := c.agent.Gate().Decide(request)
-	if err != nil { // a run would not get as far as the gate
-		verdict = perm.Verdict{Decision: perm.Deny, Reason: err.Error()}
-	}
-	fmt.Println(verdict.Decision, "-", term.Visible(verdict.Reason))
 	return nil
 }
 
