@@ -48,6 +48,7 @@ type Reply struct {
 	Pieces    []string      // more text, a chunk for each
 	Delay     time.Duration // before each of Pieces
 	Reasoning string
+	Signature string // makes Reasoning a signed block, as Claude's is
 	Calls     []ToolCall
 	Finish    string    // by default "stop", or "tool_calls"
 	Usage     llm.Usage // by default a token for every four bytes

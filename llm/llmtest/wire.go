@@ -131,6 +131,9 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request, reply Reply) {
 	if reply.Reasoning != "" {
 		delta(`"reasoning_content":%s`, marshal(reply.Reasoning))
 	}
+	if reply.Signature != "" {
+		delta(`"thinking_blocks":[{"type":"thinking","thinking":%s,"signature":%s}]`, marshal(reply.Reasoning), marshal(reply.Signature))
+	}
 	if reply.Text != "" {
 		delta(`"content":%s`, marshal(reply.Text))
 	}
