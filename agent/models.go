@@ -4,8 +4,18 @@ import (
 	"context"
 	"time"
 
+	"crucible/agent/internal/models"
 	"crucible/llm/route"
 )
+
+// ErrNoModel is in the error of a turn for which the user must first choose a model.
+var ErrNoModel = models.ErrNoModel
+
+// Effort returns the level of reasoning effort, or "" for the model's own default.
+func (a *Agent) Effort() string { return a.models.Effort() }
+
+// SetEffort takes one of llm.Efforts, or "default". It saves nothing.
+func (a *Agent) SetEffort(level string) error { return a.config.SetEffort(level) }
 
 // Router knows the endpoint's models and prices. SaveLogin replaces it.
 func (a *Agent) Router() *route.Router { return a.models.Router() }
@@ -35,7 +45,7 @@ func (a *Agent) SaveLogin(url, key string) error { return a.models.SaveLogin(url
 // SetModel chooses a model id, or "auto", and saves the choice.
 func (a *Agent) SetModel(id string) error { return a.models.SetModel(id) }
 
-// Costs lists the tokens and the cost of each model used, sub-agents and compaction included.
+// Costs lists the tokens and the cost of each model in the whole session, across resumes.
 func (a *Agent) Costs() []ModelCost { return a.models.Costs() }
 
 // AwaitCatalogue gives prices and windows that are still on their way under a second to arrive.

@@ -15,8 +15,8 @@ import (
 // MaxImageBytes is the size limit of an image. It is 5 MiB in base64, the most that every provider takes.
 const MaxImageBytes = 3840 << 10
 
-// A request holds only the latest images within these limits.
-const maxImages, maxImagesBytes = 20, 16 << 20
+// MaxImagesBytes and maxImages limit the images of one request. The latest are sent.
+const MaxImagesBytes, maxImages = 16 << 20, 20
 
 // An Image is a picture for the model, in the bytes of its file. It is never decoded.
 type Image struct {
@@ -70,7 +70,7 @@ func (x *exchange) withholdImages(messages []wireMessage) {
 				reason = "it is no longer stored"
 			case x.quirks.refusedImages != nil && (*x.quirks.refusedImages)[x.hash(image)]:
 				reason = "the model refused it"
-			case count == maxImages || size+len(image.Data) > maxImagesBytes:
+			case count == maxImages || size+len(image.Data) > MaxImagesBytes:
 				reason = "the request has too many"
 			default:
 				count, size = count+1, size+len(image.Data)

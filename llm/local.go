@@ -162,7 +162,7 @@ func (c *Client) tryStatusRoutes(ctx context.Context, done chan struct{}) {
 			status, err := c.askLocal(ctx, route, nil)
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			if e, ok := err.(*Error); ok && e.Temporary {
+			if e, ok := err.(*Error); ok && e.Temporary && (e.Status == 0 || e.busy) {
 				outage = true
 			}
 			if server == llamaCpp && status.Settings != nil || server != llamaCpp && status.Models != nil {

@@ -39,7 +39,9 @@ func (r Request) CheckPrompt(reply Reply) *Error {
 	counted, window := reply.Usage.Input, r.Local.Window
 	cuts := r.Local.Cuts() && window > 0
 	full := cuts && counted >= window-window/32
-	if !full && (counted == 0 || !cuts && counted < leastCut || counted >= r.leastTokens(counted, cuts)*9/10) {
+	// Some gateways make up a small count. A real cut leaves much, or else a whole window.
+	believable := counted > 0 && (cuts || counted >= leastCut || counted%512 == 0)
+	if !full && (!believable || counted >= r.leastTokens(counted, cuts)*9/10) {
 		return nil
 	}
 	if cuts && r.size() < window { // no token is shorter than a byte

@@ -3,8 +3,11 @@ package store
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
+	"crucible/llm"
 	"crucible/perm"
 	"crucible/store/jsonc"
 )
@@ -37,6 +40,25 @@ type Config struct {
 	KeepSessionsDays int      `json:"keepSessionsDays"`
 	Bell             *bool    `json:"bell"` // true if nil
 	Language         string   `json:"language" want:"\"en\" or \"pt\""`
+
+	API            string           `json:"api" want:"\"chat\" or \"responses\""`
+	Effort         string           `json:"effort"`
+	RetrySec       float64          `json:"retrySec"`
+	Prices         map[string]Price `json:"prices" want:"model ids and their prices, such as {\"ID\": {\"input\": 2, \"output\": 8}}"`
+	IdleTimeoutSet bool             `json:"-"` // IdleTimeoutSec is the file's own
+}
+
+// A Price is in dollars for a million tokens. LoadConfig sees to it that Input and Output are set.
+type Price struct {
+	Input      *float64 `json:"input"`
+	Output     *float64 `json:"output"`
+	CacheRead  *float64 `json:"cacheRead"`
+	CacheWrite *float64 `json:"cacheWrite"`
+}
+
+func (p Price) isWrong() bool {
+	return p.Input == nil || p.Output == nil || slices.ContainsFunc([]*float64{p.Input, p.Output, p.CacheRead, p.CacheWrite},
+		func(usd *float64) bool { return usd != nil && (*usd < 0 || *usd > 10_000) })
 }
 
 // A Server says how to reach an MCP server: by a command or by a URL.
@@ -61,7 +83,7 @@ func (h Home) ConfigPath() string { return h.Path("config.json") }
 
 // LoadConfig returns the file's values over the defaults. The URL and the model have none here.
 func (h Home) LoadConfig() (config Config, warnings []string, err error) {
-	config = Config{MaxSteps: 50, MaxOutputTokens: 32768, IdleTimeoutSec: 120, AutoApprove: true}
+	config = Config{MaxSteps: 50, MaxOutputTokens: 32768, IdleTimeoutSec: 120, RetrySec: 120, AutoApprove: true}
 	path := h.ConfigPath()
 	data, err := readOptional(path)
 	if err != nil {
@@ -70,6 +92,13 @@ func (h Home) LoadConfig() (config Config, warnings []string, err error) {
 	if warnings, err = jsonc.Decode(path, data, &config); err != nil {
 		return config, warnings, err
 	}
+	var given struct{ IdleTimeoutSec *float64 }
+	jsonc.Decode(path, data, &given) // whatever is wrong has been reported above
+	config.IdleTimeoutSet = given.IdleTimeoutSec != nil
+	if config.API == "auto" {
+		config.API = ""
+	}
+	efforts := append(llm.Efforts(), "default")
 	for _, check := range []struct {
 		key, want string
 		ok        bool
@@ -77,6 +106,11 @@ func (h Home) LoadConfig() (config Config, warnings []string, err error) {
 		{"maxSteps", "above zero", config.MaxSteps > 0},
 		{"maxOutputTokens", "above zero", config.MaxOutputTokens > 0},
 		{"idleTimeoutSec", "above zero and below a billion", config.IdleTimeoutSec > 0 && config.IdleTimeoutSec < 1e9},
+		{"retrySec", "from 0 to a billion", config.RetrySec >= 0 && config.RetrySec <= 1e9},
+		{"api", `"chat", "responses" or "auto"`, slices.Contains([]string{"", llm.ChatAPI, llm.ResponsesAPI}, config.API)},
+		{"effort", "one of " + strings.Join(efforts, ", "), config.Effort == "" || slices.Contains(efforts, strings.ToLower(config.Effort))},
+		{"prices", `an "input" and an "output" for each model, from 0 to 10000 dollars a million tokens`,
+			!slices.ContainsFunc(slices.Collect(maps.Values(config.Prices)), Price.isWrong)},
 		{"contextWindow", "above zero", config.ContextWindow >= 0},
 		{"sandbox", `"workspace", "read-only" or "off"`, slices.Contains([]string{"", "workspace", "read-only", "off"}, config.Sandbox)},
 		{"permissionMode", `"look", "work" or "settings"`, slices.Contains([]string{"", "look", "work", "settings"}, config.PermissionMode)},

@@ -143,3 +143,25 @@ func TestDenseText(t *testing.T) {
 		t.Errorf("%d compactions", n)
 	}
 }
+
+func TestSkillIsNamedAfterEachCompaction(t *testing.T) {
+	t.Parallel()
+	w := harness.NewWorld(t, func(r llmtest.Request) llmtest.Reply {
+		switch {
+		case harness.IsSummaryRequest(r):
+			return llmtest.Text("SUMMARY")
+		case strings.HasPrefix(r.Last().Content, "first"):
+			return llmtest.Call("load_skill", `{"name":"deploy"}`)
+		}
+		return llmtest.Reply{Text: "ok", Usage: llm.Usage{Input: 19_000, Output: 1}}
+	})
+	w.Config(`{"contextWindow": 20000}`)
+	w.Write(w.Home+"/skills/deploy/SKILL.md", harness.SkillText("Deploys.", "THE STEPS"))
+	for _, prompt := range strings.Fields("first b c d e f") {
+		w.Run("--continue", "-p", prompt).Succeeded()
+		if sent := harness.Conversation(w.LastRequest()); !strings.Contains(sent, "THE STEPS") {
+			harness.Contains(t, sent, "load_skill again before you rely on one: deploy")
+		}
+	}
+	harness.Lacks(t, harness.Conversation(w.LastRequest()), "THE STEPS")
+}

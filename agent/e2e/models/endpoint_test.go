@@ -28,7 +28,7 @@ func TestEndpointFailures(t *testing.T) {
 		"no such model":   {llmtest.Fail(400, "Invalid model name"), "provider", "crucible models", 1},
 		"a wrong path":    {llmtest.Fail(404, "Not Found"), "provider", "baseUrl", 2},
 		"a sign-in page":  {llmtest.Reply{Status: 200, Body: "<!doctype html><h1>Sign in</h1>"}, "provider", "sign-in page", 1},
-		"an outage":       {llmtest.Fail(503, "down\x1b[2J"), "provider", "try again later", 4},
+		"an outage":       {llmtest.Fail(502, "down\x1b[2J"), "provider", "try again later", 4},
 		"an hour's wait":  {patient, "provider", "3600 s", 1},
 		"too long a text": {llmtest.Fail(400, "prompt is too long"), "context", "larger model", 1},
 	} {
@@ -43,6 +43,18 @@ func TestEndpointFailures(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestBusyEndpoint(t *testing.T) {
+	t.Parallel()
+	busy := llmtest.Fail(503, "Loading model")
+	w := harness.NewWorld(t, llmtest.Sequence(busy, busy, busy, busy, llmtest.Text("ready")))
+	harness.Contains(t, w.Run("-p", "hi").Succeeded().Stderr, "Loading model", "retry 1 in", "retry 4 in")
+
+	w = harness.NewWorld(t, harness.Always(busy))
+	w.Stream("--timeout", "300ms", "-p", "hi").FailedWith("timeout")
+	w.Config(`{"retrySec": 0.1}`)
+	harness.Contains(t, w.Stream("-p", "hi").FailedWith("provider").Message, "retrySec")
 }
 
 func TestSilentEndpoint(t *testing.T) {
@@ -77,7 +89,7 @@ func TestRefusedCapIsLoweredForTheRun(t *testing.T) {
 	}
 }
 
-func TestReasoningStaysInItsTurn(t *testing.T) {
+func TestReasoningIsNeitherShownNorSaved(t *testing.T) {
 	t.Parallel()
 	first := llmtest.Call("ls", "{}")
 	first.Reasoning, first.Text = "private one", "<think>private two</think>Looking."

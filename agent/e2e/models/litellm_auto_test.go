@@ -29,7 +29,7 @@ func (p proxy) testTiers(t *testing.T) {
 	listed := w.Run("models").Succeeded().Stdout
 	harness.Contains(t, listed, "unpriced\n", "embed\n", "deepseek/deepseek-chat\n")
 	harness.Lacks(t, listed, "*")
-	wantCost(t, w.Stream("--model", "unpriced", "-p", "hi").Succeeded().Result(), 0)
+	harness.Contains(t, w.Stream("--model", "unpriced", "-p", "hi").Succeeded().Result().Line, `"costUsd":null`)
 	w.Stream("--model", "unpriced", "--max-cost", "1", "-p", "hi").FailedWith("usage")
 }
 

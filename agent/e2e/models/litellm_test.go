@@ -31,6 +31,8 @@ func TestInteropLiteLLM(t *testing.T) {
 			t.Run("cached cost", func(t *testing.T) { p.testCachedCost(t, model) })
 		})
 	}
+	t.Run("responses", p.testResponses)
+	t.Run("effort and images", p.testEffortAndImages)
 	t.Run("refusals", p.testRefusals)
 	t.Run("tiers", p.testTiers)
 	t.Run("probe", p.testProbe)
@@ -86,8 +88,8 @@ func TestSum(t *testing.T) {
 	if output, err := verify.CombinedOutput(); err != nil {
 		t.Errorf("the repository's test still fails: %s", output)
 	}
-	if marks := strings.Count(string(p.Seen()[1].Body), `"cache_control"`); model == "claude" && marks != 2 {
-		t.Errorf("%d cache marks reached the upstream, want 2", marks)
+	if marks := strings.Count(string(p.Seen()[1].Body), `"cache_control"`); model == "claude" && marks != 3 {
+		t.Errorf("%d cache marks reached the upstream, want 3", marks)
 	}
 }
 
@@ -98,6 +100,36 @@ func repliesIn(r llmtest.Request) (n int) {
 		}
 	}
 	return n
+}
+
+func (p proxy) testResponses(t *testing.T) {
+	w := p.Use(t, func(r llmtest.Request) llmtest.Reply {
+		switch {
+		case !r.Responses:
+			return llmtest.Fail(http.StatusBadRequest, "Function tools with reasoning_effort are not supported for this model. Use /v1/responses.")
+		case r.Last().Role == llm.ToolResult:
+			return llmtest.Reply{Text: "one pixel", Usage: llm.Usage{Input: 5000, Output: 800}}
+		}
+		reply := llmtest.Call("read_file", `{"path":"shot.gif"}`)
+		reply.Reasoning, reply.Usage = "look first", llm.Usage{Input: 5000, Output: 800} // a cent, at mid's prices
+		return reply
+	})
+	w.Write("shot.gif", pixel)
+	result := w.Stream("--model", "mid", "--effort", "low", "--max-cost", "1", "-p", "what is in it?").Succeeded().Result()
+	wantCost(t, result, 0.02)
+	last := p.Seen()[len(p.Seen())-1]
+	if harness.Contains(t, string(last.Body), "sealed:look first", `"effort"`, "prompt_cache_key"); result.Text != "one pixel" || !hasPixel(last) {
+		t.Errorf("got %q after %s", result.Text, last.Body)
+	}
+}
+
+func (p proxy) testEffortAndImages(t *testing.T) {
+	for model, wants := range map[string][]string{"mid": {"reasoning_effort", "data:image/gif;base64,"}, "claude": {`"thinking"`, `"image/gif"`}} {
+		w := p.Use(t, llmtest.Sequence(llmtest.Call("read_file", `{"path":"shot.gif"}`), llmtest.Text("one pixel")))
+		w.Write("shot.gif", pixel)
+		w.Run("--model", model, "--effort", "low", "-p", "what is in it?").Succeeded()
+		harness.Contains(t, string(p.Seen()[0].Body)+string(p.Seen()[1].Body), wants...)
+	}
 }
 
 func (p proxy) testRefusals(t *testing.T) {
@@ -117,7 +149,7 @@ func (p proxy) testRefusals(t *testing.T) {
 func (p proxy) testRateLimit(t *testing.T, model string) {
 	limited := llmtest.Fail(http.StatusTooManyRequests, "Rate limit reached")
 	r := p.Use(t, llmtest.Sequence(limited, limited, llmtest.Text("done"))).Run("--model", model, "-p", "hi").Succeeded()
-	harness.Contains(t, r.Stderr, "429", "retry 1 of 3", "retry 2 of 3")
+	harness.Contains(t, r.Stderr, "429", "retry 1 in", "retry 2 in")
 	if r.Stdout != "done\n" {
 		t.Errorf("stdout: %q", r.Stdout)
 	}

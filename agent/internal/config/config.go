@@ -9,10 +9,12 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
 	"crucible/agent/internal/event"
+	"crucible/llm"
 	"crucible/mcp"
 	"crucible/perm"
 	"crucible/store"
@@ -49,9 +51,11 @@ type Config struct {
 	Home    store.Home
 	Project store.Project
 
-	mu       sync.Mutex // guards the fields below
-	settings store.Config
-	keys     []string
+	mu          sync.Mutex // guards the fields below
+	settings    store.Config
+	keys        []string
+	keySource   string
+	modelChosen bool
 }
 
 // New finds the project and the home. It reads no settings yet, since their warnings need Mask.
@@ -86,13 +90,40 @@ func (c *Config) Load(out *event.Sink) error {
 		return &event.Error{Code: event.CodeConfig, Err: err}
 	}
 	c.Hide(settings.APIKey)
-	settings.BaseURL = strings.TrimSpace(cmp.Or(c.Getenv("CRUCIBLE_BASE_URL"), settings.BaseURL))
-	settings.APIKey = strings.TrimSpace(cmp.Or(c.Getenv("CRUCIBLE_API_KEY"), settings.APIKey))
-	settings.Model = cmp.Or(c.Options.Model, c.Getenv("CRUCIBLE_MODEL"), settings.Model, DefaultModel)
+	keySource, model := c.findEndpoint(&settings), cmp.Or(c.Options.Model, c.Getenv("CRUCIBLE_MODEL"), settings.Model)
+	settings.Model = cmp.Or(model, DefaultModel)
 	settings.MaxSteps = cmp.Or(c.Options.MaxSteps, settings.MaxSteps)
 	settings.Sandbox = cmp.Or(c.Options.Sandbox, settings.Sandbox, "off")
 	c.Hide(settings.APIKey)
-	c.Change(func(s *store.Config) { *s = settings })
+	c.mu.Lock()
+	c.settings, c.keySource, c.modelChosen = settings, keySource, model != ""
+	c.mu.Unlock()
+	return c.SetEffort(cmp.Or(c.Options.Effort, settings.Effort))
+}
+
+// ModelIsChosen reports whether the user has named a model, or AUTO.
+func (c *Config) ModelIsChosen() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.modelChosen
+}
+
+// ChooseModel changes the model for this run.
+func (c *Config) ChooseModel(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.settings.Model, c.modelChosen = id, true
+}
+
+// SetEffort changes the reasoning effort for this run. "default" leaves it to the model.
+func (c *Config) SetEffort(level string) error {
+	if level = strings.ToLower(strings.TrimSpace(level)); level == "default" {
+		level = ""
+	}
+	if level != "" && !slices.Contains(llm.Efforts(), level) {
+		return event.Fail(event.CodeUsage, "%q is no level of effort: use %s or default", level, strings.Join(llm.Efforts(), ", "))
+	}
+	c.Change(func(s *store.Config) { s.Effort = level })
 	return nil
 }
 

@@ -22,13 +22,6 @@ const (
 // smallHistory is a size in bytes that cannot be what fills a window, whatever the endpoint says.
 const smallHistory = 4000
 
-const (
-	summaryRules = "You summarise a coding session, so that an agent can go on with it from your summary alone. Keep: what the user " +
-		"asked for and ruled out; decisions and their reasons; files read or changed, and what matters in them; commands and their " +
-		"results; open errors; what is left to do. Give names, paths and numbers exactly. Write at most %d words, and only the summary."
-	summaryHeading = "The conversation was compacted. This is a summary of it so far; do not redo what it reports as done.\n\n"
-)
-
 var (
 	errNothingToCompact = errors.New("there is nothing to compact yet")
 	errTooFull          = errors.New("too much is left after compacting")
@@ -41,6 +34,7 @@ type Window struct {
 	Owner   Owner
 	Out     *event.Sink
 
+	isLocal      bool // the model runs on a local server
 	cannotShrink bool // a compaction failed in this turn
 }
 
@@ -55,6 +49,7 @@ type Owner interface {
 // MakeRoom runs before each model call, and compacts a window that is nearly full. After a failed
 // summary the turn goes on for as long as the history still fits.
 func (w *Window) MakeRoom(ctx context.Context) error {
+	w.isLocal = w.Model.Local(ctx).Server != ""
 	percent := w.fullness(ctx)
 	if percent < compactAt || w.cannotShrink {
 		w.warnAt(percent)
@@ -65,16 +60,36 @@ func (w *Window) MakeRoom(ctx context.Context) error {
 	case err == nil || err == errNothingToCompact || ctx.Err() != nil:
 		return event.Stopped(ctx)
 	case percent >= 100 || errors.Is(err, errTooFull):
-		return AsContextError(errors.New("the context is full"), err)
+		return w.TooFull(ctx, errors.New("the context is full"), err)
 	}
 	w.cannotShrink = true
 	w.Out.Noticef("the history stays as it was: %v", err)
 	return nil
 }
 
+// used returns the tokens of the next prompt. A local server's window is small, and may be passed
+// without an error, so there whatever it has not counted is reckoned high.
+func (w *Window) used() int {
+	if w.isLocal {
+		return w.History.usedAtMost(w.Model.Fixed)
+	}
+	used, _ := w.History.Used(w.Model.Fixed)
+	return used
+}
+
+// density is how many bytes of the history make a token. Code, numbers and most scripts other than
+// Latin have fewer than prose. No tokenizer has fewer than one, so only a local server is believed in that.
+func (w *Window) density() float64 {
+	bytes, tokens := Size(w.History.All()...), w.used()-w.Model.Fixed/models.CharsPerToken
+	if tokens <= 0 || bytes < tokens && !w.isLocal {
+		return models.CharsPerToken
+	}
+	return min(max(float64(bytes)/float64(tokens), 1), models.CharsPerToken)
+}
+
 // fullness is the percentage of the window that the next prompt takes.
 func (w *Window) fullness(ctx context.Context) int {
-	used, _ := w.History.Used(w.Model.Fixed)
+	used := w.used()
 	percent := func() int { return int(int64(used) * 100 / int64(w.Model.Window())) }
 	if percent() >= warnAt {
 		w.Model.Models.AwaitWindows(ctx) // the real window may be larger than the default
@@ -91,12 +106,13 @@ func (w *Window) warnAt(percent int) {
 	}
 }
 
-// AsContextError explains a full window, unless the cause is one that less context would not mend.
-func AsContextError(full, cause error) error {
+// TooFull explains a full window, unless the cause is one that less context would not mend.
+func (w *Window) TooFull(ctx context.Context, full, cause error) error {
 	if code := event.Code(cause); code != event.CodeContext && code != event.CodeProvider {
 		return cause
 	}
-	return event.Fail(event.CodeContext, "%v; %w. Send less at once, start a new session, choose a larger model, or correct contextWindow", full, cause)
+	return event.Fail(event.CodeContext, "%v; %w. Send less at once, start a new session, choose a larger model, or correct contextWindow; or %s",
+		full, cause, w.Model.Local(ctx).Advice())
 }
 
 // Compact replaces the older history with a summary. Any failure leaves the history as it was.
@@ -115,7 +131,7 @@ func (w *Window) Compact(ctx context.Context, overflowed bool) error {
 		if running := w.Owner.RunningTasks(); running != nil {
 			summary += "\n\nBackground tasks still running:\n" + shorten.To(strings.Join(running, "\n"), 4000)
 		}
-		kept = slices.Concat([]llm.Message{Note(summaryHeading + summary)}, kept)
+		kept = slices.Concat([]llm.Message{Note(summaryHeading + summary + skillsIn(summarised))}, kept)
 		if err := w.checkFit(kept); err != nil {
 			return err
 		}
@@ -137,7 +153,7 @@ func (w *Window) Compact(ctx context.Context, overflowed bool) error {
 func (w *Window) planCompaction(overflowed bool) (summarised, kept []llm.Message, err error) {
 	messages := w.History.All()
 	total := Size(messages...)
-	space := int(float64(w.usableWindow()-w.Model.Fixed/models.CharsPerToken) * w.History.density(w.Model.Fixed))
+	space := int(float64(w.usableWindow()-w.Model.Fixed/models.CharsPerToken) * w.density())
 	if overflowed {
 		space = min(space, max(total, smallHistory))
 	}
@@ -161,45 +177,4 @@ func (w *Window) checkFit(messages []llm.Message) error {
 		return fmt.Errorf("%w: about %d tokens, in a window of %d", errTooFull, tokens, w.Model.Window())
 	}
 	return nil
-}
-
-// summarise sends the messages as plain text, which every route takes without a tool list.
-func (w *Window) summarise(ctx context.Context, messages []llm.Message) (string, error) {
-	text, words := flatten(messages), min(w.Model.Window()/16, 1500)
-	model := w.Model.ForSummary(ctx, len(text)/models.CharsPerToken)
-	limit, density := len(text), w.History.density(w.Model.Fixed)
-	for attempt := 1; ; attempt++ {
-		limit = min(limit, int(float64(w.Model.Models.Window(model))*density*warnAt/100))
-		reply, err := w.Model.Chat(ctx, int(float64(limit+len(summaryRules))/density), false, llm.Request{
-			Model: model, System: fmt.Sprintf(summaryRules, words),
-			Messages: []llm.Message{{Role: llm.User, Content: shorten.To(text, limit) + "\n\nWrite the summary now."}},
-		})
-		summary := strings.TrimSpace(reply.Message.Text())
-		switch {
-		case err != nil && event.Code(err) == event.CodeContext && attempt < 3:
-			limit /= 3
-		case err != nil:
-			return "", fmt.Errorf("the summary failed: %w", err)
-		case summary == "":
-			return "", errors.New("the summary came back empty")
-		default:
-			return summary, nil
-		}
-	}
-}
-
-func flatten(messages []llm.Message) string {
-	var text strings.Builder
-	for _, message := range messages {
-		if message.Role == llm.ToolResult {
-			message.Content = shorten.To(message.Content, 3000)
-		}
-		if content := message.Text(); content != "" {
-			fmt.Fprintf(&text, "%s: %s\n\n", message.Role, content)
-		}
-		for _, call := range message.Calls {
-			fmt.Fprintf(&text, "assistant called %s %s\n\n", call.Name, shorten.To(string(call.Arguments), 1000))
-		}
-	}
-	return text.String()
 }

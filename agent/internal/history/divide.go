@@ -53,10 +53,14 @@ func shrink(turns []llm.Message, prompt, space int) (kept []llm.Message, lost in
 	}
 	// The results that the model is waiting for are cut only if they alone are too much.
 	var waiting []string
-	for _, result := range turns[unseen:] {
-		waiting = append(waiting, result.Content)
+	room := space / 2
+	for i := unseen; i < len(kept); i++ {
+		if len(kept[i].Images)*imageSize > room {
+			kept[i].Images, kept[i].Content = nil, kept[i].Content+"\n[An image is left out here: the context window is too small for it.]"
+		}
+		waiting, room = append(waiting, kept[i].Content), room-Size(llm.Message{Images: kept[i].Images})
 	}
-	for i, short := range shorten.Together(waiting, space/2-len(waiting)*Size(llm.Message{})) {
+	for i, short := range shorten.Together(waiting, room) {
 		kept[unseen+i].Content = short
 	}
 	goal := max(space/2, space/4+min(Size(kept[unseen:]...), space/2))

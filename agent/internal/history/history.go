@@ -22,6 +22,9 @@ const (
 	// message, so these go in the user's role.
 	notePrefix = "[crucible] "
 
+	// imageSize is about what an image takes of a window, in characters.
+	imageSize = 1000 * models.CharsPerToken
+
 	// LostResult is given to a call whose real result never came.
 	LostResult = FailurePrefix + "interrupted: crucible stopped before this call reported back. It was not run again, and may have taken effect in part."
 )
@@ -32,16 +35,16 @@ type History struct {
 	mu       sync.Mutex    // guards the fields below
 	messages []llm.Message // never changed in place, so that a slice once handed out stays true
 	measured int           // tokens of the last prompt, by the endpoint's count; 0 if unknown
-	since    int           // characters added after that prompt
+	counted  int           // how many of the messages that prompt held
 	warned   bool          // that the window is filling up
 }
 
 // Restore replaces the history with a stored conversation.
 func (h *History) Restore(past store.Conversation) {
-	recent := past.Messages[len(past.Messages)-past.Unmeasured:]
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.messages, h.measured, h.since, h.warned = paired(past.Messages), past.Measured, Size(recent...), false
+	h.messages, h.measured, h.warned = withLatestImages(paired(past.Messages)), past.Measured, false
+	h.counted = min(len(past.Messages)-past.Unmeasured, len(h.messages))
 }
 
 // All returns the messages.
@@ -55,27 +58,30 @@ func (h *History) All() []llm.Message {
 func (h *History) Add(message llm.Message) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.messages, h.since = append(h.messages, message), h.since+Size(message)
+	if h.messages = append(h.messages, message); len(message.Images) > 0 {
+		h.messages = withLatestImages(slices.Clone(h.messages))
+	}
 }
 
 // Measure takes the endpoint's count of the prompt that was just sent.
 func (h *History) Measure(tokens int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.measured, h.since = tokens, 0
+	h.measured, h.counted = tokens, len(h.messages)
 }
 
 func (h *History) replace(messages []llm.Message) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.messages, h.measured, h.warned = messages, 0, false
+	h.messages, h.measured, h.counted, h.warned = messages, 0, 0, false
 }
 
-// EndTurn drops the turn's reasoning, and closes any call that a failure left open.
+// EndTurn closes any call that a failure left open. Reasoning stays, as it is part of what the provider has cached.
 func (h *History) EndTurn() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.messages = withoutReasoning(paired(h.messages))
+	h.messages = paired(h.messages)
+	h.counted = min(h.counted, len(h.messages))
 }
 
 // Used returns the tokens of the next prompt. fixed is the size of the system message and the tools.
@@ -85,18 +91,41 @@ func (h *History) Used(fixed int) (tokens, measured int) {
 	if h.measured == 0 {
 		return estimate(fixed, h.messages), 0
 	}
-	return h.measured + h.since/models.CharsPerToken, h.measured
+	return h.measured + estimate(0, h.messages[h.counted:]), h.measured
 }
 
-// density is how many bytes of this history make a token. Code, numbers and most scripts other than
-// Latin have fewer than prose. No tokenizer has fewer than one, so such a count is not believed.
-func (h *History) density(fixed int) float64 {
-	used, _ := h.Used(fixed)
-	bytes, tokens := Size(h.All()...), used-fixed/models.CharsPerToken
-	if tokens <= 0 || bytes < tokens {
-		return models.CharsPerToken
+// usedAtMost is Used, with a high guess for whatever the endpoint has not counted.
+func (h *History) usedAtMost(fixed int) int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	tokens, recent := h.measured, h.messages[h.counted:]
+	if tokens == 0 {
+		tokens, recent = fixed/3, h.messages
 	}
-	return min(float64(bytes)/float64(tokens), models.CharsPerToken)
+	for _, message := range recent {
+		text := message.Content
+		for _, call := range message.Calls {
+			text += string(call.Arguments)
+		}
+		_, most := llm.Tokens(text)
+		tokens += most + (Size(message)-len(text))/models.CharsPerToken
+	}
+	return tokens
+}
+
+// withLatestImages lets go of the images that no request would hold any more. It changes the list, and no message in it.
+func withLatestImages(messages []llm.Message) []llm.Message {
+	room := llm.MaxImagesBytes
+	for i := len(messages) - 1; i >= 0; i-- {
+		images := slices.Clone(messages[i].Images)
+		for j := range images {
+			if room -= len(images[j].Data); room < 0 {
+				images[j].Data = nil
+			}
+		}
+		messages[i].Images = images
+	}
+	return messages
 }
 
 // firstWarning is true once between compactions.
@@ -116,7 +145,7 @@ func estimate(fixed int, messages []llm.Message) int {
 // Size counts characters, with a few for the framing of each message.
 func Size(messages ...llm.Message) (chars int) {
 	for _, message := range messages {
-		chars += 16 + len(message.Content)
+		chars += 16 + len(message.Content) + len(message.Images)*imageSize
 		for _, call := range message.Calls {
 			chars += 16 + len(call.Name) + len(call.Arguments)
 		}
@@ -164,7 +193,9 @@ func isNote(message llm.Message) bool {
 func isPrompt(message llm.Message) bool { return message.Role == llm.User && !isNote(message) }
 
 // AsSeen returns a copy of a conversation without crucible's own words, and with a result for each call.
-func AsSeen(messages []llm.Message) []llm.Message { return slices.DeleteFunc(paired(messages), isNote) }
+func AsSeen(messages []llm.Message) []llm.Message {
+	return withoutReasoning(slices.DeleteFunc(paired(messages), isNote))
+}
 
 // LastTurn returns the messages from the last prompt on, as AsSeen does.
 func (h *History) LastTurn() []llm.Message {

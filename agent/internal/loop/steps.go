@@ -70,24 +70,18 @@ func flawOf(reply llm.Reply) string {
 	return ""
 }
 
-// step makes room, calls the model and records its message. After an overflow it compacts and
-// tries once more. Text that was shown before a failure is recorded too.
+// step calls the model and records its message. Text that was shown before a failure is recorded too.
 func (w *worker) step(ctx context.Context, last bool) (reply llm.Reply, err error) {
 	if err = cmp.Or(w.recordNotes(), w.recordTyped()); err == nil && last {
 		err = w.record(history.Note(noMoreCalls))
 	}
-	if err == nil {
-		err = w.window.MakeRoom(ctx)
-	}
 	if err != nil {
 		return reply, err
 	}
-	reply, err = w.callModel(ctx, last)
-	if remote, ok := errors.AsType[*llm.Error](err); ok && remote.Kind == llm.Overflow {
-		if failure := w.window.Compact(ctx, true); failure != nil {
-			return reply, cmp.Or(event.Stopped(ctx), history.AsContextError(err, failure))
+	if reply, err = w.callInWindow(ctx, last); err != nil {
+		if err = w.model.FallBack(ctx, err); err == nil {
+			reply, err = w.callInWindow(ctx, last)
 		}
-		reply, err = w.callModel(ctx, last)
 	}
 	if err != nil {
 		reply.Message = llm.Message{Role: llm.Assistant, Content: reply.Message.Text(), Model: w.model.Model}
@@ -99,6 +93,29 @@ func (w *worker) step(ctx context.Context, last bool) (reply llm.Reply, err erro
 		w.show(event.Event{Kind: event.TextDone, Text: text})
 	}
 	return reply, err
+}
+
+// callInWindow makes room and calls the model. After an overflow it compacts and tries once more.
+func (w *worker) callInWindow(ctx context.Context, noCalls bool) (llm.Reply, error) {
+	if err := w.window.MakeRoom(ctx); err != nil {
+		return llm.Reply{}, err
+	}
+	reply, err := w.callModel(ctx, noCalls)
+	if !isOverflow(err) {
+		return reply, err
+	}
+	if failure := w.window.Compact(ctx, true); failure != nil {
+		return reply, cmp.Or(event.Stopped(ctx), w.window.TooFull(ctx, err, failure))
+	}
+	if reply, err = w.callModel(ctx, noCalls); isOverflow(err) {
+		err = w.window.TooFull(ctx, errors.New("compacting was not enough"), err)
+	}
+	return reply, err
+}
+
+func isOverflow(err error) bool {
+	remote, ok := errors.AsType[*llm.Error](err)
+	return ok && remote.Kind == llm.Overflow
 }
 
 func (w *worker) callModel(ctx context.Context, noCalls bool) (llm.Reply, error) {

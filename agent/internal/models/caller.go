@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"crucible/agent/internal/config"
 	"crucible/agent/internal/event"
 	"crucible/llm"
-	"crucible/llm/route"
 	"crucible/store"
 )
 
@@ -25,57 +22,38 @@ type Caller struct {
 	Fixed   int            // characters of its system message and its tools
 	Stop    func(error)    // ends the whole turn
 
-	Model string // set by Choose
+	Model     string // set by Choose
+	byDefault bool   // nobody chose Model
 }
 
 // Window returns the window of the caller's model, in tokens.
 func (c *Caller) Window() int { return c.Models.Window(c.Model) }
 
-// Choose sets the model for a prompt, and returns AUTO's announcement if it was AUTO's choice.
-// used is the size of the conversation in tokens.
-func (c *Caller) Choose(ctx context.Context, prompt string, planning bool, used int) (announcement string, err error) {
-	m := c.Models
-	c.Model = m.config.Get().Model
-	if m.IsAuto() {
-		tier := route.Classify(prompt, planning)
-		if c.Model, err = m.Router().Pick(ctx, tier, used); err == nil {
-			announcement = fmt.Sprintf("AUTO: %s → %s", tier, c.Model)
-		} else if ctx.Err() == nil {
-			c.Model = config.DefaultModel
-			m.out.Noticef("AUTO is not available, so %s is used: %v", c.Model, err)
-		}
+// Local returns what a local server says about the caller's model. It asks if that is not yet known.
+func (c *Caller) Local(ctx context.Context) llm.Local {
+	client, _ := c.Models.connection()
+	if local := client.KnownLocal(c.Model); local.Server != "" {
+		return local
 	}
-	return announcement, cmp.Or(event.Stopped(ctx), m.checkPriced(ctx, c.Model))
+	defer c.startWaiting()() // for the model to be loaded
+	return c.Models.askLocal(ctx, c.Model)
 }
 
-// ForSummary returns the model that summarises so many tokens: under AUTO a cheap one.
-func (c *Caller) ForSummary(ctx context.Context, tokens int) string {
-	if m := c.Models; m.IsAuto() {
-		if cheap, err := m.Router().Pick(ctx, route.Fast, tokens); err == nil && m.checkPriced(ctx, cheap) == nil {
-			return cheap
-		}
+func (m *Models) askLocal(ctx context.Context, model string) llm.Local {
+	client, router := m.connection()
+	if router.Known(model).Provider != "" { // LiteLLM has described it
+		return llm.Local{}
 	}
-	return c.Model
+	return client.Local(ctx, model)
 }
 
-// checkPriced refuses a model whose cost --max-cost could not follow.
-func (m *Models) checkPriced(ctx context.Context, model string) error {
-	if m.config.Options.MaxCost == 0 {
-		return nil
+// startWaiting starts the clock that Waiting reads, and returns the function that stops it.
+func (c *Caller) startWaiting() (stop func()) {
+	if !c.Main {
+		return func() {}
 	}
-	router := m.Router()
-	if router.Wait(ctx); router.Priced(model) || ctx.Err() != nil {
-		return event.Stopped(ctx)
-	}
-	// Models asks again after an outage. A wrong key or address is the cause to report, not the price.
-	_, err := router.Models(ctx)
-	if router.Priced(model) || ctx.Err() != nil {
-		return event.Stopped(ctx)
-	}
-	if remote, ok := errors.AsType[*llm.Error](err); ok && (remote.Kind != llm.Provider || remote.Temporary || remote.Status == 0) {
-		return err
-	}
-	return event.Fail(event.CodeUsage, "--max-cost needs a price above zero, and the endpoint gives none for %s; choose another model, or bound the run with --max-turns and --timeout", model)
+	c.Models.waiting.Store(new(time.Now()))
+	return func() { c.Models.waiting.Store(nil) }
 }
 
 // Chat is the one place that calls a model: it keeps to the budget and the output cap, and counts
@@ -86,17 +64,27 @@ func (c *Caller) Chat(ctx context.Context, used int, isHistory bool, request llm
 	}
 	m := c.Models
 	client, router := m.connection()
+	if m.Effort() != "" && router.Known(request.Model).Source == "" {
+		m.AwaitCatalogue(ctx) // it shows in which form the endpoint takes an effort
+	}
 	info, limit := router.Known(request.Model), m.config.Get().MaxOutputTokens
-	request.Provider = info.Provider
+	request.Provider, request.Traits, request.Local = info.Provider, info.Traits, client.KnownLocal(request.Model)
+	request.Effort, request.CacheKey = m.Effort(), c.Session.ID
 	request.MaxTokens = min(limit, cmp.Or(info.MaxOutput, limit), max(m.Window(request.Model)-used, minOutput))
 	request.OnNotice = m.out.Notice
-	streamed := 0
+	streamed, stopWaiting := 0, c.startWaiting()
 	request.OnOutput = func(bytes int) {
+		stopWaiting()
 		streamed += bytes
 		m.ledger.streaming.Add(int64(bytes))
 	}
 	reply, err := client.Chat(ctx, request)
+	stopWaiting()
 	m.ledger.streaming.Add(-int64(streamed))
+	if err == nil {
+		router.Learn(request.Model, reply.Learned)
+		err = c.checkPrompt(ctx, request, &reply)
+	}
 
 	usage := reply.Usage
 	if usage == (llm.Usage{}) && streamed > 0 && m.config.Options.MaxCost > 0 {
@@ -109,10 +97,34 @@ func (c *Caller) Chat(ctx context.Context, used int, isHistory bool, request llm
 	}
 	if remote, ok := errors.AsType[*llm.Error](err); ok && remote.Kind != llm.Overflow {
 		router.Failed(request.Model)
-	} else if ok && remote.Window*CharsPerToken > 2*c.Fixed {
-		m.lowerWindow(request.Model, remote.Window)
+	} else if ok {
+		c.lowerWindow(request.Model, remote.Window)
 	}
 	return reply, cmp.Or(event.Stopped(ctx), err)
+}
+
+// checkPrompt fails if the server cut the prompt. The reply is then no answer to it, and is dropped.
+func (c *Caller) checkPrompt(ctx context.Context, request llm.Request, reply *llm.Reply) error {
+	if request.Local.Server == "" || request.Local.Cuts() { // the request itself may have loaded the model
+		request.Local = c.Models.askLocal(ctx, request.Model)
+	}
+	cut := request.CheckPrompt(*reply)
+	if cut == nil {
+		return nil
+	}
+	c.lowerWindow(request.Model, cmp.Or(cut.Window, reply.Usage.Input))
+	// The prompt filled the window, so the next turn must begin with a compaction.
+	reply.Message, reply.Usage.Input = llm.Message{}, max(reply.Usage.Input, cut.Window)
+	return event.Fail(event.CodeContext, "%v", cut)
+}
+
+// lowerWindow takes a window that the endpoint has stated, unless nothing could be done in it.
+func (c *Caller) lowerWindow(model string, tokens int) {
+	if tokens*CharsPerToken > c.Fixed*3/2 {
+		c.Models.mu.Lock()
+		defer c.Models.mu.Unlock()
+		c.Models.statedWindows[model] = tokens
+	}
 }
 
 func (c *Caller) spend(model string, usage llm.Usage, main bool) {

@@ -10,7 +10,7 @@ import (
 	"crucible/store"
 )
 
-// A Cost is what one model has used since the session was opened.
+// A Cost is what one model has used.
 type Cost struct {
 	Model  string
 	Usage  llm.Usage
@@ -86,14 +86,29 @@ func (l *ledger) reset(prices *route.Router) {
 	l.accounts, l.earlier = nil, spent
 }
 
-// Costs lists the tokens and the cost of each model used, sub-agents and compaction included.
-func (m *Models) Costs() []Cost { return m.ledger.costs(m.Router()) }
+// Costs lists the tokens and the cost of each model in the whole session, with its earlier runs,
+// sub-agents and compactions.
+func (m *Models) Costs() []Cost {
+	m.mu.Lock()
+	session := m.session
+	m.mu.Unlock()
+	var stored ledger
+	if session != nil && session.EachUsage(stored.add) == nil && stored.accounts != nil {
+		return stored.costs(m.Router())
+	}
+	return m.ledger.costs(m.Router())
+}
 
-// Total is the sum of Costs.
+// Total is what has been used since the session was opened.
 func (m *Models) Total() Cost { return m.ledger.total(m.Router()) }
 
 // Streaming estimates the tokens of the replies now arriving, which are not yet in Total.
 func (m *Models) Streaming() int { return int(m.ledger.streaming.Load()) / CharsPerToken }
 
 // Opened starts the ledger of a session that has just been opened.
-func (m *Models) Opened(*store.Session) { m.ledger.reset(m.Router()) }
+func (m *Models) Opened(session *store.Session) {
+	m.ledger.reset(m.Router())
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.session = session
+}

@@ -25,6 +25,7 @@ func (m *Models) connect() error {
 	cache, key := m.config.Home.PriceCache(), strings.TrimSuffix(strings.TrimRight(url, "/"), "/v1")
 	router := route.New(client, route.Options{
 		Overrides: settings.Auto,
+		Prices:    pricesPerToken(settings.Prices),
 		Window:    settings.ContextWindow,
 		Notice:    m.out.Notice,
 		LoadCache: func() []byte { return cache.Load(key) },
@@ -33,9 +34,22 @@ func (m *Models) connect() error {
 	})
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.client, m.router = client, router
+	m.client, m.router, m.standIn, m.statedWindows = client, router, "", map[string]int{}
 	return nil
 }
+
+func pricesPerToken(perMillion map[string]store.Price) map[string]llm.Price {
+	prices := map[string]llm.Price{}
+	for id, p := range perMillion {
+		prices[id] = llm.Price{
+			Input: *p.Input / 1e6, Output: *p.Output / 1e6,
+			CacheRead: *cmp.Or(p.CacheRead, p.Input) / 1e6, CacheWrite: *cmp.Or(p.CacheWrite, p.Input) / 1e6,
+		}
+	}
+	return prices
+}
+
+func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
 
 func (m *Models) newClient(url, key string) (*llm.Client, error) {
 	settings := m.config.Get()
@@ -44,10 +58,14 @@ func (m *Models) newClient(url, key string) (*llm.Client, error) {
 		// A relative path starts at the home: a cloned project must not supply the certificates to trust.
 		caFile = m.config.Resolve(string(m.config.Home), caFile)
 	}
+	var idleTimeout time.Duration
+	if settings.IdleTimeoutSet {
+		idleTimeout = seconds(settings.IdleTimeoutSec)
+	}
 	client, err := llm.New(llm.Config{
 		BaseURL: url, APIKey: key, CAFile: caFile, UserAgent: m.config.UserAgent(),
 		Headers: config.ExpandAll(settings.Headers, m.config.Getenv), ExtraBody: settings.ExtraBody,
-		IdleTimeout: time.Duration(settings.IdleTimeoutSec * float64(time.Second)),
+		IdleTimeout: idleTimeout, RetryFor: seconds(settings.RetrySec), API: settings.API, KeySource: m.config.KeySource(key),
 	})
 	if err != nil {
 		return nil, &event.Error{Code: event.CodeConfig, Err: err}
@@ -108,8 +126,7 @@ func (m *Models) List(ctx context.Context, url, key string) ([]string, error) {
 
 // SaveLogin moves to another endpoint. That holds for this run even if it cannot be saved.
 func (m *Models) SaveLogin(url, key string) error {
-	m.config.Hide(key)
-	m.config.Change(func(s *store.Config) { s.BaseURL, s.APIKey = url, key })
+	m.config.SetLogin(url, key)
 	if err := m.connect(); err != nil {
 		return err
 	}

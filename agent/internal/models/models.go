@@ -10,6 +10,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"crucible/agent/internal/config"
@@ -30,21 +31,24 @@ const (
 
 // Models is safe for concurrent use.
 type Models struct {
-	life   context.Context
-	config *config.Config
-	out    *event.Sink
-	ledger ledger
+	life    context.Context
+	config  *config.Config
+	out     *event.Sink
+	ledger  ledger
+	waiting atomic.Pointer[time.Time]
 
 	mu            sync.Mutex // guards the fields below
 	client        *llm.Client
 	router        *route.Router
-	latest        string         // the real id of the latest turn's model
+	latest        string // the real id of the latest turn's model
+	standIn       string // for the default model, which the endpoint has refused
+	session       *store.Session
 	statedWindows map[string]int // in tokens, as overflow errors gave them
 }
 
 // New checks the endpoint's settings. It contacts nothing before Start.
 func New(life context.Context, settings *config.Config, out *event.Sink) (*Models, error) {
-	m := &Models{life: life, config: settings, out: out, statedWindows: map[string]int{}}
+	m := &Models{life: life, config: settings, out: out}
 	return m, m.connect()
 }
 
@@ -62,6 +66,9 @@ func (m *Models) IsAuto() bool {
 
 // Current returns a real model id. It is empty before AUTO's first choice.
 func (m *Models) Current() string {
+	if !m.config.ModelIsChosen() {
+		return m.defaultModel()
+	}
 	if !m.IsAuto() {
 		return m.config.Get().Model
 	}
@@ -79,26 +86,30 @@ func (m *Models) SetLatest(id string) {
 
 // SetModel chooses a model id, or "auto", and saves the choice.
 func (m *Models) SetModel(id string) error {
-	m.config.Change(func(s *store.Config) { s.Model = id })
+	m.config.ChooseModel(id)
 	m.SetLatest("")
 	return m.config.Home.SaveConfig(store.Setting{Key: "model", Value: id})
 }
 
-// Window returns a model's window in tokens. An overflow error can lower it, as a catalogue can be wrong.
+// Effort returns the level of reasoning effort, or "" for the model's own default.
+func (m *Models) Effort() string { return m.config.Get().Effort }
+
+// Waiting returns when the main agent began to wait for a first token. It is zero at any other time.
+func (m *Models) Waiting() time.Time { return *cmp.Or(m.waiting.Load(), &time.Time{}) }
+
+// Window returns a model's window in tokens. A local server or an overflow error can lower it, as
+// a setting or a catalogue can be wrong.
 func (m *Models) Window(model string) int {
-	window := cmp.Or(m.config.Get().ContextWindow, m.Router().Known(model).Window, defaultWindow)
+	client, router := m.connection()
+	local := client.KnownLocal(model).Window
+	window := cmp.Or(m.config.Get().ContextWindow, local, router.Known(model).Window, defaultWindow)
+	window = min(window, cmp.Or(local, window))
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if stated, ok := m.statedWindows[model]; ok {
 		return min(window, stated)
 	}
 	return window
-}
-
-func (m *Models) lowerWindow(model string, tokens int) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.statedWindows[model] = tokens
 }
 
 // AwaitWindows gives the catalogue a moment to name the real windows, unless the user has set one.
