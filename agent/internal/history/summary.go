@@ -73,6 +73,10 @@ func skillsIn(messages []llm.Message) string {
 		if _, earlier, found := strings.Cut(message.Content, lostSkills); found && isNote(message) {
 			names = append(names, strings.Split(earlier, ", ")...)
 		}
+		if rest, invoked := strings.CutPrefix(message.Content, "Follow this skill now.\nSkill "); invoked {
+			name, _, _ := strings.Cut(rest, ",")
+			names = append(names, name)
+		}
 		for _, call := range message.Calls {
 			var skill struct{ Name string }
 			if call.Name == "load_skill" && json.Unmarshal(call.Arguments, &skill) == nil && len(skill.Name) <= 100 {

@@ -69,15 +69,9 @@ func (c *Caller) FallBack(ctx context.Context, failure error) error {
 	m := c.Models
 	ids := slices.DeleteFunc(m.chatModels(ctx), func(id string) bool { return id == c.Model })
 	if len(ids) != 1 {
-		choices := "It lists no other chat model by name"
-		if len(ids) > maxListed {
-			ids = append(ids[:maxListed], fmt.Sprintf("and %d more (see `crucible models`)", len(ids)-maxListed))
-		}
-		if len(ids) > 0 {
-			choices = "It has " + strings.Join(ids, ", ")
-		}
 		return cmp.Or(event.Stopped(ctx), event.Fail(event.CodeProvider,
-			"%w, and the endpoint does not serve the default, %s: choose one with --model or /model. %s", ErrNoModel, c.Model, choices))
+			"%w, and the endpoint does not serve the default, %s: choose one from `crucible models` with --model or /model. It has %d chat models: %s",
+			ErrNoModel, c.Model, len(ids), strings.Join(ids[:min(len(ids), maxListed)], ", ")))
 	}
 	m.out.Noticef("the endpoint does not serve the default model %s, so its only chat model is used: %s", c.Model, ids[0])
 	c.Model = ids[0]
