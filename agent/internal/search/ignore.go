@@ -80,3 +80,13 @@ func (t Tree) inherited() (rules []rule, names []string) {
 	}
 	return rules, names
 }
+
+// Ignores returns a test of paths against .gitignore texts, one for each folder from a root down.
+// The test takes the names that lead from that root to a file or a folder.
+func Ignores(texts []string) func(names []string, folder bool) bool {
+	var rules []rule
+	for depth, text := range texts {
+		rules = append(rules, parseIgnore(text, depth)...)
+	}
+	return func(names []string, folder bool) bool { return ignored(rules, names, folder) }
+}
