@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -28,6 +29,7 @@ type Status struct {
 	Priced             bool
 	Tasks              []string // running in the background, as "t1: make"
 	Mode               perm.Mode
+	Waiting            time.Time // since when the model has been silent; zero if no request waits for its first token
 }
 
 // Status never waits.
@@ -37,7 +39,7 @@ func (a *Agent) Status() Status {
 		SessionID: session.ID, Project: a.config.Project.Root, Turns: session.Turns(), Next: session.Next(),
 		Model: model, Auto: a.models.IsAuto(), Used: a.loop.Used(), Window: a.models.Window(model),
 		Plan: gate.Ceiling.Plan, ApproveAll: gate.ApproveAll, Mode: gate.Mode, Tasks: a.children.Tasks.Running(),
-		Usage: total.Usage, Streaming: a.models.Streaming(), Cost: total.USD, Priced: total.Priced,
+		Usage: total.Usage, Streaming: a.models.Streaming(), Cost: total.USD, Priced: total.Priced, Waiting: a.models.Waiting(),
 	}
 }
 
@@ -46,7 +48,10 @@ type Setting struct{ Name, Value string }
 
 // Settings lists what is in force. The key is not shown.
 func (a *Agent) Settings() []Setting {
-	config, key := a.config.Get(), "none"
+	config, key, idle := a.config.Get(), "none", "not set"
+	if config.IdleTimeoutSet {
+		idle = fmt.Sprint(config.IdleTimeoutSec)
+	}
 	if config.APIKey != "" {
 		key = "set"
 	}
@@ -57,7 +62,10 @@ func (a *Agent) Settings() []Setting {
 		{"model", config.Model},
 		{"maxSteps", strconv.Itoa(config.MaxSteps)},
 		{"maxOutputTokens", strconv.Itoa(config.MaxOutputTokens)},
-		{"idleTimeoutSec", strconv.FormatFloat(config.IdleTimeoutSec, 'f', -1, 64)},
+		{"idleTimeoutSec", idle},
+		{"retrySec", fmt.Sprint(config.RetrySec)},
+		{"api", cmp.Or(config.API, "auto")},
+		{"effort", cmp.Or(config.Effort, "not set")},
 		{"contextWindow", strconv.Itoa(a.Status().Window)},
 		{"sandbox", config.Sandbox},
 		{"autoApprove", strconv.FormatBool(config.AutoApprove)},

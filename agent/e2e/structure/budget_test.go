@@ -13,10 +13,12 @@ import (
 	"crucible/agent/e2e/internal/harness"
 )
 
-// The budgets count every line, comments included, of the files for all systems.
+// The budgets count every line, comments and blank ones included: the kernel's in the files for all
+// systems, and the others in the files that go into the linux/amd64 binary.
 const (
 	kernelBudget = 4000 // one day's reading
 	binaryBudget = 36_000
+	wiringBudget = 600 // package agent
 )
 
 // kernel names what an auditor reads first. A name that ends in a slash stands for all below it.
@@ -83,14 +85,14 @@ func TestKernelFitsItsBudget(t *testing.T) {
 
 func TestBinaryFitsItsBudget(t *testing.T) {
 	t.Parallel()
-	byFolder, total := map[string]int{}, 0
-	for file, lines := range countLines(t) {
-		byFolder[path.Join(module, path.Dir(file))] += lines
-	}
+	total := 0
 	for _, pkg := range list(t).inBinary() {
-		lines := byFolder[pkg.ImportPath]
-		if lines == 0 {
-			t.Errorf("found no source of %s", pkg.ImportPath)
+		lines := 0
+		for _, text := range pkg.sources(t) {
+			lines += strings.Count(text, "\n")
+		}
+		if lines == 0 || shortPath(pkg.ImportPath) == "agent" && lines >= wiringBudget {
+			t.Errorf("%s has %d lines", pkg.ImportPath, lines)
 		}
 		total += lines
 		t.Logf("%5d %s", lines, shortPath(pkg.ImportPath))

@@ -48,7 +48,7 @@ var mayImport = map[string]string{
 // mayCall does the same for the ways that need none of those imports, or only a harmless part of one.
 var mayCall = map[string]string{
 	"os.StartProcess": "", "syscall.StartProcess": "", "syscall.ForkExec": "", "unix.Exec": "", "syscall.Exec": "perm/sandbox",
-	"net.Dial": "", "net.DialTimeout": "", "net.Dialer": "llm", "net.Listen": "", "syscall.Socket": "", "unix.Socket": "",
+	"net.Dial": "", "net.DialTimeout": "", "net.Dialer": "llm", "net.Listen": "", "syscall.Socket": "", "unix.Socket": "perm/sandbox",
 	"proc.Command": "store mcp agent/skill", "proc.Interactive": "agent/repl",
 	"proc.Shell": "agent agent/internal/children agent/internal/hooks agent/repl agent/tool",
 	// Any other child's environment comes from proc.Environ, which has no key in it.

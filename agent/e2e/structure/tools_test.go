@@ -16,7 +16,7 @@ const withoutIO = `bufio bytes cmp context crypto/sha256 encoding/binary encodin
 // TestToolsCanDoNoIO follows the imports of the tools through all of our own packages.
 func TestToolsCanDoNoIO(t *testing.T) {
 	t.Parallel()
-	listed, effects := list(t), readEffects(t)
+	listed, effects := list(t), "\n"+strings.Join(readGolden(t, effectsFile), "\n")
 	reached := []string{module + "/agent/internal/tools"}
 	for i := 0; i < len(reached); i++ {
 		pkg := reached[i]

@@ -1,6 +1,8 @@
 package turns
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -28,9 +30,10 @@ func TestDeniedFilesAreNeverLoaded(t *testing.T) {
 		w := harness.NewWorld(t, harness.CallsInOrder(`load_skill {"name": "a"}`))
 		w.Write(c.target, c.content)
 		if target := w.Path(c.target); c.link != "" {
-			if !strings.Contains(c.link[strings.LastIndex(c.link, "/")+1:], ".") { // a link to the file's folder
-				target = target[:strings.LastIndex(target, "/")]
+			if filepath.Ext(c.link) == "" { // a link to the file's folder
+				target = filepath.Dir(target)
 			}
+			os.MkdirAll(filepath.Dir(w.Path(c.link)), 0o755)
 			w.Link(c.link, target)
 		}
 		sent := func(args ...string) bool {

@@ -95,8 +95,9 @@ func TestLoopsAreWarnedThenEnded(t *testing.T) {
 		if len(results) != 5 || r.Result().StopReason != "max_steps" {
 			t.Fatalf("%d results: %s", len(results), r.Stdout)
 		}
-		harness.Lacks(t, results[1].Output, "Warning")
-		harness.Contains(t, results[2].Output, "Warning")
+		requests := w.Server.Requests()
+		harness.Lacks(t, harness.Conversation(requests[2]), "Warning")
+		harness.Contains(t, requests[3].Last().Content, "[crucible] Warning")
 	}
 }
 

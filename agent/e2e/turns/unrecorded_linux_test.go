@@ -18,10 +18,8 @@ func TestTheTurnEndsAtTheFirstRecordThatFails(t *testing.T) {
 	run := func(limit int) (w *harness.World, r harness.Run) {
 		pid := make(chan int, 1)
 		w = harness.NewWorld(t, harness.CallsThenAnswer(2, func(int) llmtest.Reply {
-			select {
-			case id := <-pid:
+			if id, first := <-pid; first {
 				unix.Prlimit(id, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: uint64(limit), Max: uint64(limit)}, nil)
-			default:
 			}
 			return harness.Shell(fmt.Sprintf("echo >> ran # %d", len(w.Server.Requests())))
 		}))
@@ -30,6 +28,7 @@ func TestTheTurnEndsAtTheFirstRecordThatFails(t *testing.T) {
 		cmd := w.Command("-p", "go", "--auto-approve", "--output-format", "stream-json")
 		wait := w.Start(cmd)
 		pid <- cmd.Process.Pid
+		close(pid)
 		return w, wait()
 	}
 	w, r := run(1 << 30)

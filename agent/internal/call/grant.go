@@ -63,6 +63,7 @@ type Report struct {
 	State          State
 	Script, TaskID string
 	Output         string
+	Last           string                           // the last lines of the whole output, for the user
 	Lines          int                              // of the whole output
 	File           func() (path string, whole bool) // keeps the raw output for the user
 	Status         string

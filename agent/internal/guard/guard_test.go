@@ -87,10 +87,16 @@ var methodsOf = map[string]func(context.Context, call.Grant) (refused bool){
 		g.Walk(ctx, search.Glob{}, func(search.Source) { found = true })
 		return !found
 	},
-	"Start": func(ctx context.Context, g call.Grant) bool { _, err := g.Start(ctx, call.Wait{}); return err == errNotGranted },
-	"Await": func(ctx context.Context, g call.Grant) bool { _, err := g.Await(ctx, call.Wait{}); return err == errNotGranted },
-	"Get":   func(ctx context.Context, g call.Grant) bool { _, err := g.Get(ctx); return err == errNotGranted },
-	"Text":  func(ctx context.Context, g call.Grant) bool { _, err := g.Text(ctx); return err == errNotGranted },
+	"Start": func(ctx context.Context, g call.Grant) bool {
+		_, err := g.Start(ctx, call.Wait{})
+		return err == errNotGranted
+	},
+	"Await": func(ctx context.Context, g call.Grant) bool {
+		_, err := g.Await(ctx, call.Wait{})
+		return err == errNotGranted
+	},
+	"Get":  func(ctx context.Context, g call.Grant) bool { _, err := g.Get(ctx); return err == errNotGranted },
+	"Text": func(ctx context.Context, g call.Grant) bool { _, err := g.Text(ctx); return err == errNotGranted },
 }
 
 func TestAGrantServesOneOperationUntilItsCallEnds(t *testing.T) {
@@ -113,7 +119,10 @@ func TestAGrantServesOneOperationUntilItsCallEnds(t *testing.T) {
 				return call.Result{}, nil
 			}
 			s.do(c)
-			c.Run = func(_ context.Context, grant call.Grant) (call.Result, error) { kept = grant; return call.Result{}, nil }
+			c.Run = func(_ context.Context, grant call.Grant) (call.Result, error) {
+				kept = grant
+				return call.Result{}, nil
+			}
 			if s.do(c); !try(t.Context(), kept) {
 				t.Errorf("operation %d: %s worked after the call", op, name)
 			}

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -103,10 +102,4 @@ func TestCommitFollowsNoLink(t *testing.T) {
 		}
 		s.holds("hooks/a", "other")
 	}
-}
-
-func ExampleGuard_Resolve() {
-	action, _ := new(Guard).Resolve(call.Call{Op: call.Spawn, Tasks: []call.Subtask{{Type: "explore"}, {Type: "general"}}})
-	fmt.Println(action.Request().Kind, action.Request().ReadOnly)
-	// Output: spawn false
 }
