@@ -34,8 +34,8 @@ func TestRepair(t *testing.T) {
 		{Role: llm.ToolResult, CallID: "b", Content: "repeat"},
 		{Role: llm.ToolResult, CallID: "a"},
 	}})
-	want := "[{assistant  [{read_file {} a} {ls {} b} {unnamed {} c}] } {tool (no output) [] a} {tool second [] b} " +
-		"{tool Interrupted: this call has no result, and may or may not have run. [] c} {user typed meanwhile [] }]"
+	want := "[{assistant  [{read_file {} a} {ls {} b} {unnamed {} c}]  } {tool (no output) [] a } {tool second [] b } " +
+		"{tool Interrupted: this call has no result, and may or may not have run. [] c } {user typed meanwhile []  }]"
 	if got := fmt.Sprint(server.Requests()[0].Messages); err != nil || got != want {
 		t.Errorf("got  %s, %v\nwant %s", got, err, want)
 	}

@@ -53,7 +53,7 @@ func parseResponses(body []byte) (Request, error) {
 		case "function_call_output":
 			r.Messages = append(r.Messages, Message{Role: llm.ToolResult, Content: string(item.Output), CallID: item.CallID})
 		default:
-			r.Messages = append(r.Messages, Message{Role: item.Role, Content: string(item.Content)})
+			r.Messages = append(r.Messages, newMessage(item.Role, item.Content))
 		}
 	}
 	return r, cmp.Or(err, checkHistory(r.Messages))

@@ -2,6 +2,7 @@ package llmtest
 
 import (
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,16 @@ type Message struct {
 	Role, Content string
 	Calls         []ToolCall
 	CallID        string
+	Note          string // what crucible says about the turn at the end of a prompt, which Content then lacks
+}
+
+// newMessage parts a prompt from its note.
+func newMessage(role string, text content) Message {
+	m := Message{Role: role, Content: string(text)}
+	if i := strings.LastIndex(m.Content, "\n\n[crucible] This turn:\n"); i >= 0 && role == llm.User {
+		m.Content, m.Note = m.Content[:i], m.Content[i+2:]
+	}
+	return m
 }
 
 // Last returns the last message.

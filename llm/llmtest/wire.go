@@ -59,7 +59,8 @@ func ParseRequest(body []byte) (Request, error) {
 		r.Tools = append(r.Tools, tool.Function.Name)
 	}
 	for _, m := range wire.Messages {
-		message := Message{Role: m.Role, Content: string(m.Content), CallID: m.CallID}
+		message := newMessage(m.Role, m.Content)
+		message.CallID = m.CallID
 		for _, call := range m.Calls {
 			message.Calls = append(message.Calls, ToolCall{call.Function.Name, call.Function.Arguments, call.ID})
 		}
@@ -78,7 +79,7 @@ func checkHistory(messages []Message) error {
 		switch {
 		case m.Role == "system" && i > 0:
 			return fmt.Errorf("message %d: the system message must come first", i)
-		case m.Content == "" && len(m.Calls) == 0:
+		case m.Content+m.Note == "" && len(m.Calls) == 0:
 			return fmt.Errorf("message %d is empty", i)
 		case m.Role == llm.ToolResult && answered < 0:
 			return fmt.Errorf("message %d: a result with no call", i)

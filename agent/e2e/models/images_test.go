@@ -34,6 +34,6 @@ func TestImagesOutliveAResumeAndARefusal(t *testing.T) {
 			t.Errorf("no image went by %s: %s", api, w.LastRequest().Body)
 		}
 		harness.Contains(t, w.Run("--model", "blind", "--continue", "-p", "again").Succeeded().Stderr, "does not take images")
-		harness.Contains(t, harness.Conversation(w.LastRequest()), "An image is left out")
+		harness.Contains(t, string(w.LastRequest().Body), "An image is left out")
 	}
 }

@@ -62,7 +62,7 @@ func TestRolesAlternateAfterAFailureAndACompaction(t *testing.T) {
 			return llmtest.Text("SUMMARY")
 		case r.Last().Role == llm.ToolResult:
 			return llmtest.Fail(400, "broken")
-		case strings.Contains(r.Last().Content, "look"):
+		case r.Last().Content == "look":
 			return llmtest.Call("ls", "{}")
 		}
 		return llmtest.Reply{Text: "fine", Usage: llm.Usage{Input: 19_000, Output: 1}}

@@ -22,6 +22,9 @@ const (
 	// message, so these go in the user's role.
 	notePrefix = "[crucible] "
 
+	// TurnNoteMarker starts what crucible adds to the end of a prompt.
+	TurnNoteMarker = "\n\n" + notePrefix + "This turn:\n"
+
 	// imageSize is about what an image takes of a window, in characters.
 	imageSize = 1000 * models.CharsPerToken
 
@@ -194,7 +197,13 @@ func isPrompt(message llm.Message) bool { return message.Role == llm.User && !is
 
 // AsSeen returns a copy of a conversation without crucible's own words, and with a result for each call.
 func AsSeen(messages []llm.Message) []llm.Message {
-	return withoutReasoning(slices.DeleteFunc(paired(messages), isNote))
+	seen := withoutReasoning(slices.DeleteFunc(paired(messages), isNote))
+	for i, message := range seen {
+		if end := strings.LastIndex(message.Content, TurnNoteMarker); end >= 0 && isPrompt(message) {
+			seen[i].Content = message.Content[:end]
+		}
+	}
+	return seen
 }
 
 // LastTurn returns the messages from the last prompt on, as AsSeen does.
