@@ -16,8 +16,7 @@ import (
 
 func isEffect(entry string) bool { return strings.HasPrefix(entry, "effect") }
 
-// Each step of the journal fails in turn. No effect may follow, and but for a snapshot or a
-// checkpoint, which only refuse their own call, the turn must stop.
+// Each step of the journal fails in turn. No effect may follow, and the turn must stop.
 func TestNothingRunsAfterAFailedRecord(t *testing.T) {
 	const later = "effect: hook PostToolUse"
 	for _, c := range []struct {
@@ -57,8 +56,7 @@ func TestNothingRunsAfterAFailedRecord(t *testing.T) {
 			if !slices.Contains(log, "effect: commit") {
 				s.holds("f", "old")
 			}
-			if refusesOnly := step == "snapshot" || step == "checkpoint"; refusesOnly && !outcome.Failed ||
-				!refusesOnly && event.Code(outcome.Stop) != event.CodeStorage {
+			if event.Code(outcome.Stop) != event.CodeStorage {
 				t.Errorf("%q: step %d, %s, failed, and the outcome is %+v", c.want, failAt, step, outcome)
 			}
 		}

@@ -72,7 +72,7 @@ func (j *job) execute(ctx context.Context) (err error) {
 	j.guard.Hooks.AwaitWrites(ctx, "/")
 	if j.call.Op == call.Bash && j.confine != perm.Look || j.call.Op == call.Task && j.guard.Policy.Gate().Mode != perm.Look {
 		if j.afterCommand, err = j.caller.Journal.BeforeCommand(ctx); err != nil {
-			return fmt.Errorf("nothing was run, as the files could not be saved for rewind: %w", j.stopIfDiskFull(err))
+			return fmt.Errorf("nothing was run, as the files could not be saved for rewind: %w", j.stopIfUnrecorded(err))
 		}
 	}
 	if err := j.stopIfUnrecorded(j.caller.Journal.Sync()); err != nil {

@@ -84,7 +84,7 @@ func (j *job) write(ctx context.Context) error {
 		return j.cannot(err)
 	}
 	if err := journal.BeforeWrite(path, d.text, d.appends && d.old.Exists); err != nil {
-		return fmt.Errorf("nothing was written, as the old content could not be saved for rewind: %w", j.stopIfDiskFull(err))
+		return fmt.Errorf("nothing was written, as the old content could not be saved for rewind: %w", j.stopIfUnrecorded(err))
 	}
 	if err := cmp.Or(j.stopIfUnrecorded(journal.Sync()), event.Interrupted(ctx)); err != nil {
 		return err
