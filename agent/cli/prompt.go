@@ -24,11 +24,6 @@ var errNoPrompt = usage("there is no prompt; give one with -p PROMPT, --prompt-f
 // errSilent is what readInput returns when its patience has run out.
 var errSilent = errors.New("stdin was silent for 3 s and is left out; --stdin waits for it")
 
-func (l *commandLine) readPrompt(ctx context.Context) (string, error) {
-	prompt, _, err := l.joinInputs(ctx)
-	return prompt, err
-}
-
 // joinInputs joins the prompt of the command line and piped input. dropped reports that stdin was
 // left out for its silence.
 func (l *commandLine) joinInputs(ctx context.Context) (prompt string, dropped bool, err error) {

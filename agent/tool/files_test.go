@@ -119,15 +119,17 @@ func TestFileToolDefinitionsAreSmall(t *testing.T) {
 
 func TestReadFile(t *testing.T) {
 	w := newWorkspace(t, "a", "\uFEFFone\r\np\xE3o\n\nlast", "empty", "", "bin", "ELF\x00", "wide", "\xFF\xFEa\x00", "d/são josé", "x\n")
-	w.gives("read_file", `{"path":"a"}`, "1\tone\n2\tpão\n3\t\n4\tlast")
-	w.gives("read_file", `{"path":"a","offset":2,"limit":1}`, "2\tpão\n[cut: lines 2-2 of 4. Use offset=3 for more]")
+	const foreign = "\n[the file is not UTF-8, and its encoding is unknown: it is shown as Latin-1, which may be wrong]"
+	w.gives("read_file", `{"path":"a"}`, "1\tone\n2\tpão\n3\t\n4\tlast"+foreign)
+	w.gives("read_file", `{"path":"a","offset":2,"limit":1}`, "2\tpão"+foreign+"\n[cut: lines 2-2 of 4. Use offset=3 for more]")
 	w.gives("read_file", `{"path":"a","offset":4,"limit":1}`, "4\tlast")
 	w.gives("read_file", `{"path":"a","offset":"4","limit":1.0}`, "4\tlast")
 	w.gives("read_file", `{"path":"a","offset":4,"limit":1e30}`, "4\tlast")
 	w.says("read_file", `{"path":"a","offset":"four"}`, "error: ", `"offset" has the wrong type`)
 	w.gives("read_file", `{"path":"empty"}`, "[the file is empty]")
 	w.says("read_file", `{"path":"a","offset":9}`, "error: ", "it has 4 lines")
-	w.says("read_file", `{"path":"a","offset":-1}`, "error: ", "negative")
+	w.gives("read_file", `{"path":"a","offset":-1}`, "4\tlast")
+	w.says("read_file", `{"path":"a","limit":-1}`, "error: ", "negative")
 	w.says("read_file", `{"path":"bin"}`, "binary file of 4 bytes")
 	w.says("read_file", `{"path":"wide"}`, "UTF-16")
 	w.says("read_file", `{"path":"d"}`, "directory")
@@ -197,9 +199,10 @@ func TestListAndSearch(t *testing.T) {
 		"a.go", "1\nhit\n3\n4\n5\nHit\r\n", "a/b.txt", "\uFEFFhit p\xE3o", "../other/c.go", "hit")
 	w.must(os.Symlink("../other", w.path("link")))
 	const hidden, ignored = "\n[1 file hidden by a permission rule]", "\n[.gitignore excluded 1 path; to search one, give it as path]"
-	w.gives("ls", `{}`, ".git/\n.gitignore\na/\na.go\nbin\nlink -> ../other\nout/"+hidden)
+	w.gives("ls", `{}`, ".git/\n.gitignore\t5\na/\na.go\t17\nbin\t4\nlink -> ../other\nout/"+hidden)
 	w.says("ls", `{"path":"a.go"}`, "not a folder")
-	w.gives("grep", `{"pattern":"^hit"}`, "a.go:2:hit\na/b.txt:1:hit pão"+hidden+ignored)
+	w.gives("grep", `{"pattern":"^hit"}`, "a.go:2:hit\na/b.txt:1:hit pão"+
+		"\n[some lines are not UTF-8: their encoding is unknown, and they are shown as Latin-1]"+hidden+ignored+"\n[skipped 1 binary file]")
 	w.gives("grep", `{"pattern":"hit$","ignore_case":true,"context":1,"glob":"*.go"}`, "a.go-1-1\na.go:2:hit\na.go-3-3\n--\na.go-5-5\na.go:6:Hit"+ignored)
 	w.gives("grep", `{"pattern":"pão","path":"a"}`, "a/b.txt:1:hit pão")
 	w.gives("grep", `{"pattern":"\\r$","path":"a.go"}`, "a.go:6:Hit\r")
@@ -232,7 +235,7 @@ func TestLongListingsAreCut(t *testing.T) {
 	for i := range 150 {
 		w.put(fmt.Sprintf("%0240d", i), "hit\n")
 	}
-	w.says("ls", `{}`, "[cut: 26 more entries")
+	w.says("ls", `{}`, "[cut: 27 more entries")
 	w.says("glob", `{"pattern":"*"}`, "[cut: 26 more")
 	w.says("grep", `{"pattern":"hit"}`, "[cut: ")
 }

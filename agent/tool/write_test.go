@@ -18,7 +18,7 @@ func TestWriteFile(t *testing.T) {
 	w.holds("d/e/f", "1\n2\n")
 	w.call("write_file", `{"path":"dos","content":"é\n","append":true}`)
 	w.holds("dos", "p\xE3o\r\n\xE9\r\n")
-	w.says("write_file", `{"path":"dos","content":"é\n"}`, "had CRLF line ends and Latin-1 text")
+	w.says("write_file", `{"path":"dos","content":"é\n","replace_unread":true}`, "had CRLF line ends and Latin-1 text")
 	w.holds("dos", "é\n")
 	w.says("write_file", `{"path":"full","content":"`+strings.Repeat("x", 49152)+`"}`, "Created")
 }
@@ -45,7 +45,7 @@ func TestBadWritesChangeNothing(t *testing.T) {
 		w.says(c[0], c[1], "error: ", c[2])
 	}
 	w.holds("a", "x\nx\n")
-	w.gives("ls", `{}`, "a\nbin")
+	w.gives("ls", `{}`, "a\t4\nbin\t2")
 }
 
 func TestPreviewHasNoEffect(t *testing.T) {
@@ -64,7 +64,7 @@ func TestPreviewHasNoEffect(t *testing.T) {
 		}
 	}
 	w.holds("a", "p\xE3o 1")
-	w.gives("ls", `{}`, "a")
+	w.gives("ls", `{}`, "a\t5")
 }
 
 // The inode is what keeps a bind mount, too.
@@ -87,7 +87,7 @@ func TestEditKeepsInodeModeOwnerAndLinks(t *testing.T) {
 
 func TestOverwriteNeedsTheLatestContent(t *testing.T) {
 	w := newWorkspace(t, "a", "one\ntwo\n")
-	const read, overwrite = `{"path":"a","limit":1}`, `{"path":"a","content":"mine\n"}`
+	const read, overwrite = `{"path":"a"}`, `{"path":"a","content":"mine\n"}`
 	ownChanges := func(old string) {
 		w.says("edit_file", `{"path":"a","old_string":"`+old+`","new_string":"edited"}`, "Edited")
 		w.says("write_file", `{"path":"a","content":"more","append":true}`, "Appended")
@@ -137,7 +137,7 @@ func TestFailedWriteLeavesTheOldBytes(t *testing.T) {
 	w.holds("under", under)
 	w.says("edit_file", `{"path":"over","old_string":"ab","new_string":"c"}`, "error: ", "too large")
 	w.holds("over", over)
-	w.gives("ls", `{}`, "over\nunder")
+	w.gives("ls", `{}`, "over\t4194316\nunder\t4194295")
 }
 
 func TestWriteWithoutRightsKeepsTheContent(t *testing.T) {

@@ -67,7 +67,7 @@ func TestCAFileReachesPagesAndMCPServersButTheKeyDoesNot(t *testing.T) {
 	w := harness.NewWorld(t, harness.CallsInOrder(`fetch_url {"url":"`+site+`/?q=a é%21"}`, "mcp__s__look"))
 	w.Write("root.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})))
 	settings := `"headers": {"X-Team": "a"}, "mcpServers": {"s": {"url": "` + secure.URL + `"}}`
-	args := []string{"-p", "go", "--allow", rule, "--allow", "mcp(s:*)"}
+	args := []string{"-p", "go", "--allow", rule, "--allow", "fetch(" + secure.Listener.Addr().String() + ")", "--allow", "mcp(s:*)"}
 
 	w.Config("{" + settings + "}")
 	r := w.Stream(args...)

@@ -5,12 +5,18 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"regexp"
+	"strings"
+	"sync"
 	"time"
 
 	"crucible/agent/internal/call"
 	"crucible/agent/proc"
 	"crucible/perm"
 )
+
+// progressInterval is how often the last lines of a running command are passed on.
+const progressInterval = 100 * time.Millisecond
 
 // A Command is a script that the guard has allowed.
 type Command struct {
@@ -27,67 +33,134 @@ type Commands struct {
 	Tasks   *proc.Tasks
 	Start   func(Command) (*proc.Process, error)
 	Explain func(*proc.Process, *call.Report)
+
+	told sync.Map // the ids of the tasks whose end the model knows of
 }
 
 // Run starts a command, and waits for it unless it is to run in the background.
 func (c *Commands) Run(ctx context.Context, command Command, wait call.Wait) (call.Report, error) {
+	if wait.Background {
+		return c.startTask(command, wait.Limit)
+	}
 	p, err := c.Start(command)
 	if err != nil {
 		return call.Report{}, err
 	}
-	if wait.Background {
-		if wait.Limit > 0 {
-			time.AfterFunc(wait.Limit, p.Kill)
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	over := make(chan struct{})
+	go func() {
+		p.Wait(waiting, cmp.Or(wait.Limit, math.MaxInt64), nil)
+		close(over)
+	}()
+	ticker := time.NewTicker(progressInterval)
+	defer ticker.Stop()
+	for shown := ""; ; {
+		select {
+		case <-over:
+			return c.stop(ctx, p, wait.Limit), nil
+		case <-c.Tasks.Foreground():
+			if id, err := c.Tasks.Add(p); err == nil { // with no room for a task, the wait goes on
+				return call.Report{State: call.Detached, TaskID: id}, nil
+			}
+		case <-ticker.C:
+			if last := strings.Join(p.Progress().Last, "\n"); last != shown && command.Progress != nil {
+				shown = last
+				command.Progress(last)
+			}
 		}
-		return c.toBackground(p, call.Started)
 	}
-	state := call.Ended
-	select {
-	case <-p.Done():
-	case <-c.Tasks.Foreground():
-		return c.toBackground(p, call.Detached)
-	case <-ctx.Done():
-		state = call.Interrupted
-	case <-time.After(cmp.Or(wait.Limit, math.MaxInt64)):
-		state = call.TimedOut
-	}
-	p.Kill()
-	return c.report(p, state), nil
 }
 
-func (c *Commands) toBackground(p *proc.Process, state call.State) (call.Report, error) {
-	id, err := c.Tasks.Add(p)
-	if err != nil {
-		p.Kill()
-		return call.Report{}, fmt.Errorf("the command was stopped: %w", err)
+// stop ends a command whose wait is over, if it still runs.
+func (c *Commands) stop(ctx context.Context, p *proc.Process, limit time.Duration) call.Report {
+	if !p.Running() {
+		return c.report(p, call.Ended, "")
 	}
-	return call.Report{State: state, TaskID: id}, nil
+	state, status := call.TimedOut, fmt.Sprintf("timed out after %gs and was stopped", limit.Seconds())
+	if ctx.Err() != nil {
+		state, status = call.Interrupted, "interrupted: the command was stopped"
+	}
+	p.Kill()
+	return c.report(p, state, status)
+}
+
+func (c *Commands) startTask(command Command, limit time.Duration) (call.Report, error) {
+	id, err := c.Tasks.Start(func() (*proc.Process, error) {
+		p, err := c.Start(command)
+		if err == nil && limit > 0 {
+			go func() {
+				p.Wait(context.Background(), limit, nil)
+				p.Kill()
+			}()
+		}
+		return p, err
+	})
+	return call.Report{State: call.Started, TaskID: id}, err
 }
 
 // Await waits for a background task, or ends it.
 func (c *Commands) Await(ctx context.Context, id string, wait call.Wait) (call.Report, error) {
 	p, err := c.Tasks.Find(id)
+	var until *regexp.Regexp
+	if err == nil && wait.Until != "" {
+		until, err = regexp.Compile(wait.Until)
+	}
 	if err != nil {
 		return call.Report{}, err
 	}
 	if wait.Kill && p.Running() {
+		c.told.Store(id, true)
 		p.Kill()
-		return c.report(p, call.Killed), nil
+		return c.report(p, call.Killed, id+" was killed"), nil
 	}
-	select {
-	case <-p.Done():
-	case <-ctx.Done():
-	case <-time.After(wait.Limit):
+	matched := p.Wait(ctx, wait.Limit, until)
+	switch {
+	case !p.Running():
+		c.told.Store(id, true)
+		return c.report(p, call.Ended, ""), nil
+	case matched:
+		return c.report(p, call.Running, id+" has printed a match, and is still running"), nil
+	case until != nil:
+		return c.report(p, call.Running, id+" is still running, and has printed no match"), nil
 	}
-	if p.Running() {
-		return c.report(p, call.Running), nil
-	}
-	return c.report(p, call.Ended), nil
+	return c.report(p, call.Running, id+" is still running"), nil
 }
 
-func (c *Commands) report(p *proc.Process, state call.State) call.Report {
-	report := call.Report{State: state, Script: p.Script, Output: p.Output(), Lines: p.Progress().Lines, File: p.File}
+// report describes a command. An empty status stands for that of its own end.
+func (c *Commands) report(p *proc.Process, state call.State, status string) call.Report {
+	progress := p.Progress()
+	report := call.Report{
+		State: state, Script: p.Script, Output: p.Output(), Last: strings.Join(progress.Last, "\n"), Lines: progress.Lines, File: p.File,
+	}
 	report.Status, report.OK = p.Exit()
+	report.Status = cmp.Or(status, report.Status)
 	c.Explain(p, &report)
 	return report
+}
+
+// Run is Commands.Run that can also use the user's terminal, and announces the end of a task.
+func (c *Children) Run(ctx context.Context, command Command, wait call.Wait) (report call.Report, err error) {
+	if command.Terminal != nil {
+		return c.runOnTerminal(ctx, command)
+	}
+	if report, err = c.Commands.Run(ctx, command, wait); report.TaskID != "" {
+		go c.announceEnd(report.TaskID)
+	}
+	return report, err
+}
+
+// runOnTerminal has no time limit, since the user is there to end the command.
+func (c *Children) runOnTerminal(ctx context.Context, command Command) (call.Report, error) {
+	shell := c.Shell()
+	shell.Scratch = &c.scratch
+	var p *proc.Process
+	err := errStopped
+	if !c.isStopped() {
+		command.Terminal(func() { p, err = shell.OnTerminal(ctx, command.Script) })
+	}
+	if err != nil {
+		return call.Report{}, err
+	}
+	return c.report(p, call.Ended, ""), nil
 }

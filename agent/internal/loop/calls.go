@@ -92,8 +92,11 @@ func (w *worker) dispatch(ctx context.Context, c llm.Call, action guard.Action, 
 	if unfit != nil {
 		outcome = w.loop.Guard.Reject(w.caller, e, cmp.Or(event.Interrupted(ctx), unfit))
 	} else {
+		w.recallSeen(request.Kind)
 		outcome = w.loop.Guard.Do(ctx, w.caller, e, action)
+		w.recordSeen()
 	}
+	outcome.Shown = cmp.Or(outcome.Shown, tools.WithoutAdvice(outcome.Text, outcome.Err))
 	if outcome.Stop != nil {
 		w.turn.stop(outcome.Stop)
 	}

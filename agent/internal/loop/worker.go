@@ -36,6 +36,9 @@ type worker struct {
 	offered []llm.Tool
 	repeats repeats
 
+	files    *tools.Files
+	recalled bool // files has what the session recorded
+
 	steps   int      // the model calls so far
 	current string   // the id of the call in progress
 	notes   []string // what crucible has to tell the model before its next step
@@ -58,6 +61,8 @@ func (w *worker) gate() perm.Gate { return w.loop.Guard.Gate(w.caller) }
 
 // prepare fixes the tools and the system message for the turn.
 func (w *worker) prepare(files *tools.Files, briefing *prompt.Briefing) {
+	files.GiveImages(tools.Images{Type: llm.ImageType, Limit: llm.MaxImageBytes})
+	w.files = files
 	w.tools = w.loop.allTools(files, briefing, w.caller.Front.AskUser != nil)
 	gate, fixed := w.gate(), 0
 	for _, t := range w.tools {

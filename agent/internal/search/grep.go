@@ -14,8 +14,10 @@ import (
 const (
 	batchFiles = 32 // handed to a worker at once
 	maxWorkers = 16
-	// batchBytes is the text after which a batch stops: more than a caller will show.
+	// batchBytes is the text after which a batch keeps only FirstMatches: more than a caller will show.
 	batchBytes = 64 << 10
+	// FirstMatches is how many matches of each file are kept, however many there are in all.
+	FirstMatches = 5
 )
 
 // A Query is what to look for in each line.
@@ -68,18 +70,25 @@ type Source struct {
 // A Walker calls visit with each file to search, until ctx ends.
 type Walker func(ctx context.Context, visit func(Source)) Skipped
 
-type batch struct {
-	sources    []Source
-	lines      []Line
-	unreadable int
-	full       bool // there may be more than lines holds
-	done       chan struct{}
+// Found is what one file holds.
+type Found struct {
+	Path    string
+	Lines   []Line
+	Matches int  // lines, those that were left out included
+	Cut     bool // some were left out
+	Foreign bool // some of Lines were not UTF-8, and are given as Latin-1
 }
 
-// Grep searches on all cores, and calls visit with each line in order. When ctx ends it gives
-// what was found so far. cut reports that lines were left out, because visit returned false or
-// there were too many.
-func Grep(ctx context.Context, walk Walker, q *Query, visit func(Line) bool) (skipped Skipped, cut bool) {
+type batch struct {
+	sources []Source
+	found   []Found
+	skipped Skipped
+	done    chan struct{}
+}
+
+// Grep searches on all cores, and calls visit with each file that has a match, in order, until it
+// returns false. When ctx ends it gives what was found so far.
+func Grep(ctx context.Context, walk Walker, q *Query, visit func(Found) bool) (skipped Skipped) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
@@ -112,38 +121,43 @@ func Grep(ctx context.Context, walk Walker, q *Query, visit func(Line) bool) (sk
 		})
 	}
 
-	unreadable := 0
+	var inFiles Skipped
+	wanted := true
 	for b := range ordered {
 		<-b.done
-		unreadable += b.unreadable
-		for _, line := range b.lines {
-			cut = cut || !visit(line)
-		}
-		if cut = cut || b.full; cut {
-			stop()
+		inFiles.Unreadable += b.skipped.Unreadable
+		inFiles.Binary += b.skipped.Binary
+		inFiles.UTF16 += b.skipped.UTF16
+		for _, found := range b.found {
+			if wanted = wanted && visit(found); !wanted {
+				stop()
+			}
 		}
 	}
 	running.Wait()
-	skipped.Unreadable += unreadable
-	return skipped, cut
+	skipped.Unreadable += inFiles.Unreadable
+	skipped.Binary, skipped.UTF16 = inFiles.Binary, inFiles.UTF16
+	return skipped
 }
 
 func (q *Query) searchBatch(ctx context.Context, b *batch, buffer []byte) {
 	room := batchBytes
 	for _, source := range b.sources {
-		if ctx.Err() != nil || b.full {
+		if ctx.Err() != nil {
 			return
 		}
 		f, err := source.Open()
 		if err != nil {
-			b.unreadable++
+			b.skipped.Unreadable++
 			continue
 		}
-		s := scanner{Query: q, path: source.Path, file: f, buffer: buffer, lines: b.lines, room: room}
+		s := scanner{Query: q, Found: Found{Path: source.Path}, file: f, buffer: buffer, room: room, skipped: &b.skipped}
 		if s.scan(ctx, f.Size()) != nil {
-			b.unreadable++
+			b.skipped.Unreadable++
 		}
 		f.Close()
-		b.lines, room, b.full = s.lines, s.room, s.room < 0
+		if room = s.room; s.Matches > 0 {
+			b.found = append(b.found, s.Found)
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"unicode/utf8"
 
 	"crucible/agent/tool/charset"
 )
@@ -19,12 +20,12 @@ const (
 // A scanner searches one file, a block of whole lines at a time.
 type scanner struct {
 	*Query
-	path   string
-	file   io.ReaderAt
-	buffer []byte
+	Found
+	file    io.ReaderAt
+	buffer  []byte
+	skipped *Skipped
 
-	lines  []Line
-	room   int    // bytes left for lines; the scan ends below zero
+	room   int    // bytes left for Lines; below zero, matches are only counted
 	number int    // of the last line dealt with
 	before []Line // the context that a match on the next line would get
 	after  int    // lines still owed to the last match
@@ -32,7 +33,7 @@ type scanner struct {
 
 // scan searches the file's first size bytes, or all of it if size is zero.
 func (s *scanner) scan(ctx context.Context, size int64) error {
-	for offset := int64(0); s.room >= 0 && ctx.Err() == nil; {
+	for offset := int64(0); ctx.Err() == nil; {
 		block, last := s.buffer, size > 0 && size-offset <= int64(len(s.buffer))
 		if last {
 			block = block[:max(size-offset, 0)]
@@ -42,7 +43,12 @@ func (s *scanner) scan(ctx context.Context, size int64) error {
 			return err
 		}
 		block, last = block[:n], last || err != nil
+		if offset == 0 && charset.UTF16(block) {
+			s.skipped.UTF16++
+			return nil
+		}
 		if offset == 0 && charset.Binary(block) {
+			s.skipped.Binary++
 			return nil
 		}
 		if offset == 0 && bytes.HasPrefix(block, []byte(charset.BOM)) {
@@ -69,7 +75,7 @@ func (s *scanner) block(text []byte, last bool) {
 	}
 	candidates := cursor{needles: s.needles, text: text}
 	done := 0
-	for from := 0; s.room >= 0; {
+	for from := 0; ; {
 		at := candidates.next(from)
 		if at == len(text) {
 			break
@@ -77,7 +83,12 @@ func (s *scanner) block(text []byte, last bool) {
 		start := from + bytes.LastIndexByte(text[from:at], '\n') + 1
 		line, rest := s.cutLine(text[start:])
 		from = len(text) - len(rest)
-		if s.re.Match(line) {
+		if !s.re.Match(line) {
+			continue
+		}
+		if s.room < 0 && s.Matches >= FirstMatches {
+			s.Matches, s.Cut = s.Matches+1, true
+		} else {
 			s.pass(text[done:start])
 			s.hit(window(line, s.re.FindIndex(line)[0], false, false))
 			done = from
@@ -102,7 +113,7 @@ func (s *scanner) pass(text []byte) {
 		var line []byte
 		line, text = s.cutLine(text)
 		s.number++
-		return Line{s.path, s.number, window(line, 0, false, false), false}
+		return Line{s.Path, s.number, window(line, 0, false, false), false}
 	}
 	for ; s.after > 0 && len(text) > 0; s.after-- {
 		s.emit(take())
@@ -123,12 +134,20 @@ func (s *scanner) hit(text string) {
 		s.emit(line)
 	}
 	s.number++
-	s.emit(Line{s.path, s.number, text, true})
+	s.Matches++
+	s.emit(Line{s.Path, s.number, text, true})
 	s.before, s.after = nil, s.context
 }
 
 func (s *scanner) emit(line Line) {
-	s.lines = append(s.lines, line)
+	if s.room < 0 && (!line.Match || s.Matches > FirstMatches) {
+		s.Cut = true
+		return
+	}
+	if !utf8.ValidString(line.Text) {
+		line.Text, s.Foreign = string(charset.Lenient([]byte(line.Text))), true
+	}
+	s.Lines = append(s.Lines, line)
 	s.room -= len(line.Text) + len("f:1:\n")
 }
 
@@ -137,7 +156,7 @@ func window(text []byte, at int, moreBefore, moreAfter bool) string {
 	if len(text) > maxShown && at > lead {
 		text, moreBefore = text[len(charset.Cut(text, at-lead)):], true
 	}
-	shown := string(charset.Lenient(charset.Cut(text, maxShown)))
+	shown := string(charset.Cut(text, maxShown))
 	if moreBefore {
 		shown = "…" + shown
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"crucible/agent/internal/disk"
+	"crucible/agent/tool/charset"
 )
 
 func plant(t *testing.T, files map[string]string) string {
@@ -149,7 +150,7 @@ func compare(t *testing.T, pattern, text string, ignoreCase bool, around int) {
 		return
 	}
 	q.accents = false
-	s := scanner{Query: q, file: strings.NewReader(text), buffer: make([]byte, 2*maxShown), room: 1 << 30}
+	s := scanner{Query: q, file: strings.NewReader(text), buffer: make([]byte, 2*maxShown), room: 1 << 30, skipped: &Skipped{}}
 	if err := s.scan(t.Context(), int64(len(text)*(around%2))); err != nil {
 		t.Fatal(err)
 	}
@@ -169,9 +170,9 @@ func compare(t *testing.T, pattern, text string, ignoreCase bool, around int) {
 			want = append(want, fmt.Sprint(i+1, matches[i]))
 		}
 	}
-	for _, line := range s.lines {
+	for _, line := range s.Lines {
 		got = append(got, fmt.Sprint(line.Number, line.Match))
-		if whole := lines[min(line.Number, len(lines))-1]; len(whole) <= maxShown && line.Text != window([]byte(whole), 0, false, false) {
+		if whole := lines[min(line.Number, len(lines))-1]; len(whole) <= maxShown && line.Text != string(charset.Lenient([]byte(whole))) {
 			t.Fatalf("line %d is %q, not %q", line.Number, whole, line.Text)
 		}
 	}
@@ -255,17 +256,17 @@ func TestGrepKeepsOrderAndStops(t *testing.T) {
 	q, _ := Compile("hit", false, 0)
 	for _, limit := range []int{3, len(files)} {
 		var paths []string
-		_, cut := Grep(t.Context(), walk, q, func(line Line) bool {
+		Grep(t.Context(), walk, q, func(line Found) bool {
 			paths = append(paths, line.Path)
 			return len(paths) <= limit
 		})
-		if cut != (limit == 3) || len(paths) != min(limit+1, len(files)) || !slices.IsSorted(paths) {
-			t.Errorf("limit %d: cut %v after %q", limit, cut, paths)
+		if len(paths) != min(limit+1, len(files)) || !slices.IsSorted(paths) {
+			t.Errorf("limit %d: got %q", limit, paths)
 		}
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	Grep(ended, walk, q, func(line Line) bool {
+	Grep(ended, walk, q, func(line Found) bool {
 		t.Errorf("searched %s after the cancel", line.Path)
 		return true
 	})

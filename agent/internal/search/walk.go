@@ -34,6 +34,8 @@ type Skipped struct {
 	Hidden     int // files, by a permission rule
 	Ignored    int // files and whole folders, by .gitignore
 	Unreadable int // files and whole folders
+	UTF16      int // files, by Grep
+	Binary     int // other files that are not text, by Grep
 }
 
 // Walk calls visit with the path of each file, until ctx ends.

@@ -5,7 +5,7 @@ import "crucible/agent/internal/call"
 // AskUser returns the tool that puts a question to the user.
 func AskUser() Tool {
 	type args struct {
-		Question string `json:"question"`
+		Question string `json:"question" also:"prompt message"`
 	}
 	return define("ask_user", call.AskUser, "Ask the user a question that you cannot settle yourself, and wait for the answer.",
 		`{"type":"object","properties":{"question":{"type":"string"}},"required":["question"]}`,

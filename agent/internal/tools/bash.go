@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -19,10 +18,10 @@ const (
 // Bash returns the tool that runs a shell command.
 func Bash() Tool {
 	type args struct {
-		Command    string `json:"command"`
-		TimeoutSec number `json:"timeout_sec"`
-		Background bool   `json:"background"`
-		Outside    bool   `json:"outside"`
+		Command    string `json:"command" also:"cmd script"`
+		TimeoutSec number `json:"timeout_sec" also:"timeout timeout_seconds timeout_secs"`
+		Background flag   `json:"background" also:"run_in_background is_background"`
+		Outside    flag   `json:"outside"`
 		Reason     string `json:"reason"`
 	}
 	return define("bash", call.Bash,
@@ -38,7 +37,10 @@ func Bash() Tool {
 			if strings.ContainsRune(a.Command, 0) {
 				return call.Call{}, errors.New("bad arguments: a command cannot hold a NUL character")
 			}
-			wait := call.Wait{Limit: timeout(a.TimeoutSec), Background: a.Background}
+			if err := checkMask("", a.Command); err != nil {
+				return call.Call{}, err
+			}
+			wait := call.Wait{Limit: timeout(a.TimeoutSec), Background: bool(a.Background)}
 			if a.Background && a.TimeoutSec <= 0 {
 				wait.Limit = 0
 			}
@@ -54,29 +56,32 @@ func Bash() Tool {
 func Command(script string, wait call.Wait) call.Call {
 	return call.Call{Tool: "bash", Op: call.Bash, Target: script, Run: func(ctx context.Context, grant call.Grant) (call.Result, error) {
 		report, err := grant.Start(ctx, wait)
-		return resultOf(report, wait), err
+		return resultOf(report), err
 	}}
 }
 
 // resultOf words what became of a command or a task.
-func resultOf(report call.Report, wait call.Wait) call.Result {
+// The user is shown the last lines, beside the status that the report has.
+func resultOf(report call.Report) call.Result {
 	status, failed := report.Status, !report.OK
 	switch report.State {
 	case call.Started:
-		return call.Result{Text: "Started in the background with task_id " + report.TaskID + ". Use await_task for its output."}
+		return backgrounded("Started in the background", report.TaskID)
 	case call.Detached:
-		return call.Result{Text: "The user moved the command to the background with task_id " + report.TaskID + ". Use await_task for its output."}
+		return backgrounded("The user moved the command to the background", report.TaskID)
 	case call.Interrupted:
-		status, failed = "interrupted: the command was stopped", true
+		failed = true
 	case call.TimedOut:
-		status, failed = fmt.Sprintf("timed out after %gs and was stopped; raise timeout_sec or use background", wait.Limit.Seconds()), true
-	case call.Killed:
-		status, failed = report.TaskID+" was killed", false
-	case call.Running:
-		status, failed = report.TaskID+" is still running", false
+		status, failed = status+"; raise timeout_sec or use background", true
+	case call.Killed, call.Running:
+		failed = false
 	}
 	output := cmp.Or(strings.TrimRight(report.Output, "\n"), "(no output)")
-	return call.Result{Text: strings.TrimSuffix(output+"\n["+status+"]\n"+report.Note, "\n"), Failed: failed}
+	return call.Result{Text: strings.TrimSuffix(output+"\n["+status+"]\n"+report.Note, "\n"), Shown: report.Last, Failed: failed}
+}
+
+func backgrounded(how, id string) call.Result {
+	return call.Result{Text: how + " with task_id " + id + ". Use await_task for its output.", Shown: "Runs in the background as task " + id + "."}
 }
 
 func timeout(seconds number) time.Duration {

@@ -14,15 +14,14 @@ import (
 
 const (
 	searchPatience = 30 * time.Second
-	maxContext     = 100  // lines
 	maxPattern     = 8192 // bytes
-	narrowSearch   = "Narrow the pattern, or search one path at a time"
+	narrowSearch   = ". Narrow the pattern, or search one path at a time"
 )
 
 func glob() Tool {
 	type args struct {
-		Pattern string `json:"pattern"`
-		Path    string `json:"path"`
+		Pattern string `json:"pattern" also:"glob glob_pattern"`
+		Path    string `json:"path" also:"dir directory folder"`
 	}
 	return define("glob", call.Read,
 		"Find files by path, as in **/*_test.go or src/*.{ts,tsx}. * stays in one folder and ** crosses folders. Skips what git ignores.",
@@ -45,13 +44,13 @@ func glob() Tool {
 					}
 				})
 				if left > 0 {
-					out.note("cut: %d more. %s", left, narrowSearch)
+					out.note(fmt.Sprintf("cut: %d more", left), narrowSearch)
 				}
 				if out.lines == 0 && !strings.Contains(a.Pattern, "**") {
-					out.note("without **/ in front, the pattern is matched from the top folder only")
+					out.note("without **/ in front, the pattern is matched from the top folder only", "")
 				}
 				if out.lines == 0 && strings.Contains(a.Pattern, "[") {
-					out.note(`for a name with a bracket in it, write \[`)
+					out.note("a bracket starts a set of characters", `; for a name with a bracket in it, write \[`)
 				}
 				return skipped
 			})
@@ -76,66 +75,6 @@ func splitGlob(root, pattern string) (string, string) {
 		return root + "/" + folder, pattern[len(folder):]
 	}
 	return root, pattern
-}
-
-func grep() Tool {
-	type args struct {
-		Pattern    string `json:"pattern"`
-		Path       string `json:"path"`
-		Glob       string `json:"glob"`
-		IgnoreCase bool   `json:"ignore_case"`
-		Context    number `json:"context"`
-	}
-	return define("grep", call.Read,
-		"Search inside files for an RE2 regular expression, line by line. Gives path:line:text. Skips binary files and what git ignores. Prefer it to grep in the shell.",
-		`{"type":"object","properties":{"pattern":{"type":"string"},`+
-			`"path":{"type":"string","description":"file or folder; default: the project"},`+
-			`"glob":{"type":"string","description":"only these files, as in *.go or src/**/*.{ts,tsx}"},"ignore_case":{"type":"boolean"},`+
-			`"context":{"type":"integer","description":"lines around each match"}},"required":["pattern"]}`,
-		func(a args) (call.Call, error) {
-			if err := checkPattern(a.Pattern, a.Glob); err != nil {
-				return call.Call{}, err
-			}
-			query, err := search.Compile(a.Pattern, a.IgnoreCase, min(max(a.Context.count(), 0), maxContext))
-			if err != nil {
-				return call.Call{}, fmt.Errorf(`%w. The syntax is RE2: put \ before a literal ( [ { . * + or ?; there is no lookaround or backreference`, err)
-			}
-			filter, err := search.ParseFilter(a.Glob)
-			if err != nil {
-				return call.Call{}, err
-			}
-			return searching("grep", a.Path, filter, func(ctx context.Context, walk search.Walker, out *listing) search.Skipped {
-				var last search.Line
-				skipped, cut := search.Grep(ctx, walk, query, func(line search.Line) bool {
-					row, mark := "", '-'
-					if a.Context > 0 && out.lines > 0 && (line.Path != last.Path || line.Number != last.Number+1) {
-						row = "--\n"
-					}
-					if last = line; line.Match {
-						mark = ':'
-					}
-					return out.add(fmt.Sprintf("%s%s%c%d%c%s", row, oneLine(line.Path), mark, line.Number, mark, line.Text))
-				})
-				if cut {
-					out.note("cut: there are more matches from here on. %s", narrowSearch)
-				}
-				if out.lines == 0 && a.Glob != "" && isEmpty(ctx, walk) {
-					out.note(`nothing was searched, as glob selects no file. It is matched below path; write several as *.{a,b}, and a bracket as \[`)
-				}
-				if out.lines == 0 && (strings.Contains(a.Pattern, "\n") || strings.Contains(a.Pattern, `\n`)) {
-					out.note("a match cannot span lines")
-				}
-				return skipped
-			})
-		})
-}
-
-// isEmpty reports whether the walk finds no file. It stops at the first.
-func isEmpty(ctx context.Context, walk search.Walker) bool {
-	ctx, found := context.WithCancel(ctx)
-	defer found()
-	walk(ctx, func(search.Source) { found() })
-	return ctx.Err() == nil
 }
 
 func checkPattern(pattern, glob string) error {
@@ -168,14 +107,13 @@ func searching(tool, root string, glob search.Glob, find finder) (call.Call, err
 			return call.Result{}, ctx.Err()
 		}
 		if ctx.Err() != nil {
-			out.note("stopped at the time limit, so there may be more matches. %s", narrowSearch)
+			out.note("stopped at the time limit, so there may be more matches", narrowSearch)
 		}
 		out.noteSkipped(skipped)
-		result := out.result()
 		if out.lines == 0 {
-			result.Text = strings.TrimSpace("No matches.\n" + result.Text)
+			out.add("No matches.")
 		}
-		return result, nil
+		return out.result(), nil
 	}}, nil
 }
 
@@ -199,12 +137,18 @@ func checkRoot(tool string, grant call.Grant) error {
 
 func (l *listing) noteSkipped(skipped search.Skipped) {
 	if skipped.Hidden > 0 {
-		l.note("%s hidden by a permission rule", countOf(skipped.Hidden, "file"))
+		l.note(countOf(skipped.Hidden, "file")+" hidden by a permission rule", "")
 	}
 	if skipped.Ignored > 0 {
-		l.note(".gitignore excluded %s; to search one, give it as path", countOf(skipped.Ignored, "path"))
+		l.note(".gitignore excluded "+countOf(skipped.Ignored, "path"), "; to search one, give it as path")
 	}
 	if skipped.Unreadable > 0 {
-		l.note("%s could not be read", countOf(skipped.Unreadable, "path"))
+		l.note(countOf(skipped.Unreadable, "path")+" could not be read", "")
+	}
+	if skipped.UTF16 > 0 {
+		l.note("skipped "+countOf(skipped.UTF16, "UTF-16 file"), "; iconv -f UTF-16 converts one")
+	}
+	if skipped.Binary > 0 {
+		l.note("skipped "+countOf(skipped.Binary, "binary file"), "")
 	}
 }

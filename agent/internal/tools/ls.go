@@ -9,9 +9,9 @@ import (
 
 func ls() Tool {
 	type args struct {
-		Path string `json:"path"`
+		Path string `json:"path" also:"dir directory folder dir_path file_path"`
 	}
-	return define("ls", call.Read, "List a folder, by default the project root. Folders end in /.",
+	return define("ls", call.Read, "List a folder, by default the project root. Folders end in /, and files are followed by their size in bytes.",
 		`{"type":"object","properties":{"path":{"type":"string"}}}`,
 		func(a args) (call.Call, error) { return call.Call{Target: a.Path, Run: list}, nil })
 }
@@ -31,19 +31,21 @@ func list(_ context.Context, grant call.Grant) (call.Result, error) {
 	}
 	var out listing
 	for i, entry := range entries {
-		name := entry.Name()
+		name := oneLine(entry.Name())
 		if entry.IsDir() {
 			name += "/"
 		} else if entry.Link != "" {
-			name += " -> " + entry.Link
+			name += " -> " + oneLine(entry.Link)
+		} else if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+			name += fmt.Sprintf("\t%d", info.Size())
 		}
-		if !out.add(oneLine(name)) {
-			out.note("cut: %d more entries. glob with a pattern such as %.1s* lists a part of them", len(entries)-i, name)
+		if !out.add(name) {
+			out.note(fmt.Sprintf("cut: %d more entries", len(entries)-i), fmt.Sprintf(". glob with a pattern such as %.1s* lists a part of them", name))
 			break
 		}
 	}
 	if len(entries)+skipped.Hidden == 0 {
-		out.note("the folder is empty")
+		out.note("the folder is empty", "")
 	}
 	out.noteSkipped(skipped)
 	return out.result(), nil

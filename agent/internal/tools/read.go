@@ -5,11 +5,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"io"
 	"math"
+	"unicode/utf8"
 
 	"crucible/agent/internal/call"
 	"crucible/agent/internal/search"
@@ -21,23 +23,23 @@ const longLineShown = 2000
 
 func (f *Files) readFile() Tool {
 	type args struct {
-		Path   string `json:"path"`
-		Offset number `json:"offset"`
-		Limit  number `json:"limit"`
+		Path   string `json:"path" also:"file_path file file_name target_file absolute_path"`
+		Offset number `json:"offset" also:"start_line"`
+		Limit  number `json:"limit" also:"max_lines num_lines"`
 	}
 	return define("read_file", call.Read,
-		"Read a text file, up to 30 KB a call. Each line comes after its number and a tab. In a large file, grep first and read that part.",
-		`{"type":"object","properties":{"path":{"type":"string"},"offset":{"type":"integer","description":"first line, from 1"},`+
+		"Read a text file, up to 30 KB a call, or an image. Each line comes after its number and a tab. In a large file, grep first and read that part.",
+		`{"type":"object","properties":{"path":{"type":"string"},"offset":{"type":"integer","description":"first line, from 1; -20 gives the last 20"},`+
 			`"limit":{"type":"integer","description":"number of lines"}},"required":["path"]}`,
 		func(a args) (call.Call, error) {
 			if a.Path == "" {
 				return call.Call{}, missing("path")
 			}
-			if a.Offset < 0 || a.Limit < 0 {
-				return call.Call{}, errors.New("bad arguments: offset and limit cannot be negative; lines count from 1")
+			if a.Limit < 0 {
+				return call.Call{}, advise(errors.New("bad arguments: limit cannot be negative"), "; a negative offset reads the end")
 			}
 			return call.Call{Target: a.Path, Run: func(ctx context.Context, grant call.Grant) (call.Result, error) {
-				result, err := f.read(ctx, grant, max(a.Offset.count(), 1), cmp.Or(a.Limit.count(), call.MaxResult))
+				result, err := f.read(ctx, grant, a.Offset.count(), cmp.Or(a.Limit.count(), call.MaxResult))
 				if err != nil {
 					err = cannot("read", grant, err)
 				}
@@ -46,19 +48,26 @@ func (f *Files) readFile() Tool {
 		})
 }
 
+// read gives limit lines from first on. A negative first counts from the end.
 func (f *Files) read(ctx context.Context, grant call.Grant, first, limit int) (call.Result, error) {
 	file, err := grant.Open()
 	if err != nil {
 		return call.Result{}, err
 	}
 	defer file.Close()
-	content := search.Cancellable(ctx, io.NewSectionReader(file, 0, math.MaxInt64))
-	var sum maphash.Hash
-	sum.SetSeed(f.seed)
-	in := lineReader{Reader: bufio.NewReaderSize(io.TeeReader(content, &sum), 64<<10)}
+	content := func() io.Reader { return search.Cancellable(ctx, io.NewSectionReader(file, 0, math.MaxInt64)) }
+	// A file that can be overwritten is read to its end, for its hash and its number of lines.
+	sum, source, rewritable := sha256.New(), content(), file.Size() <= call.MaxRewritten
+	if rewritable {
+		source = io.TeeReader(source, sum)
+	}
+	in := lineReader{Reader: bufio.NewReaderSize(source, 64<<10)}
 	head, err := in.Peek(8000)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return call.Result{}, err
+	}
+	if image, err := f.readImage(head, in, file.Size()); image.Images != nil || err != nil {
+		return image, err
 	}
 	if err := checkText(head, file.Size()); err != nil {
 		return call.Result{}, err
@@ -66,55 +75,81 @@ func (f *Files) read(ctx context.Context, grant call.Grant, first, limit int) (c
 	if bytes.HasPrefix(head, []byte(charset.BOM)) {
 		in.Discard(len(charset.BOM))
 	}
+	if first < 0 {
+		ahead := lineReader{Reader: bufio.NewReaderSize(content(), 64<<10)}
+		for ahead.next(false) {
+		}
+		first += ahead.number + 1
+	}
+	first = max(first, 1)
 
 	var out listing
-	more, clipped := false, false
-	for !more && in.next(in.number+1 >= first) {
-		if in.number < first {
-			continue
-		}
-		text := charset.Lenient(in.text)
-		if len(text) > call.MaxResult-100 {
-			text = fmt.Appendf(nil, "%s… [line cut: it has %d bytes. grep shows the text around a match in it]",
-				charset.Lenient(charset.Cut(in.text, longLineShown)), in.size)
-			clipped = true
-		}
-		more = out.lines == limit || !out.add(fmt.Sprintf("%d\t%s", in.number, text))
-	}
-	// A file that can be overwritten is read to its end, for its hash and its number of lines.
+	seen, more, clipped := in.show(&out, first, limit)
 	total := fmt.Sprintf("a file of %d bytes", file.Size())
-	if file.Size() <= call.MaxRewritten {
+	if rewritable {
 		for in.next(false) {
 		}
 		total = fmt.Sprint(in.number)
 	}
-	if in.err != nil {
-		return call.Result{}, in.err
-	}
-	path, _ := grant.Target()
-	f.seen.Store(path, sum.Sum64())
-
 	switch last := first + out.lines - 1; {
+	case in.err != nil:
+		return call.Result{}, in.err
 	case in.number == 0:
-		out.note("the file is empty")
+		out.note("the file is empty", "")
 	case out.lines == 0:
 		return call.Result{}, fmt.Errorf("offset %d is past the end: it has %s", first, countOf(in.number, "line"))
 	case more:
-		out.note("cut: lines %d-%d of %s. Use offset=%d for more", first, last, total, last+1)
+		out.note(fmt.Sprintf("cut: lines %d-%d of %s", first, last, total), fmt.Sprintf(". Use offset=%d for more", last+1))
+	}
+	if path, _ := grant.Target(); rewritable {
+		f.sawLines(path, hex.EncodeToString(sum.Sum(nil)), in.number, seen)
 	}
 	result := out.result()
 	result.Partial = more || clipped || first > 1
 	return result, nil
 }
 
+// show lists up to limit lines from first on. It returns those that it gave whole, and reports
+// whether more follow and whether one was too long.
+func (r *lineReader) show(out *listing, first, limit int) (seen []span, more, clipped bool) {
+	foreign := false
+	for !more && r.next(r.number+1 >= first) {
+		if r.number < first {
+			continue
+		}
+		raw, note := r.text, ""
+		if len(charset.Lenient(raw)) > call.MaxResult-100 {
+			raw, note = charset.Cut(raw, longLineShown), fmt.Sprintf("… [line cut: it has %d bytes]", r.size)
+		}
+		if more = out.lines == limit || !out.add(fmt.Sprintf("%d\t%s%s", r.number, charset.Lenient(raw), note)); more {
+			break
+		}
+		foreign = foreign || !utf8.Valid(raw)
+		if n := len(seen) - 1; note != "" {
+			clipped = true
+		} else if n >= 0 && seen[n].last == r.number-1 {
+			seen[n].last++
+		} else {
+			seen = append(seen, span{r.number, r.number})
+		}
+	}
+	if clipped {
+		out.note("long lines are cut", ". grep shows the text around a match in one")
+	}
+	if foreign {
+		out.note("the file is not UTF-8, and its encoding is unknown: it is shown as Latin-1, which may be wrong", "")
+	}
+	return seen, more, clipped
+}
+
 func checkText(head []byte, size int64) error {
 	switch {
-	case !charset.Binary(head):
-		return nil
-	case bytes.HasPrefix(head, []byte("\xFF\xFE")), bytes.HasPrefix(head, []byte("\xFE\xFF")):
-		return errors.New("it is UTF-16, which counts as binary; iconv -f UTF-16 -t UTF-8 converts it")
+	case charset.UTF16(head):
+		return advise(errors.New("it is UTF-16, which counts as binary"), "; iconv -f UTF-16 -t UTF-8 converts it")
+	case charset.Binary(head):
+		return fmt.Errorf("it is a binary file of %s", countOf(size, "byte"))
 	}
-	return fmt.Errorf("it is a binary file of %s", countOf(size, "byte"))
+	return nil
 }
 
 // A lineReader holds no more of a line than its buffer does.

@@ -11,7 +11,7 @@ import (
 // LoadSkill returns the tool that reads a skill with one of these names.
 func LoadSkill(names []string) Tool {
 	type args struct {
-		Name string `json:"name"`
+		Name string `json:"name" also:"skill skill_name"`
 	}
 	return define("load_skill", call.Skill, "Load the instructions of a skill listed in the system message.",
 		`{"type":"object","properties":{"name":{"type":"string"}},"required":["name"]}`,

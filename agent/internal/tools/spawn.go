@@ -15,7 +15,7 @@ const maxSubtasks = 32
 // Spawn returns the tool that hands tasks to sub-agents.
 func Spawn() Tool {
 	type args struct {
-		Tasks []json.RawMessage `json:"tasks"`
+		Tasks []json.RawMessage `json:"tasks" also:"subtasks"`
 	}
 	return define("spawn_subagents", call.Spawn,
 		"Run independent tasks in parallel sub-agents and get their reports. Each sees only its own prompt. "+
@@ -41,7 +41,7 @@ func Spawn() Tool {
 func decodeSubtask(raw json.RawMessage) (call.Subtask, error) {
 	var task call.Subtask
 	if json.Unmarshal(raw, &task.Prompt) != nil {
-		if err := decode(raw, &task); err != nil {
+		if _, err := decode(raw, &task, true); err != nil {
 			return task, err
 		}
 	}

@@ -6,12 +6,11 @@
 package tools
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"reflect"
+	"strings"
 
 	"crucible/agent/internal/call"
 )
@@ -41,12 +40,21 @@ func define[A any](name string, op call.Op, description, schema string, build fu
 		Name: name, Op: op, Description: description, Schema: json.RawMessage(schema),
 		Decode: func(raw json.RawMessage) (call.Call, error) {
 			var args A
-			if err := decode(raw, &args); err != nil {
-				return call.Call{}, fmt.Errorf("bad arguments: %w. %s takes %s", err, name, schema)
+			ignored, err := decode(raw, &args, op != call.Read)
+			if err != nil {
+				return call.Call{}, advise(fmt.Errorf("bad arguments: %w", err), ". "+name+" takes "+schema)
 			}
 			c, err := build(args)
 			if c.Tool = name; c.Op == 0 {
 				c.Op = op
+			}
+			if run := c.Run; ignored != nil {
+				c.Run = func(ctx context.Context, grant call.Grant) (call.Result, error) {
+					result, err := run(ctx, grant)
+					result.Shown = cmp.Or(result.Shown, result.Text)
+					result.Text += fmt.Sprintf("\n[%s has no argument %.200s, which was ignored]", name, strings.Join(ignored, " or "))
+					return result, err
+				}
 			}
 			return c, err
 		},
@@ -55,35 +63,3 @@ func define[A any](name string, op call.Op, description, schema string, build fu
 
 // passOn is the Run of a call whose result the guard produces whole.
 func passOn(ctx context.Context, grant call.Grant) (call.Result, error) { return grant.Text(ctx) }
-
-// decode refuses unknown arguments: a misspelt "append" must not turn into an overwrite.
-func decode(raw json.RawMessage, args any) error {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(args)
-	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
-	switch {
-	case !ok:
-		return err
-	case wrong.Field == "":
-		return errors.New("they must be a JSON object")
-	}
-	return fmt.Errorf("%q has the wrong type (%s)", wrong.Field, wrong.Value)
-}
-
-// A number is an argument that models also write as 5.0 or "5".
-type number float64
-
-func (n *number) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(bytes.Trim(data, `"`), (*float64)(n)) != nil {
-		return &json.UnmarshalTypeError{Value: "not a number", Type: reflect.TypeFor[number]()}
-	}
-	return nil
-}
-
-// count returns n as a whole number that any int can hold.
-func (n number) count() int { return int(min(max(n, -1), 1<<30)) }
-
-func missing(argument string) error {
-	return fmt.Errorf("bad arguments: %q is required", argument)
-}

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,14 +20,16 @@ type composer func(ctx context.Context, old call.Content) (text, report string, 
 
 func (f *Files) writeFile() Tool {
 	type args struct {
-		Path    string  `json:"path"`
-		Content *string `json:"content"`
-		Append  bool    `json:"append"`
+		Path          string  `json:"path" also:"file_path file file_name target_file absolute_path"`
+		Content       *string `json:"content" also:"contents text file_text file_content"`
+		Append        flag    `json:"append"`
+		ReplaceUnread flag    `json:"replace_unread"`
 	}
 	return define("write_file", call.Write,
-		"Create a file, with its folders, or replace all of one. To change a part, use edit_file. "+
-			"content is at most 48 KB: write a longer file in parts, with append for the later ones.",
-		`{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"},"append":{"type":"boolean"}},"required":["path","content"]}`,
+		"Create a file, with its folders, or replace all of one that you have read. To change a part, use edit_file. "+
+			"content is at most 48 KB; append the rest.",
+		`{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"},"append":{"type":"boolean"},`+
+			`"replace_unread":{"type":"boolean","description":"discard content that you have not seen"}},"required":["path","content"]}`,
 		func(a args) (call.Call, error) {
 			if err := checkArgument("content", a.Content); err != nil {
 				return call.Call{}, err
@@ -37,26 +40,39 @@ func (f *Files) writeFile() Tool {
 			}
 			return f.writing(op, a.Path, func(_ context.Context, old call.Content) (string, string, error) {
 				content, shown := *a.Content, oneLine(old.Name)
-				switch seen, same := f.recall(old.Path, old.Text); {
+				switch {
 				case !old.Exists:
 					return content, fmt.Sprintf("Created %s (%s).", shown, countOf(len(content), "byte")), nil
-				case a.Append:
+				case op == call.Append:
 					content, err := edit.Continuation(old.Text, content)
 					return content, fmt.Sprintf("Appended %s to %s.", countOf(len(content), "byte"), shown), err
-				case seen && !same && old.Whole:
-					return "", "", errors.New("it has changed since you read it. Read it again first, so that the change is not lost")
 				}
-				return content, fmt.Sprintf("Wrote %s to %s.%s", countOf(len(content), "byte"), shown, edit.Dropped(old.Text, content)), nil
+				content, note, err := f.replace(old, content, bool(a.ReplaceUnread))
+				return content, fmt.Sprintf("Wrote %s to %s.%s", countOf(len(content), "byte"), shown, note), err
 			})
 		})
 }
 
+// replace returns what to write in place of a whole file, and a remark on its conventions.
+func (f *Files) replace(old call.Content, content string, replaceUnread bool) (text, note string, err error) {
+	if err := cmp.Or(f.checkKnown(old, replaceUnread), checkCopied(old.Text, content)); err != nil {
+		return "", "", err
+	}
+	if f.recall(old.Path).Hash == "" { // no read has hidden anything
+		return content, edit.Dropped(old.Text, content), nil
+	}
+	if text, err = edit.Rewrite(old.Text, content); text != content {
+		note = " Its encoding and line ends were kept."
+	}
+	return text, note, err
+}
+
 func (f *Files) editFile() Tool {
 	type args struct {
-		Path       string  `json:"path"`
-		Old        *string `json:"old_string"`
-		New        *string `json:"new_string"`
-		ReplaceAll bool    `json:"replace_all"`
+		Path       string  `json:"path" also:"file_path file file_name target_file absolute_path"`
+		Old        *string `json:"old_string" also:"old old_str old_text search find"`
+		New        *string `json:"new_string" also:"new new_str new_text replacement"`
+		ReplaceAll flag    `json:"replace_all"`
 	}
 	return define("edit_file", call.Edit,
 		"Replace text in a file that you have read. Copy old_string exactly, with its indentation and without line numbers. "+
@@ -68,14 +84,14 @@ func (f *Files) editFile() Tool {
 				return call.Call{}, err
 			}
 			if *a.Old == "" {
-				return call.Call{}, errors.New("old_string is empty. To create a file or append to one, use write_file")
+				return call.Call{}, advise(errors.New("old_string is empty"), ". To create a file or append to one, use write_file")
 			}
 			if *a.Old == *a.New {
 				return call.Call{}, errors.New("old_string and new_string are the same, so nothing would change")
 			}
-			return f.writing(call.Edit, a.Path, func(_ context.Context, old call.Content) (string, string, error) {
+			return f.writing(call.Edit, a.Path, func(ctx context.Context, old call.Content) (string, string, error) {
 				if !old.Exists {
-					return "", "", errors.New("there is no such file; write_file creates one")
+					return "", "", advise(errors.New("there is no such file"), "; write_file creates one")
 				}
 				if !old.Whole {
 					return "", "", fs.ErrPermission
@@ -83,7 +99,11 @@ func (f *Files) editFile() Tool {
 				if err := checkText([]byte(charset.Cut(old.Text, 8000)), old.Size); err != nil {
 					return "", "", err
 				}
-				text, report, err := edit.Edit{Old: *a.Old, New: *a.New, All: a.ReplaceAll, Limit: call.MaxRewritten + maxArgument}.Apply(old.Text)
+				if err := cmp.Or(checkMask(old.Text, *a.Old), checkCopied(*a.Old, *a.New)); err != nil {
+					return "", "", err
+				}
+				change := edit.Edit{Old: *a.Old, New: *a.New, All: bool(a.ReplaceAll), Limit: call.MaxRewritten + maxArgument}
+				text, report, err := change.ApplyContext(ctx, old.Text)
 				return text, fmt.Sprintf("Edited %s: %s.", oneLine(old.Name), report), err
 			})
 		})
@@ -94,9 +114,8 @@ func checkArgument(name string, text *string) error {
 		return missing(name)
 	}
 	if len(*text) > maxArgument {
-		return fmt.Errorf("%s has %d bytes, above the limit of 48 KB (%d bytes); nothing was written. "+
-			"Split it: write the first part, then add the others with write_file and append=true, or make several smaller edits",
-			name, len(*text), maxArgument)
+		return advise(fmt.Errorf("%s has %d bytes, above the limit of 48 KB (%d bytes); nothing was written", name, len(*text), maxArgument),
+			". Split it: write the first part, then add the others with write_file and append=true, or make several smaller edits")
 	}
 	return nil
 }
@@ -107,7 +126,7 @@ func (f *Files) writing(op call.Op, name string, compose composer) (call.Call, e
 		return call.Call{}, missing("path")
 	}
 	if strings.HasSuffix(name, "/") {
-		return call.Call{}, fmt.Errorf("%s names a folder; give the path of a file", name)
+		return call.Call{}, advise(fmt.Errorf("%s names a folder", name), "; give the path of a file")
 	}
 	var before call.Content
 	var text, report string
@@ -115,16 +134,13 @@ func (f *Files) writing(op call.Op, name string, compose composer) (call.Call, e
 		Op: op, Target: name,
 		Compose: func(ctx context.Context, old call.Content) (_ string, err error) {
 			before = old
-			text, report, err = compose(ctx, old)
-			return text, err
+			if text, report, err = compose(ctx, old); op == call.Append {
+				old.Text = ""
+			}
+			return text, cmp.Or(err, checkMask(old.Text, text))
 		},
 		Run: func(context.Context, call.Grant) (call.Result, error) {
-			// After an edit or an append, remember the new content only if the model had seen the old.
-			if _, same := f.recall(before.Path, before.Text); !before.Exists || op == call.Write || same && op == call.Edit {
-				f.remember(before.Path, text)
-			} else if same && before.Whole {
-				f.remember(before.Path, before.Text+text)
-			}
+			f.wrote(op, before, text)
 			return call.Result{Text: report}, nil
 		},
 	}, nil

@@ -85,6 +85,11 @@ func Binary(head []byte) bool {
 	return bytes.IndexByte(head[:min(len(head), 8000)], 0) >= 0
 }
 
+// UTF16 reports whether a file starts with the byte order mark of UTF-16.
+func UTF16(head []byte) bool {
+	return bytes.HasPrefix(head, []byte("\xFF\xFE")) || bytes.HasPrefix(head, []byte("\xFE\xFF"))
+}
+
 // Cut returns at most limit bytes from the start of text, without splitting a character.
 func Cut[T string | []byte](text T, limit int) T {
 	if len(text) <= limit {

@@ -21,7 +21,13 @@ const (
 	maxCounted = 1000 // matches of a piece that should have one
 )
 
-var errNotLatin1 = errors.New("the file is in Latin-1, which lacks a character of the new text. Write that character as an escape, or convert the file with iconv")
+var errNotLatin1 = refusal{"the file is not UTF-8, and Latin-1 lacks a character of the new text", ". Write that character as an escape, or convert the file with iconv"}
+
+// A refusal says why an edit failed, and then tells the model how to do better.
+type refusal struct{ cause, advice string }
+
+func (r refusal) Error() string  { return r.cause + r.advice }
+func (r refusal) Advice() string { return r.advice }
 
 // An Edit replaces Old, which is not empty, with New.
 type Edit struct {
@@ -139,13 +145,13 @@ func (e Edit) replace(f *finder, first match, new, mark string) (text, report st
 	case f.ctx.Err() != nil:
 		return "", "", f.ctx.Err()
 	case f.patience < 0:
-		return "", "", errors.New("the file repeats itself too much for a loose match; give old_string exactly")
+		return "", "", refusal{"the file repeats itself too much for a loose match", "; give old_string exactly"}
 	case count > 1 && !e.All:
 		times := fmt.Sprint(count)
 		if count == maxCounted {
 			times += " or more"
 		}
-		return "", "", fmt.Errorf("old_string matches %s times, at lines %s. Add lines around it to single one out, or set replace_all", times, lines)
+		return "", "", refusal{"old_string matches " + times + " times, at lines " + lines, ". Add lines around it to single one out, or set replace_all"}
 	case !changes:
 		return "", "", errors.New("the file already has new_string there, but for blanks or line ends")
 	case count > 1:

@@ -120,6 +120,27 @@ func TestOnlyTheChangedLineChanges(t *testing.T) {
 	}
 }
 
+func TestRewriteKeepsWhatAReadHides(t *testing.T) {
+	for _, c := range []struct{ name, old, new, want string }{
+		{"BOM and CRLF", "\uFEFFa\r\nb\r\n", "a\nx\ny\n", "\uFEFFa\r\nx\r\ny\r\n"},
+		{"both given", "\uFEFFa\r\n", "\uFEFFb\r\n", "\uFEFFb\r\n"},
+		{"mixed ends", "a\r\nb\na\nc\n", "a\nb\na\nx\na\n", "a\r\nb\na\nx\na\n"},
+		{"Latin-1", "p\xE3o\n", "pão\nmaçã\n", "p\xE3o\nma\xE7\xE3\n"},
+		{"GBK", "\xC4\xE3\x81\x40\nn=1\n", "Äã\u0081@\nn=2\n", "\xC4\xE3\x81\x40\nn=2\n"},
+		{"a stray byte", "é é\np\xE3o\n", "é €\npão\n", "é €\np\xE3o\n"},
+		{"no final newline", "a\r\nb", "x\nb\n", "x\r\nb"},
+		{"a line after the last", "a\r\nb", "a\nb\nc\n", "a\r\nb\r\nc\r\n"},
+		{"emptied", "\uFEFFa\n", "", ""},
+	} {
+		if got, err := Rewrite(c.old, c.new); got != c.want || err != nil {
+			t.Errorf("%s: got %q, %v; want %q", c.name, got, err, c.want)
+		}
+	}
+	if _, err := Rewrite("p\xE3o\n", "中\n"); err == nil {
+		t.Error("a character that does not fit was written")
+	}
+}
+
 func TestACancelStopsASlowSearch(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()

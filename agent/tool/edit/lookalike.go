@@ -94,4 +94,9 @@ func longestWord(line string) (longest string) {
 	return longest
 }
 
-func readable(text string) string { return string(charset.Lenient([]byte(text))) }
+func readable(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	return string(charset.Lenient([]byte(text)))
+}

@@ -1,7 +1,6 @@
 package edit
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -18,7 +17,7 @@ func notFound(text, old string) error {
 	wanted := splitLines(strings.Trim(old, "\r\n"))
 	last := nearest(text, wanted)
 	if last == 0 {
-		return errors.New("old_string was not found, and no line is like it. Read the file again")
+		return refusal{"old_string was not found, and no line is like it", ". Read the file again"}
 	}
 	first := max(last-len(wanted), 1)
 	last = min(last+2, first+maxNearest-1)
@@ -42,7 +41,7 @@ func notFound(text, old string) error {
 	case strings.Contains(shown, "\t ") && strings.Contains(old, "\n\t") && !strings.Contains(shown, "\t\t"):
 		hint = " The file indents with spaces, and old_string with tabs."
 	}
-	return fmt.Errorf("old_string was not found.%s The nearest lines:%s", hint+lookalikes(near, wanted), shown)
+	return refusal{"old_string was not found." + hint + lookalikes(near, wanted), " The nearest lines:" + shown}
 }
 
 // nearest returns the number of the last of those len(wanted) lines that have most in common

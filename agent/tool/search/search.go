@@ -7,6 +7,7 @@ package search
 import (
 	"context"
 	"io"
+	"slices"
 
 	"crucible/agent/internal/disk"
 	"crucible/agent/internal/search"
@@ -63,9 +64,13 @@ func (t Tree) Walk(ctx context.Context, visit func(path string)) Skipped {
 
 // Grep calls visit with each line in order. cut reports that lines were left out.
 func (t Tree) Grep(ctx context.Context, q *Query, visit func(Line) bool) (skipped Skipped, cut bool) {
-	return search.Grep(ctx, func(ctx context.Context, found func(search.Source)) Skipped {
+	skipped = search.Grep(ctx, func(ctx context.Context, found func(search.Source)) Skipped {
 		return t.Walk(ctx, func(path string) {
 			found(search.Source{Path: path, Open: func() (search.File, error) { return disk.Open(path) }})
 		})
-	}, q, visit)
+	}, q, func(found search.Found) bool {
+		cut = slices.ContainsFunc(found.Lines, func(line Line) bool { return !visit(line) }) || found.Cut
+		return !cut
+	})
+	return skipped, cut
 }

@@ -1,0 +1,118 @@
+package tools
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// remarks are arguments in which a model only explains itself.
+const remarks = "description desc explanation reason reasoning rationale justification comment note thought thoughts " +
+	"thinking purpose intent goal summary title label why"
+
+// decode takes what the model plainly means: a field's name in another style or one of the names in
+// its "also" tag, and JSON that was put in a string. It returns the arguments that it passed over.
+// One that may be a misspelling is an error, so that "apend" cannot turn into an overwrite. Where
+// the call has effects, so is any that might have changed them.
+func decode(raw json.RawMessage, args any, hasEffects bool) (ignored []string, err error) {
+	var given map[string]json.RawMessage
+	if json.Unmarshal(unquoted(raw), &given) != nil {
+		return nil, errors.New("they must be a JSON object")
+	}
+	target := reflect.ValueOf(args).Elem()
+	fields, set := reflect.VisibleFields(target.Type()), map[int]string{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		value := given[name]
+		i := slices.IndexFunc(fields, func(f reflect.StructField) bool { return among(name, f.Tag.Get("json")+" "+f.Tag.Get("also")) })
+		if i < 0 {
+			like := slices.IndexFunc(fields, func(f reflect.StructField) bool { return resembles(name, f.Tag.Get("json")) })
+			switch {
+			case among(name, remarks):
+			case like >= 0:
+				return nil, fmt.Errorf("there is no argument %.100q (is it %q?)", name, fields[like].Tag.Get("json"))
+			case string(value) == "null":
+			case hasEffects:
+				return nil, fmt.Errorf("there is no argument %.100q", name)
+			default:
+				ignored = append(ignored, name)
+			}
+			continue
+		}
+		if string(value) == "null" {
+			continue
+		}
+		if other, twice := set[i]; twice && !bytes.Equal(given[other], value) {
+			return nil, fmt.Errorf("%q and %q mean the same, and differ", other, name)
+		}
+		if set[i] = name; fields[i].Type.Kind() == reflect.Slice {
+			value = unquoted(value)
+		}
+		if json.Unmarshal(value, target.Field(i).Addr().Interface()) != nil {
+			return nil, fmt.Errorf("%q has the wrong type", name)
+		}
+	}
+	return ignored, nil
+}
+
+// unquoted returns the text of a JSON string, and any other value as it is.
+func unquoted(raw json.RawMessage) json.RawMessage {
+	var text string
+	if json.Unmarshal(raw, &text) != nil || text == "" {
+		return raw
+	}
+	return json.RawMessage(text)
+}
+
+// bare makes replaceAll, replace-all and replace_all the same.
+func bare(name string) string {
+	return strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(name))
+}
+
+func among(name, names string) bool {
+	return slices.ContainsFunc(strings.Fields(names), func(known string) bool { return bare(known) == bare(name) })
+}
+
+// resembles reports whether two names differ in at most two letters in a row, or one starts the other.
+func resembles(a, b string) bool {
+	a, b = bare(a), bare(b)
+	if min(len(a), len(b)) >= 3 && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a)) {
+		return true
+	}
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return max(len(a), len(b)) <= 2
+}
+
+// A number is an argument that models also write as 5.0 or "5".
+type number float64
+
+func (n *number) UnmarshalJSON(data []byte) error {
+	return json.Unmarshal(unquoted(data), (*float64)(n))
+}
+
+// count returns n as a whole number that any int can hold.
+func (n number) count() int { return int(min(max(n, -1<<30), 1<<30)) }
+
+// A flag is an argument that models also write as "true", "True" or 1.
+type flag bool
+
+func (f *flag) UnmarshalJSON(data []byte) error {
+	word := string(unquoted(data))
+	if *f = flag(among(word, "true yes 1")); !bool(*f) && !among(word, "false no 0") {
+		return errors.New("not a boolean")
+	}
+	return nil
+}
+
+func missing(argument string) error {
+	return fmt.Errorf("bad arguments: %q is required", argument)
+}
