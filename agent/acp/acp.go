@@ -26,8 +26,8 @@ const (
 	notFound     = -32002
 )
 
-// lastWords is how long the answers to cancelled turns may take once the editor has hung up.
-const lastWords = 2 * time.Second
+// hangUpGrace is how long the answers to cancelled turns may take once the editor has hung up.
+const hangUpGrace = 2 * time.Second
 
 type server struct {
 	life        context.Context // ends on a signal, or when the editor can no longer be written to
@@ -55,7 +55,7 @@ func Serve(ctx context.Context, options agent.Options, in io.Reader, out io.Writ
 		return err
 	}
 	err := s.receive(in)
-	defer time.AfterFunc(lastWords, func() { stop(nil) }).Stop()
+	defer time.AfterFunc(hangUpGrace, func() { stop(nil) }).Stop()
 	for _, session := range s.sessions {
 		s.closing.Go(session.close)
 	}
@@ -64,35 +64,22 @@ func Serve(ctx context.Context, options agent.Options, in io.Reader, out io.Writ
 }
 
 func (s *server) receive(in io.Reader) error {
-	type line struct {
-		data []byte
-		err  error
-	}
-	lines := make(chan line)
-	go func() { // a read cannot be interrupted, so it is kept out of the loop
-		for reader := jsonrpc.NewReader(in); ; {
-			data, err := reader.Next()
-			select {
-			case lines <- line{data, err}:
-			case <-s.life.Done():
-				return
-			}
-		}
+	// A read of in cannot be interrupted, but one of a pipe can.
+	pipe, end := io.Pipe()
+	context.AfterFunc(s.life, func() { end.Close() })
+	go func() {
+		_, err := io.Copy(end, in)
+		end.CloseWithError(err)
 	}()
-	for {
-		var next line
-		select {
-		case next = <-lines:
-		case <-s.life.Done():
+	for lines := jsonrpc.NewReader(pipe); ; {
+		line, err := lines.Next()
+		switch m, malformed := jsonrpc.Parse(line); {
+		case s.life.Err() != nil, err == io.EOF:
 			return context.Cause(s.life)
-		}
-		switch m, malformed := jsonrpc.Parse(next.data); {
-		case next.err == io.EOF:
-			return nil
-		case errors.Is(next.err, jsonrpc.ErrTooLarge):
-			s.reply(m, nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "%v", next.err))
-		case next.err != nil:
-			return fmt.Errorf("cannot read from the editor: %w", next.err)
+		case err == jsonrpc.ErrTooLarge:
+			s.reply(m, nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "%v", err))
+		case err != nil:
+			return fmt.Errorf("cannot read from the editor: %w", err)
 		case malformed != nil:
 			s.reply(m, nil, malformed)
 		default:
@@ -110,114 +97,76 @@ type params struct {
 	Prompt                  []block
 }
 
-// A method answers its request through respond, perhaps later, or else returns an error.
-type method func(p params, respond responder) error
-
+// A responder answers one request, with the error unless that is nil.
 type responder func(result any, err error)
 
 func (s *server) handle(m jsonrpc.Message) {
 	var p params
 	wrong, badParams := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(m.Params, &p))
-	if !m.IsRequest() {
-		if session := s.sessions[p.SessionID]; session != nil && m.Method == "session/cancel" {
+	session := s.sessions[p.SessionID]
+	respond := func(result any, err error) { s.reply(m, result, err) }
+	method, known := map[string]struct {
+		inSession bool
+		run       func()
+	}{
+		"initialize":                {false, func() { respond(s.initialize(p)) }},
+		"authenticate":              {false, func() { respond(nil, invalid("crucible has no authentication method: %s", loginAdvice)) }},
+		"session/list":              {false, func() { respond(listSessions(p)) }},
+		"session/new":               {false, func() { s.openSession("", p, respond) }},
+		"session/load":              {false, func() { s.loadSession(p, respond) }},
+		"session/close":             {true, func() { s.closeSession(session, respond) }},
+		"session/prompt":            {true, func() { session.prompt(p, respond) }},
+		"session/set_mode":          {true, func() { respond(nil, session.setMode(p.ModeID)) }},
+		"session/set_config_option": {true, func() { respond(session.setOption(p)) }},
+	}[m.Method]
+	switch {
+	case !m.IsRequest():
+		if session != nil && m.Method == "session/cancel" {
 			session.cancel()
 		}
-		return
-	}
-	var err error
-	switch run := s.method(m.Method); {
-	case run == nil:
-		err = jsonrpc.Errorf(jsonrpc.MethodNotFound, "there is no method %q", m.Method)
+	case !known:
+		respond(nil, jsonrpc.Errorf(jsonrpc.MethodNotFound, "there is no method %q", m.Method))
 	case badParams:
-		err = invalid("%s: %s cannot be of type %s", m.Method, cmp.Or(wrong.Field, "params"), wrong.Value)
+		respond(nil, invalid("%s: %s cannot be of type %s", m.Method, cmp.Or(wrong.Field, "params"), wrong.Value))
 	case !s.initialized && m.Method != "initialize":
-		err = jsonrpc.Errorf(jsonrpc.InvalidRequest, "initialize must come first")
+		respond(nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "initialize must come first"))
+	case p.SessionID == "" && (method.inSession || m.Method == "session/load"):
+		respond(nil, invalid(`"sessionId" is required`))
+	case session == nil && method.inSession:
+		respond(nil, jsonrpc.Errorf(notFound, "the session %q is not open", p.SessionID))
 	default:
-		err = run(p, func(result any, err error) { s.reply(m, result, err) })
-	}
-	if err != nil {
-		s.reply(m, nil, err)
+		method.run()
 	}
 }
 
-func (s *server) method(name string) method {
-	switch name {
-	case "initialize":
-		return s.initialize
-	case "authenticate":
-		return func(params, responder) error {
-			return invalid("crucible has no authentication method: %s", loginAdvice)
-		}
-	case "session/new":
-		return s.newSession
-	case "session/load":
-		return s.loadSession
-	case "session/list":
-		return s.listSessions
-	case "session/close":
-		return s.inSession(s.closeSession)
-	case "session/prompt":
-		return s.inSession((*session).prompt)
-	case "session/set_mode":
-		return s.inSession((*session).setMode)
-	case "session/set_config_option":
-		return s.inSession((*session).setOption)
-	}
-	return nil
-}
-
-func (s *server) inSession(run func(*session, params, responder) error) method {
-	return func(p params, respond responder) error {
-		if p.SessionID == "" {
-			return invalid(`"sessionId" is required`)
-		}
-		session := s.sessions[p.SessionID]
-		if session == nil {
-			return jsonrpc.Errorf(notFound, "the session %q is not open", p.SessionID)
-		}
-		return run(session, p, respond)
-	}
-}
-
-func (s *server) initialize(p params, respond responder) error {
+func (s *server) initialize(p params) (json.RawMessage, error) {
 	if p.ProtocolVersion == nil {
-		return invalid(`"protocolVersion" is required`)
+		return nil, invalid(`"protocolVersion" is required`)
 	}
 	s.initialized = true
-	const greeting = `{
+	return fmt.Appendf(nil, `{
 		"protocolVersion": 1,
 		"agentInfo": {"name": "crucible", "title": "Crucible", "version": %q},
 		"authMethods": [],
 		"agentCapabilities": {
 			"loadSession": true,
-			"promptCapabilities": {"embeddedContext": true},
+			"promptCapabilities": {"embeddedContext": true, "image": true},
 			"mcpCapabilities": {"http": true, "sse": true},
 			"sessionCapabilities": {"list": {}, "close": {}}
 		}
-	}`
-	respond(json.RawMessage(fmt.Sprintf(greeting, s.options.Version)), nil)
-	return nil
+	}`, s.options.Version), nil
 }
 
-// reply ignores a failed write, which has already ended s.life.
+// reply ignores a failed write, which has already ended s.life. An error from the agent goes with
+// the errorCode that a headless run would report.
 func (s *server) reply(request jsonrpc.Message, result any, err error) {
 	if _, ready := errors.AsType[*jsonrpc.Error](err); err != nil && !ready {
-		err = fromAgent(err)
+		codes := map[string]int{agent.CodeAuth: authRequired, agent.CodeUnknownSession: notFound}
+		failure := jsonrpc.Errorf(cmp.Or(codes[agent.Code(err)], jsonrpc.InternalError), "%v", err)
+		failure.Data = fmt.Appendf(nil, `{"errorCode":%q}`, agent.Code(err))
+		err = failure
 	}
 	s.conn.Reply(s.life, request, result, err)
-}
-
-// fromAgent passes on the errorCode that a headless run would report.
-func fromAgent(err error) *jsonrpc.Error {
-	failure := jsonrpc.Errorf(jsonrpc.InternalError, "%v", err)
-	failure.Data = fmt.Appendf(nil, `{"errorCode":%q}`, agent.Code(err))
-	switch agent.Code(err) {
-	case agent.CodeAuth:
-		failure.Code = authRequired
-	case agent.CodeUnknownSession:
-		failure.Code = notFound
-	}
-	return failure
 }
 
 func invalid(format string, args ...any) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"crucible/agent"
@@ -34,7 +35,7 @@ func (s *session) show(e agent.Event) {
 		s.send(ended(e))
 	case e.Kind == agent.Progress && e.ID != "":
 		s.send(toolCall{Update: callUpdate, ID: e.ID, Content: textContent(e.Text)})
-	case e.Kind == agent.Notice, e.Kind == agent.Refused, e.Kind == agent.Progress, e.Kind == agent.TurnStarted && e.Text != "":
+	case e.Text != "" && slices.Contains([]agent.EventKind{agent.Notice, agent.Refused, agent.Progress, agent.TurnStarted, agent.TaskEnded}, e.Kind):
 		s.notice(e.Text)
 	}
 }
@@ -65,27 +66,16 @@ func (s *session) replay() error {
 }
 
 func started(e agent.Event) toolCall {
-	call := toolCall{Update: "tool_call", ID: e.ID, Title: title(e.Tool, e.Target), Kind: "other", Status: "in_progress", Input: e.Input}
-	switch {
-	case e.Tool == "grep", e.Tool == "glob":
+	kinds := map[perm.Kind]string{perm.Read: "read", perm.Write: "edit", perm.Bash: "execute", perm.Fetch: "fetch"}
+	call := toolCall{Update: "tool_call", ID: e.ID, Kind: cmp.Or(kinds[e.ToolKind], "other"), Status: "in_progress", Input: e.Input}
+	call.Title = cmp.Or(strings.TrimSpace(term.Visible(e.Tool+" "+e.Target)), "unnamed tool")
+	if e.Tool == "grep" || e.Tool == "glob" {
 		call.Kind = "search"
-	case e.ToolKind == perm.Read:
-		call.Kind = "read"
-	case e.ToolKind == perm.Write:
-		call.Kind = "edit"
-	case e.ToolKind == perm.Bash:
-		call.Kind = "execute"
-	case e.ToolKind == perm.Fetch:
-		call.Kind = "fetch"
 	}
 	if e.Path != "" {
 		call.Locations = []location{{e.Path}}
 	}
 	return call
-}
-
-func title(tool, target string) string {
-	return cmp.Or(strings.TrimSpace(term.Visible(tool+" "+target)), "unnamed tool")
 }
 
 func ended(e agent.Event) toolCall {
@@ -130,8 +120,9 @@ func diffContent(change agent.Change) []toolContent {
 
 // ask puts a question to the editor. Anything but an option that was offered is a refusal.
 func (s *session) ask(ctx context.Context, q agent.Question) agent.Answer {
+	q.Call.Target = q.Target
 	call := started(q.Call)
-	call.Update, call.Status, call.Title = "", "pending", title(q.Call.Tool, q.Target)
+	call.Update, call.Status = "", "pending"
 	if q.Change != nil {
 		call.Content = diffContent(*q.Change)
 	}

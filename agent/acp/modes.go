@@ -1,6 +1,11 @@
 package acp
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+
+	"crucible/perm"
+)
 
 // The modes have the names that --permission-mode takes. Editors know them either as modes or as a
 // configuration option, so both are offered and kept in step.
@@ -13,14 +18,17 @@ const (
 )
 
 func (s *session) modes() modeState {
-	current := askMode
-	if status := s.agent.Status(); status.Plan {
+	status := s.agent.Status()
+	current := cmp.Or(string(status.Mode), askMode)
+	if status.Plan {
 		current = planMode
 	} else if status.ApproveAll {
 		current = allMode
 	}
 	return modeState{current, []choice{
 		{ID: askMode, Name: "Ask", Description: "Asks before anything that no rule allows"},
+		{ID: string(perm.Look), Name: "Look", Description: "Runs commands unasked, but they can change nothing"},
+		{ID: string(perm.Work), Name: "Work", Description: "Edits and runs commands unasked, confined to the project"},
 		{ID: planMode, Name: "Plan", Description: "Reads and plans; writes only the plan file"},
 		{ID: allMode, Name: "Approve all", Description: "Does not ask; deny rules still hold"},
 	}}
@@ -34,9 +42,16 @@ func (s *session) configOptions() []configOption {
 	return []configOption{{ID: modeOption, Name: "Mode", Category: "mode", Type: "select", Current: modes.Current, Options: modes.Available}}
 }
 
-func (s *session) switchMode(id string) error {
-	if !slices.Contains([]string{askMode, planMode, allMode}, id) {
-		return invalid("there is no mode %q; the modes are %s, %s and %s", id, askMode, planMode, allMode)
+func (s *session) setMode(id string) error {
+	if !slices.ContainsFunc(s.modes().Available, func(mode choice) bool { return mode.ID == id }) {
+		return invalid("there is no mode %q; the modes are settings, look, work, plan and allow-all", id)
+	}
+	confinement := perm.Mode(id)
+	if confinement != perm.Look && confinement != perm.Work {
+		confinement = ""
+	}
+	if err := s.agent.SetMode(confinement); err != nil {
+		return invalid("%v", err)
 	}
 	// A turn may be running, so approve-all is never on beside a mode that was not chosen with it.
 	s.agent.SetApproveAll(false)
@@ -47,21 +62,10 @@ func (s *session) switchMode(id string) error {
 	return nil
 }
 
-func (s *session) setMode(p params, respond responder) error {
-	if err := s.switchMode(p.ModeID); err != nil {
-		return err
-	}
-	respond(nil, nil)
-	return nil
-}
-
-func (s *session) setOption(p params, respond responder) error {
+func (s *session) setOption(p params) (sessionState, error) {
 	if p.ConfigID != modeOption {
-		return invalid("there is no option %q", p.ConfigID)
+		return sessionState{}, invalid("there is no option %q", p.ConfigID)
 	}
-	if err := s.switchMode(p.Value); err != nil {
-		return err
-	}
-	respond(sessionState{Options: s.configOptions()}, nil)
-	return nil
+	err := s.setMode(p.Value)
+	return sessionState{Options: s.configOptions()}, err
 }

@@ -3,17 +3,19 @@ package acp
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"fmt"
 	"net/url"
 	"strings"
 
 	"crucible/agent"
+	"crucible/llm"
 )
 
 // A block is one piece of a prompt.
 type block struct {
-	Type, Text, URI string
-	Resource        struct{ URI, Text, Blob string }
+	Type, Text, URI, Data string
+	Resource              struct{ URI, Text, Blob string }
 }
 
 // A request is a prompt as the editor sent it.
@@ -21,6 +23,7 @@ type request struct {
 	typed    string
 	files    []string // linked files, which the agent reads through its gate
 	attached string   // text that the editor supplied itself
+	images   [][]byte
 }
 
 func newRequest(blocks []block) (r request, err error) {
@@ -34,14 +37,22 @@ func newRequest(blocks []block) (r request, err error) {
 				b.URI = strings.TrimSuffix("@"+link.Path+"#"+link.Fragment, "#")
 			}
 			r.add(b.URI)
-		case "resource":
-			r.add(b.Resource.URI)
-			if b.Resource.Blob != "" {
+		case "image", "resource":
+			data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(b.Data+b.Resource.Blob, "=\r\n"))
+			if err != nil || b.Type == "image" && len(data) == 0 {
+				return r, invalid("the data of this %s is not base64", b.Type)
+			}
+			if b.Type == "image" || llm.ImageType(data) != "" {
+				r.images = append(r.images, data)
+				r.add(cmp.Or(b.Resource.URI, "[image]")) // marks its place, and a message needs some text
+				continue
+			}
+			if r.add(b.Resource.URI); len(data) > 0 {
 				b.Resource.Text = "(binary data, not shown)"
 			}
 			r.attached += fmt.Sprintf("\n\n<attached uri=%q>\n%s\n</attached>", b.Resource.URI, b.Resource.Text)
 		default:
-			return r, invalid("a prompt can hold text, links and embedded text, but not %q", b.Type)
+			return r, invalid("a prompt can hold text, images, links and embedded resources, but not %q", b.Type)
 		}
 	}
 	if strings.TrimSpace(r.typed) == "" {
@@ -60,10 +71,11 @@ func (r *request) add(text string) {
 }
 
 // prompt queues a turn behind any other: an editor may send one while a cancelled turn winds down.
-func (s *session) prompt(p params, respond responder) error {
+func (s *session) prompt(p params, respond responder) {
 	r, err := newRequest(p.Prompt)
 	if err != nil {
-		return err
+		respond(nil, err)
+		return
 	}
 	ctx, previous, answered := s.turns, s.lastTurn, make(chan struct{})
 	s.lastTurn = answered
@@ -78,7 +90,6 @@ func (s *session) prompt(p params, respond responder) error {
 		}
 		respond(turnEnd{reason}, err)
 	}()
-	return nil
 }
 
 func (s *session) turn(ctx context.Context, r request) (stopReason string, err error) {
@@ -92,7 +103,7 @@ func (s *session) turn(ctx context.Context, r request) (stopReason string, err e
 	} else if isCommand {
 		r.typed = text
 	}
-	outcome, err := s.agent.Turn(ctx, agent.Prompt{Text: r.typed + r.attached, Mentions: r.files})
+	outcome, err := s.agent.Turn(ctx, agent.Prompt{Text: r.typed + r.attached, Mentions: r.files, Images: r.images})
 	if err == nil && outcome.Done != "" {
 		s.say(agentChunk, "\n\n**Done:** "+outcome.Done)
 	}

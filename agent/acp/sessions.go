@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"time"
 
 	"crucible/agent"
 	"crucible/mcp"
@@ -39,59 +37,47 @@ func (list pairs) byName() map[string]string {
 	return values
 }
 
-func (s *server) newSession(p params, respond responder) error {
-	session, err := s.open("", p)
-	if err != nil {
-		return err
+func (s *server) loadSession(p params, respond responder) {
+	if s.options.NoSession {
+		respond(nil, jsonrpc.Errorf(notFound, "no session can be loaded under --no-session"))
+	} else {
+		s.openSession(p.SessionID, p, respond)
 	}
-	respond(sessionState{session.id, session.modes(), session.configOptions()}, nil)
-	go session.announceCommands()
-	return nil
 }
 
-func (s *server) loadSession(p params, respond responder) error {
-	if p.SessionID == "" {
-		return invalid(`"sessionId" is required`)
-	}
-	if s.options.NoSession {
-		return jsonrpc.Errorf(notFound, "no session can be loaded under --no-session")
-	}
-	session, err := s.open(p.SessionID, p)
+// openSession answers session/load, or session/new if id is empty.
+func (s *server) openSession(id string, p params, respond responder) {
+	session, err := s.start(id, p)
 	if err != nil {
-		return err
+		respond(nil, err)
+		return
 	}
-	if err := session.replay(); err != nil {
-		s.drop(session)
-		return err
-	}
-	respond(sessionState{Modes: session.modes(), Options: session.configOptions()}, nil)
+	s.sessions[session.id] = session
+	respond(sessionState{session.id, session.modes(), session.configOptions()}, nil)
 	go session.announceCommands()
-	return nil
 }
 
 // closeSession may wait long for a hook, which must not hold up the other sessions.
-func (s *server) closeSession(session *session, _ params, respond responder) error {
+func (s *server) closeSession(session *session, respond responder) {
 	delete(s.sessions, session.id)
 	s.closing.Go(func() {
 		session.close()
 		respond(nil, nil)
 	})
-	return nil
 }
 
-func (s *server) drop(session *session) {
-	delete(s.sessions, session.id)
-	session.close()
-}
-
-// open starts an agent on the stored session id, or on a new one if id is empty.
-func (s *server) open(id string, p params) (_ *session, err error) {
+// start makes an agent on a new session, or on the stored session id, which it replays.
+func (s *server) start(id string, p params) (_ *session, err error) {
+	if info, err := os.Stat(p.Cwd); err != nil || !info.IsDir() || !filepath.IsAbs(p.Cwd) {
+		return nil, invalid(`"cwd" must be an absolute path to a folder, and %q is not`, p.Cwd)
+	}
 	options := s.options
-	if options.Dir, err = project(p.Cwd); err != nil {
+	if options.Dir, err = filepath.EvalSymlinks(p.Cwd); err != nil {
 		return nil, err
 	}
 	if open := s.sessions[id]; open != nil && open.agent.Status().Project == options.Dir {
-		s.drop(open) // it holds the session's lock, and the editor's servers may have changed
+		delete(s.sessions, id)
+		open.close() // it holds the session's lock, and the editor's servers may have changed
 	}
 	options.Servers = map[string]mcp.Server{}
 	for _, e := range p.MCPServers {
@@ -106,6 +92,12 @@ func (s *server) open(id string, p params) (_ *session, err error) {
 	} else {
 		err = session.agent.Start(id)
 	}
+	if err == nil {
+		session.id = session.agent.Status().SessionID
+	}
+	if err == nil && id != "" {
+		err = session.replay()
+	}
 	if err != nil {
 		session.agent.Close()
 		return nil, err
@@ -114,59 +106,40 @@ func (s *server) open(id string, p params) (_ *session, err error) {
 	if session.agent.Untrusted() != "" {
 		session.notice(fmt.Sprintf("the grants in .crucible/settings.json are not trusted and are ignored; run `crucible trust` in %s, then open the session again", options.Dir))
 	}
-	session.id = session.agent.Status().SessionID
 	session.life, session.end = context.WithCancel(s.life)
 	session.turns, session.cancelTurns = context.WithCancel(session.life)
-	s.sessions[session.id] = session
 	return session, nil
 }
 
-func project(cwd string) (string, error) {
-	if !filepath.IsAbs(cwd) {
-		return "", invalid(`"cwd" must be an absolute path`)
-	}
-	if info, err := os.Stat(cwd); err != nil || !info.IsDir() {
-		return "", invalid(`"cwd" is not a folder: %s`, cwd)
-	}
-	return filepath.EvalSymlinks(cwd)
-}
-
 // listSessions lists the sessions of one folder or of all, the latest first. A cursor is a count.
-func (s *server) listSessions(p params, respond responder) error {
+func listSessions(p params) (list sessionList, err error) {
 	skip, err := strconv.ParseUint(cmp.Or(p.Cursor, "0"), 10, 24)
 	if err != nil {
-		return invalid("%q is not a cursor from session/list", p.Cursor)
+		return list, invalid("%q is not a cursor from session/list", p.Cursor)
 	}
 	var projects []store.Project
 	if home := store.FindHome(); p.Cwd == "" {
 		projects = home.Projects()
 	} else if !filepath.IsAbs(p.Cwd) {
-		return invalid(`"cwd" must be an absolute path`)
+		return list, invalid(`"cwd" must be an absolute path`)
 	} else if root, err := filepath.EvalSymlinks(p.Cwd); err == nil {
 		projects = append(projects, home.Project(root))
 	}
 	end := int(skip) + listPage
-	byTime := map[string]sessionInfo{}
+	all := []sessionInfo{}
 	for _, project := range projects {
 		sessions, err := project.Sessions(end + 1)
 		if err != nil {
-			return err
+			return list, err
 		}
 		for _, info := range sessions {
-			byTime[fmt.Sprintf("%020d %s", info.Updated.UnixNano(), info.ID)] = sessionInfo{
-				info.ID, cmp.Or(p.Cwd, project.Root), store.Abridge(info.Prompt, 100), info.Updated.UTC().Format(time.RFC3339),
-			}
+			all = append(all, sessionInfo{info.ID, cmp.Or(p.Cwd, project.Root), store.Abridge(info.Prompt, 100), info.Updated.UTC()})
 		}
 	}
-	order := slices.Sorted(maps.Keys(byTime))
-	slices.Reverse(order)
-	list := sessionList{Sessions: []sessionInfo{}}
-	for _, key := range order[min(int(skip), len(order)):min(end, len(order))] {
-		list.Sessions = append(list.Sessions, byTime[key])
+	slices.SortStableFunc(all, func(a, b sessionInfo) int { return b.Updated.Compare(a.Updated) })
+	if len(all) > end {
+		all, list.Next = all[:end], strconv.Itoa(end)
 	}
-	if len(order) > end {
-		list.Next = strconv.Itoa(end)
-	}
-	respond(list, nil)
-	return nil
+	list.Sessions = all[min(int(skip), len(all)):]
+	return list, nil
 }

@@ -1,6 +1,9 @@
 package acp
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // The shapes that are sent to the editor.
 
@@ -39,10 +42,10 @@ type sessionList struct {
 }
 
 type sessionInfo struct {
-	ID      string `json:"sessionId"`
-	Cwd     string `json:"cwd"`
-	Title   string `json:"title"`
-	Updated string `json:"updatedAt"`
+	ID      string    `json:"sessionId"`
+	Cwd     string    `json:"cwd"`
+	Title   string    `json:"title"`
+	Updated time.Time `json:"updatedAt"`
 }
 
 type turnEnd struct {

@@ -24,6 +24,7 @@ func (s acpSuite) run(t *testing.T) {
 		"tool calls": s.toolCalls, "cancel": s.cancel, "load and list": s.loadAndList, "folders": s.folders,
 		"modes": s.modes, "attachments": s.attachments, "commands and servers": s.commandsAndServers,
 		"trust and inspection": s.trustAndInspection, "exit": s.exit,
+		"look and work": s.lookAndWork, "images": s.images,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -37,7 +38,7 @@ func (s acpSuite) malformed(t *testing.T) {
 	e := s.connect(t, w)
 	e.call("session/new", `{"cwd":"/"}`).failedWith(t, -32600)
 	e.call("initialize", `{}`).failedWith(t, -32602)
-	harness.Contains(t, e.call("initialize", `{"protocolVersion":99}`).line, `"protocolVersion":1,`, `"loadSession":true`, `"authMethods":[]`, `"list":{}`)
+	harness.Contains(t, e.call("initialize", `{"protocolVersion":99}`).line, `"protocolVersion":1,`, `"loadSession":true`, `"authMethods":[]`, `"list":{}`, `"image":true`)
 	session := e.newSession(w.Project)
 	for _, test := range []struct {
 		line, id string
@@ -68,6 +69,9 @@ func (s acpSuite) malformed(t *testing.T) {
 		{"session/prompt", acpPrompt(session, " "), -32602},
 		{"session/prompt", `{"sessionId":"` + session + `","prompt":"hi"}`, -32602},
 		{"session/prompt", `{"sessionId":"` + session + `","prompt":[{"type":"image","data":""}]}`, -32602},
+		{"session/prompt", `{"sessionId":"` + session + `","prompt":[{"type":"image","data":"not base64!"}]}`, -32602},
+		{"session/prompt", `{"sessionId":"` + session + `","prompt":[{"type":"resource","resource":{"uri":"a:b","blob":"?"}}]}`, -32602},
+		{"session/prompt", `{"sessionId":"` + session + `","prompt":[{"type":"audio","data":"AAAA"}]}`, -32602},
 		{"session/set_mode", `{"sessionId":"` + session + `","modeId":"turbo"}`, -32602},
 		{"session/set_config_option", `{"sessionId":"` + session + `","configId":"colour","value":"plan"}`, -32602},
 	} {
@@ -306,6 +310,52 @@ func (s acpSuite) attachments(t *testing.T) {
 	prompt := w.Server.Requests()[0].Last().Content
 	harness.Contains(t, prompt, "Compare @"+w.Project+"/my notes.txt#L1", "linked text", "https://example.com/page", "unsaved text")
 	harness.Lacks(t, prompt, "hidden text")
+}
+
+func (s acpSuite) images(t *testing.T) {
+	const png, gif = "iVBORw0KGgoAAAAN", "R0lGODlhAQABAA=="
+	w := harness.NewWorld(t, harness.CallsInOrder())
+	e := s.start(t, w)
+	for _, test := range []struct{ blocks, want string }{
+		{`{"type":"image","mimeType":"image/jpeg","data":"` + png + `"}`, "data:image/png;base64," + png},
+		{`{"type":"resource","resource":{"uri":"clip:1","blob":"` + gif + `"}}`, "data:image/gif;base64," + gif},
+		{`{"type":"resource","resource":{"uri":"clip:2","mimeType":"image/png","blob":"AAEC"}}`, "binary data, not shown"},
+		{`{"type":"text","text":"See"},{"type":"image","mimeType":"image/png","data":"AAEC"}`, "an image is left out"},
+	} {
+		harness.Contains(t, e.call("session/prompt", fmt.Sprintf(`{"sessionId":%q,"prompt":[%s]}`, e.newSession(w.Project), test.blocks)).line, "end_turn")
+		requests := w.Server.Requests()
+		harness.Contains(t, string(requests[len(requests)-1].Body), test.want)
+	}
+}
+
+func (s acpSuite) lookAndWork(t *testing.T) {
+	w := harness.NewWorld(t, harness.CallsInOrder(acpEdit))
+	w.Write("src/a.txt", "old\n")
+	w.Config(`{"permissionMode": "look"}`)
+	e := s.start(t, w)
+	setMode := func(session, mode string) acpMessage {
+		return e.call("session/set_mode", fmt.Sprintf(`{"sessionId":%q,"modeId":%q}`, session, mode))
+	}
+	home := e.newSession(w.UserHome)
+	harness.Contains(t, e.all(""), `"currentModeId":"look"`, `"currentValue":"look"`, `{"id":"work"`)
+	harness.Contains(t, setMode(home, "work").failedWith(t, -32602).line, "work is refused")
+	harness.Lacks(t, e.all(""), "current_mode_update")
+
+	session := e.newSession(w.Project)
+	setMode(session, "work").failedWith(t, 0)
+	harness.Contains(t, e.all(""), `"currentModeId":"work"`, `"currentValue":"work"`)
+	e.choose = "reject_once"
+	e.turn(session, "edit", "end_turn")
+	harness.Contains(t, w.Read("src/a.txt"), "new")
+
+	w.Write("src/a.txt", "old\n")
+	e = s.start(t, w, "--work")
+	session = e.newSession(w.Project)
+	harness.Contains(t, e.all(""), `"currentModeId":"work"`)
+	setMode(session, "settings")
+	e.choose = "reject_once"
+	e.turn(session, "edit", "end_turn")
+	harness.Contains(t, w.Read("src/a.txt"), "old")
 }
 
 // acpServer is the test MCP server as an editor passes it.

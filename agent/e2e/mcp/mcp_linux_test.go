@@ -16,7 +16,7 @@ func TestMCPInTheREPL(t *testing.T) {
 	term := w.REPL()
 	term.Enter("/mcp__notes__review tests")
 	term.Await("mcp(notes:look)")
-	term.Answer("a")
+	term.Answer("a\r")
 	term.Await("finished")
 	term.AwaitPrompt()
 	harness.Contains(t, w.Read(".crucible/settings.json"), `"mcp(notes:look)"`)

@@ -1,7 +1,11 @@
 package mcp
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -134,4 +138,27 @@ func TestMCPStartsNothingUnderInspect(t *testing.T) {
 	if w.Exists(".mark") || slices.ContainsFunc(tools, func(name string) bool { return strings.Contains(name, "mcp") }) {
 		t.Errorf("a server was started or offered: %v", tools)
 	}
+}
+
+func TestMCPImageReachesTheModel(t *testing.T) {
+	t.Parallel()
+	const png = "iVBORw0KGgoAAAAN"
+	results := map[string]string{
+		"initialize": `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}`,
+		"tools/list": `{"tools":[{"name":"shoot"}]}`,
+		"tools/call": `{"content":[{"type":"text","text":"the screen"},{"type":"image","mimeType":"image/png","data":"` + png + `"}]}`,
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request struct {
+			ID     json.RawMessage
+			Method string
+		}
+		json.NewDecoder(r.Body).Decode(&request)
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`, request.ID, cmp.Or(results[request.Method], "{}"))
+	}))
+	defer server.Close()
+	w := harness.NewWorld(t, llmtest.Sequence(llmtest.Call("mcp__screen__shoot", "{}"), llmtest.Text("seen")))
+	w.Config(`{"mcpServers": {"screen": {"url": "` + server.URL + `"}}}`)
+	harness.WantResults(t, w.Stream("-p", "go", "--auto-approve"), "the screen\n[image, image/png, 12 bytes]")
+	harness.Contains(t, string(w.Server.Requests()[1].Body), `"image_url"`, "data:image/png;base64,"+png)
 }
