@@ -152,11 +152,11 @@ func (s *Session) lastTree() (*tree.Node, chunks.Hash, error) {
 }
 
 // settle closes a span that was left open by a kill or a failure. The caller holds kept.mu.
-func (s *Session) settle(ctx context.Context) error {
+func (s *Session) settle(ctx context.Context, written string) error {
 	if s.kept.until.IsZero() {
 		return nil
 	}
-	if err := s.checkpoint(ctx, record{}, ""); err != nil {
+	if err := s.checkpoint(ctx, record{}, written); err != nil {
 		return fmt.Errorf("cannot record what the last commands changed: %w", err)
 	}
 	return nil
@@ -168,7 +168,7 @@ func (s *Session) lockAndSettle() error {
 	}
 	s.kept.mu.Lock()
 	defer s.kept.mu.Unlock()
-	return s.settle(context.Background())
+	return s.settle(context.Background(), "")
 }
 
 func listSome(paths []string) string {

@@ -52,8 +52,10 @@ func (s *Session) Recover(scope Scope) (reports []string, err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.scope = scope
+	var written string
 	for _, snapshot := range k.unfinished {
 		var result string
+		written = snapshot.Path
 		failure := s.use(context.Background(), func() (err error) {
 			result, err = s.mend(snapshot)
 			return err
@@ -64,7 +66,7 @@ func (s *Session) Recover(scope Scope) (reports []string, err error) {
 		reports = append(reports, fmt.Sprintf("crucible was ended during a write to %s. The file %s", snapshot.Path, result))
 	}
 	k.unfinished = nil
-	return reports, s.settle(context.Background())
+	return reports, s.settle(context.Background(), written)
 }
 
 func (s *Session) mend(snapshot *fileState) (result string, err error) {

@@ -97,7 +97,7 @@ func (w *Watch) End() error {
 
 func (w *Watch) open() error {
 	s := w.session
-	if err := s.settle(w.ctx); err != nil {
+	if err := s.settle(w.ctx, ""); err != nil {
 		return err
 	}
 	roots, _ := s.folders()

@@ -24,3 +24,19 @@ func TestRewindAsksOnATerminal(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatChangesDuringAQuestionIsSpared(t *testing.T) {
+	t.Parallel()
+	w := harness.NewWorld(t, harness.CallsInOrder(`bash {"command":"touch first"}`, `bash {"command":"mkdir second"}`))
+	term := w.REPL("--allow", "bash(touch:*)")
+	term.Enter("go")
+	term.Await("mkdir second", "[y]")
+	w.Write("theirs", "a person's")
+	term.Answer("y")
+	term.AwaitPrompt()
+	term.Send("\x04")
+	term.Wait()
+	if w.Run("rewind").Succeeded(); w.Exists("first") || w.Exists("second") || !w.Exists("theirs") {
+		t.Error("the rewind did not take back just the commands")
+	}
+}
