@@ -50,6 +50,9 @@ func (a *Agent) RewindSession(id string, options RewindOptions) (string, error) 
 	return a.sessions.RewindStored(id, options)
 }
 
+// Changes lists what the tools and the commands of a turn changed. Zero is the last turn.
+func (a *Agent) Changes(turn int) ([]store.Change, error) { return a.sessions.Changes(turn) }
+
 // Audit lists every call of a session of this project.
 func (a *Agent) Audit(id string) ([]store.AuditEntry, error) { return a.sessions.Audit(id) }
 

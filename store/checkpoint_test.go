@@ -249,7 +249,7 @@ func TestVersionsShareTheirBytesUntilDeleted(t *testing.T) {
 		t.Errorf("the store has %d bytes, or the file did not come back", size)
 	}
 	s.Close()
-	if check(t, errors.Join(p.Delete(s.ID), p.Collect())); sizeOf(p.dir) > 100 {
+	if check(t, errors.Join(p.Delete(s.ID), p.Collect(t.Context()))); sizeOf(p.dir) > 100 {
 		t.Errorf("%d bytes are left", sizeOf(p.dir))
 	}
 }

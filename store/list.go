@@ -20,12 +20,24 @@ type SessionInfo struct {
 }
 
 // Sessions returns up to limit sessions that have had a turn, the latest first.
-func (p Project) Sessions(limit int) ([]SessionInfo, error) {
+func (p Project) Sessions(limit int) (listed []SessionInfo, err error) {
+	all, err := p.sessionFiles()
+	for _, info := range all {
+		if len(listed) == limit {
+			break
+		}
+		if _, info.Prompt = p.head(info.ID); info.Prompt != "" {
+			listed = append(listed, info)
+		}
+	}
+	return listed, err
+}
+
+func (p Project) sessionFiles() (all []SessionInfo, err error) {
 	entries, err := os.ReadDir(p.dir)
 	if err != nil && !isAbsent(err) {
 		return nil, err
 	}
-	var all, listed []SessionInfo
 	for _, entry := range entries {
 		if id, ok := strings.CutSuffix(entry.Name(), ".jsonl"); ok {
 			if info, err := entry.Info(); err == nil {
@@ -41,15 +53,7 @@ func (p Project) Sessions(limit int) ([]SessionInfo, error) {
 			all = slices.Concat(all[i:i+1], all[:i], all[i+1:])
 		}
 	}
-	for _, info := range all {
-		if len(listed) == limit {
-			break
-		}
-		if _, info.Prompt = p.head(info.ID); info.Prompt != "" {
-			listed = append(listed, info)
-		}
-	}
-	return listed, nil
+	return all, nil
 }
 
 // markUsed notes which session had the last turn, for when the clock cannot tell.

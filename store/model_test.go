@@ -248,7 +248,7 @@ func TestNothingIsLost(t *testing.T) {
 				case move < 2:
 					g.logged(true, func() { g.disturb(3, "own", "a", "b") })
 				case move == 2:
-					check(t, g.project.Collect())
+					check(t, g.project.Collect(t.Context()))
 				case move < 8 || g.turns == 0:
 					g.playTurn()
 				default:

@@ -2,11 +2,21 @@ package session
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"crucible/agent/internal/event"
 	"crucible/agent/internal/history"
 	"crucible/store"
+)
+
+// These bound the lists of a rewind's report, for the user and for the model.
+const (
+	maxReported = 200
+	maxTold     = 50
 )
 
 // RewindOptions say how far back to go, and with what.
@@ -53,16 +63,25 @@ func (s *Sessions) rewind(session *Session, options RewindOptions) (string, erro
 	var changed []string
 	for _, file := range plan.Files {
 		if file.Changed && !options.Force {
-			changed = append(changed, s.roots().Show(file.Path))
+			changed = append(changed, s.show(file.Path))
 		}
 	}
 	if changed != nil {
 		return "", &ChangedError{changed}
 	}
-	if err := plan.Restore(); err != nil {
-		return "", fmt.Errorf("%w\nThe other files are back, and the conversation is as it was. Mend the cause and rewind again, or rewind only the conversation", err)
+	if options.Files {
+		if err := plan.Restore(); err != nil {
+			displaced := slices.DeleteFunc(plan.Files, func(file store.FileUndo) bool { return file.Displaced == "" })
+			return "", fmt.Errorf("%w\nThe other files are back, and the conversation is as it was. Mend the cause and rewind again, or rewind only the conversation%s",
+				err, listOf(displaced, maxReported, func(file store.FileUndo) string {
+					return "What " + s.show(file.Path) + " held is kept in " + oneLine(file.Displaced)
+				}))
+		}
 	}
 	past, err := plan.Record(options.Files, options.Conversation)
+	if err == nil && !options.Conversation && len(plan.Files) > 0 {
+		err = session.tellRewound(plan)
+	}
 	if err != nil && len(plan.Files) > 0 {
 		return "", event.Fail(event.CodeStorage, "the files are back, but the session could not record that: %w. Make room, and rewind again", err)
 	} else if err != nil {
@@ -76,6 +95,14 @@ func (s *Sessions) rewind(session *Session, options RewindOptions) (string, erro
 	return s.describeRewind(plan, options), nil
 }
 
+// tellRewound stores its note at once, since the next turn may be another process's.
+func (s *Session) tellRewound(plan *store.Rewind) error {
+	note := history.Note(s.owner.config.Mask(fmt.Sprintf("The user rewound the files to before turn %d, so what was done to them since is undone. "+
+		"Read them again before you rely on them:", plan.Turn) + s.owner.describeFiles(plan.Files, maxTold, false)))
+	s.History.Add(note)
+	return s.AddMessage(note)
+}
+
 func (s *Sessions) describeRewind(plan *store.Rewind, options RewindOptions) string {
 	what := "files and conversation"
 	if !options.Files {
@@ -83,22 +110,58 @@ func (s *Sessions) describeRewind(plan *store.Rewind, options RewindOptions) str
 	} else if !options.Conversation {
 		what = "files"
 	}
-	lines := []string{fmt.Sprintf("Rewound the %s to before turn %d.", what, plan.Turn)}
-	for _, file := range plan.Files {
-		line := "  restored " + s.roots().Show(file.Path)
-		if file.Removes {
-			line = "  removed  " + s.roots().Show(file.Path)
-		}
-		if file.Displaced != "" {
-			line += " (what it held is kept in " + file.Displaced + ")"
-		}
-		lines = append(lines, line)
+	report := fmt.Sprintf("Rewound the %s to before turn %d.", what, plan.Turn) + s.describeFiles(plan.Files, maxReported, true)
+	if !options.Files {
+		report += " The files stay as they are."
+	} else if len(plan.Left) > 0 {
+		report += "\nThese changed too, and are left as they are, since no checkpoint holds their earlier state or shows who made them:" +
+			listOf(plan.Left, maxReported, s.show)
 	}
 	if len(plan.Commands) > 0 {
-		lines = append(lines, "What these commands did is not undone:")
+		report += "\nThese commands may have had effects beyond the checkpoints, which are not undone:" +
+			listOf(plan.Commands, maxReported, func(command string) string { return "$ " + command })
 	}
-	for _, command := range plan.Commands {
-		lines = append(lines, "  $ "+command)
+	if len(plan.Commands) > 0 && len(plan.Uncovered) > 0 {
+		report += "\nThe checkpoints did not look into:" + listOf(plan.Uncovered, 10, s.show)
 	}
-	return strings.Join(lines, "\n")
+	return report
+}
+
+func (s *Sessions) describeFiles(files []store.FileUndo, limit int, withCopies bool) string {
+	if withCopies { // those come first, so that a long list does not hide them
+		files = slices.Clone(files)
+		slices.SortStableFunc(files, func(a, b store.FileUndo) int { return min(len(b.Displaced), 1) - min(len(a.Displaced), 1) })
+	}
+	return listOf(files, limit, func(file store.FileUndo) string {
+		line := "restored " + s.show(file.Path)
+		if file.Removes {
+			line = "removed  " + s.show(file.Path)
+		}
+		if file.Displaced != "" && withCopies {
+			line += " (what it held is kept in " + oneLine(file.Displaced) + ")"
+		}
+		return line
+	})
+}
+
+func (s *Sessions) show(path string) string { return oneLine(s.roots().Show(path)) }
+
+// oneLine quotes a name that could otherwise pass for several lines of a report.
+func oneLine(name string) string {
+	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return strconv.Quote(name)
+	}
+	return name
+}
+
+// listOf returns an indented line for each of the first items.
+func listOf[T any](items []T, limit int, line func(T) string) string {
+	var list strings.Builder
+	for _, item := range items[:min(len(items), limit)] {
+		list.WriteString("\n  " + line(item))
+	}
+	if len(items) > limit {
+		fmt.Fprintf(&list, "\n  and %d more", len(items)-limit)
+	}
+	return list.String()
 }

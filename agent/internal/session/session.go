@@ -34,7 +34,8 @@ type Sessions struct {
 	hooks   *hooks.Hooks
 	out     *event.Sink
 	closing sync.WaitGroup // the earlier sessions whose hooks are still running
-	recaps  sync.WaitGroup
+	pending sync.WaitGroup // recaps, and the deletion of old sessions
+	expiry  sync.Once
 
 	mu      sync.Mutex // guards current
 	current *Session
@@ -92,6 +93,9 @@ func (s *Sessions) Open(id string) error {
 		s.release(previous)
 	}
 	s.hooks.Start(opened.ID, hooks.SessionStart)
+	if days := s.config.Get().KeepSessionsDays; days > 0 && opened.Saved() && !s.config.Options.Inspect {
+		s.expiry.Do(func() { s.pending.Go(func() { s.expire(days) }) })
+	}
 	return nil
 }
 
@@ -110,7 +114,12 @@ func (s *Sessions) load(id string) (*Session, error) {
 	if past.Damaged > 0 {
 		s.out.Noticef("session %s: skipped %d damaged record(s); the rest has loaded", id, past.Damaged)
 	}
-	return s.newSession(file, past), event.StorageError(err)
+	if err != nil {
+		return nil, event.StorageError(err)
+	}
+	session := s.newSession(file, past)
+	session.recover()
+	return session, nil
 }
 
 // release waits for the post-write hooks, since a rewind needs to know what they left in their files.
@@ -126,7 +135,7 @@ func (s *Sessions) release(session *Session) {
 // Close waits for the pending work, and lets go of the current session.
 func (s *Sessions) Close() {
 	s.closing.Wait()
-	s.recaps.Wait()
+	s.pending.Wait()
 	s.release(s.Current())
 }
 
@@ -145,9 +154,11 @@ type Session struct {
 	History *history.History
 	owner   *Sessions
 
-	mu    sync.Mutex // guards the fields below
-	next  string     // the next action that the model last named
-	notes []string
+	mu      sync.Mutex // guards the fields below
+	next    string     // the next action that the model last named
+	notes   []string
+	watch   *store.Watch // of the running turn; nil without checkpoints
+	lingers bool         // a command of that turn may have left a process behind
 }
 
 func (s *Sessions) newSession(file *store.Session, past store.Conversation) *Session {

@@ -13,9 +13,15 @@ import (
 )
 
 // BeginTurn marks a point that a rewind can return to. EndTurn must follow unless it fails.
-func (s *Session) BeginTurn(_ context.Context, prompt string) error {
+func (s *Session) BeginTurn(ctx context.Context, prompt string) error {
 	if err := s.Session.BeginTurn(prompt); err != nil {
 		return event.StorageError(err)
+	}
+	if on := s.owner.config.Get().Checkpoints; on == nil || *on {
+		watch := s.Watch(ctx, s.owner.scope())
+		s.mu.Lock()
+		s.watch, s.lingers = watch, false
+		s.mu.Unlock()
 	}
 	s.saveState("busy")
 	s.owner.hooks.Start(s.ID, hooks.UserPromptSubmit)
@@ -33,6 +39,12 @@ type Ending struct {
 // EndTurn runs however a turn ends. One that failed leaves the earlier next action standing.
 func (s *Session) EndTurn(end Ending) error {
 	s.History.EndTurn()
+	if err := s.currentWatch().End(); err != nil {
+		s.owner.out.Noticef("what the last commands changed is not recorded yet: %v. The next turn or rewind does that", err)
+	}
+	s.mu.Lock()
+	s.watch = nil
+	s.mu.Unlock()
 	recap := store.Recap{Time: time.Now(), Session: s.ID, Next: history.NextAction(end.Answer)}
 	if !end.Failed {
 		s.setNext(recap.Next)
@@ -40,7 +52,7 @@ func (s *Session) EndTurn(end Ending) error {
 	s.saveState("idle")
 	s.owner.hooks.Start(s.ID, hooks.PostTurn)
 	if s.Saved() {
-		s.owner.recaps.Go(func() { s.owner.addRecap(recap, end) })
+		s.owner.pending.Go(func() { s.owner.addRecap(recap, end) })
 	}
 	return nil
 }
@@ -57,14 +69,3 @@ func (s *Sessions) addRecap(recap store.Recap, end Ending) {
 		s.out.Noticef("recap: %v", err)
 	}
 }
-
-// BeforeWrite saves what a rewind needs to undo the writing, or appending, of content to a file.
-func (s *Session) BeforeWrite(path, content string, appending bool) error {
-	return s.Snapshot(path, appending)
-}
-
-// BeforeCommand comes before each command that can write. done is called if that ends within its call.
-func (s *Session) BeforeCommand(context.Context) (done func(), err error) { return func() {}, nil }
-
-// Pause brackets a question to the user. What changes until resume is called is a person's work.
-func (s *Session) Pause() (resume func()) { return func() {} }

@@ -45,7 +45,7 @@ func TestTwoProcessesShareAStore(t *testing.T) {
 	rand.NewChaCha8([32]byte{}).Read(noise)
 	for _, data := range [][]byte{{}, noise[:1], noise[:maxChunk], noise[:4*maxChunk], noise, make([]byte, 4*maxChunk), noise[1:]} {
 		hash := put(t, writer, data)
-		use(t, sweeper, func() error { return sweeper.Sweep(map[Hash]bool{hash: true}) })
+		use(t, sweeper, func() error { return sweeper.Sweep(t.Context(), map[Hash]bool{hash: true}) })
 		if got, err := get(writer, hash); err != nil || !bytes.Equal(got, data) {
 			t.Errorf("%d bytes came back as %d: %v", len(data), len(got), err)
 		}

@@ -2,6 +2,7 @@ package chunks
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"os"
@@ -11,7 +12,7 @@ import (
 
 // Sweep frees all but the contents in use. It removes a pack only after the chunks that stay have
 // been committed to another, and takes the emptiest first, which needs the least room.
-func (s *Store) Sweep(inUse map[Hash]bool) error {
+func (s *Store) Sweep(ctx context.Context, inUse map[Hash]bool) error {
 	defer func() { s.packs = nil }()
 	kept := maps.Clone(inUse)
 	for hash := range inUse {
@@ -42,6 +43,9 @@ func (s *Store) Sweep(inUse map[Hash]bool) error {
 	}
 	slices.SortFunc(retired, func(a, b *pack) int { return cmp.Compare(sizes[a], sizes[b]) })
 	for _, p := range retired {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		if err := s.retire(p, staying[p]); err != nil {
 			return err
 		}
