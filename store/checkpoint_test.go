@@ -244,7 +244,7 @@ func TestVersionsShareTheirBytesUntilDeleted(t *testing.T) {
 		t.Errorf("deleting an open session: %v", err)
 	}
 	other.Close()
-	check(t, errors.Join(p.Delete(other.ID), p.Collect(), must(s.PlanRewind(1)).Restore()))
+	check(t, errors.Join(p.Delete(other.ID), p.Collect(t.Context()), must(s.PlanRewind(1)).Restore()))
 	if size := sizeOf(p.dir); size > 1<<20+600_000 || !bytes.Equal(must(os.ReadFile(root+"/f")), content) {
 		t.Errorf("the store has %d bytes, or the file did not come back", size)
 	}
