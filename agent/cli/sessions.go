@@ -24,9 +24,6 @@ func (c call) projects() []store.Project {
 }
 
 func (c call) listSessions(context.Context) error {
-	if c.olderThan != "" {
-		return usage("--older-than belongs to crucible sessions prune")
-	}
 	type row struct {
 		ID      string    `json:"id"`
 		Project string    `json:"project"`
@@ -61,9 +58,6 @@ func (c call) listSessions(context.Context) error {
 }
 
 func (c call) deleteSession(ctx context.Context) error {
-	if c.olderThan != "" {
-		return usage("--older-than belongs to crucible sessions prune")
-	}
 	for _, project := range c.projects() {
 		if err := project.Delete(c.arg(0)); errors.Is(err, store.ErrUnknownSession) {
 			continue
