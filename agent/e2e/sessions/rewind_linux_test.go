@@ -30,7 +30,7 @@ func TestWhatChangesDuringAQuestionIsSpared(t *testing.T) {
 	w := harness.NewWorld(t, harness.CallsInOrder(`bash {"command":"touch first"}`, `bash {"command":"mkdir second"}`))
 	term := w.REPL("--allow", "bash(touch:*)")
 	term.Enter("go")
-	term.Await("mkdir second", "[y]")
+	term.Await("Allow this command?")
 	w.Write("theirs", "a person's")
 	term.Answer("y")
 	term.AwaitPrompt()
