@@ -112,8 +112,13 @@ func survives(t *testing.T, work, fault string, step int) (reached bool) {
 		if w.Run("rewind", doomed).Succeeded(); w.Read("unused") != string(noise[80_000:]) {
 			t.Error("the older session does not rewind")
 		}
-	} else if w.Run(args["prune"]...).Succeeded(); sizeOf(w.Home) > 160_000 {
-		t.Errorf("%d bytes are left after the prune", sizeOf(w.Home))
+		return reached
+	}
+	w.Run(args["prune"]...).Succeeded()
+	for path, content := range picture(w.Home) {
+		if strings.Contains(content, string(noise[100_000:100_032])) {
+			t.Errorf("%s still holds what only the pruned session kept", path)
+		}
 	}
 	return reached
 }
