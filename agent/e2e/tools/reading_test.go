@@ -6,13 +6,16 @@ import (
 	"testing"
 
 	"crucible/agent/e2e/internal/harness"
+	"crucible/llm/llmtest"
 )
 
 func TestReadingAndSearching(t *testing.T) {
 	t.Parallel()
-	w := harness.NewWorld(t, harness.CallsAtOnce(
-		`read_file {"path":"gbk"}`, `grep {"pattern":"hello"}`, `grep {"pattern":"word"}`, `read_file {"path":"log","offset":-2}`,
-		`read_file {"path":"log","offset":-500,"limit":1}`, `ls`, `read_file {"path":"large.png"}`, `read_file {"path":"picture.txt"}`))
+	read := func(path string, more ...any) llmtest.Reply {
+		return harness.CallWith("read_file", append([]any{"path", path}, more...)...)
+	}
+	w := filesWorld(t, read("gbk"), harness.CallWith("grep", "pattern", "hello"), harness.CallWith("grep", "pattern", "word"),
+		read("log", "offset", -2), read("log", "offset", -500, "limit", 1), harness.CallWith("ls"), read("large.png"), read("picture.txt"))
 	const png = "\x89PNG\r\n\x1a\n\x00"
 	w.Write("gbk", "hello \xC4\xE3\xBA\xC3\n")
 	w.Write("wide", "\xFF\xFEw\x00o\x00r\x00d\x00")
