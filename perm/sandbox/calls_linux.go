@@ -24,10 +24,10 @@ func (k kernel) looseRules(network bool) (table []rule) {
 	if !network {
 		table = append(table, calls{unix.SYS_SOCKET}.allow(is(0, unix.AF_UNIX, unix.AF_NETLINK)), calls{unix.SYS_SOCKET}.answer(refused))
 	}
-	if table == nil {
-		return nil
+	if table != nil { // the operations of io_uring pass no filter
+		table = append(table, calls{unix.SYS_IO_URING_SETUP}.answer(absent))
 	}
-	return append(table, calls{unix.SYS_IO_URING_SETUP}.answer(absent)) // its operations pass no filter
+	return table
 }
 
 func truncatingRead(flags uint32) test {
@@ -40,21 +40,24 @@ func openRules(open calls, file place) []rule {
 	return []rule{
 		open.judge(refuseFile("write", file), truncatingRead(flags)),
 		open.allow(masked(flags, unix.O_ACCMODE|unix.O_CREAT, unix.O_RDONLY)),
-		open.watch(noteOpen(file), masked(mode, setID, 0)),
-		open.watch(noteOpen(file), masked(flags, unix.O_CREAT|unix.O_TMPFILE, 0)),
+		open.watch(noteWrite(present, file), masked(flags, unix.O_CREAT|unix.O_TMPFILE, 0)),
+		open.watch(noteWrite(either, file), masked(mode, setID, 0)),
 		open.judge(refuseFile("change", file)),
 	}
 }
 
 func fileRules() []rule {
 	const fionbio, fionclex, fioclex, fiemap = 0x5421, 0x5450, 0x5451, 0xc020660b
+	const workingFolder = 1<<32 + unix.AT_FDCWD
 	return append(openRules(calls{unix.SYS_OPENAT}, at(0)),
-		calls{unix.SYS_MKDIRAT}.watch(noteNew(at(0))),
-		calls{unix.SYS_MKNODAT}.watch(noteNew(at(0)), masked(2, setID, 0)),
-		calls{unix.SYS_SYMLINKAT}.watch(noteNew(at(1))),
-		calls{unix.SYS_LINKAT}.watch(noteNew(at(2))),
-		calls{unix.SYS_UNLINKAT}.watch(noteMove(at(0))),
-		calls{unix.SYS_RENAMEAT2}.watch(noteMove(at(0), at(2))),
+		calls{unix.SYS_MKDIRAT}.watch(noteWrite(missing, at(0))),
+		calls{unix.SYS_MKNODAT}.watch(noteWrite(missing, at(0)), masked(2, setID, 0)),
+		calls{unix.SYS_SYMLINKAT}.watch(noteWrite(missing, at(1))),
+		calls{unix.SYS_LINKAT}.watch(noteWrite(missing, at(2))),
+		calls{unix.SYS_UNLINKAT}.watch(noteWrite(present, at(0).itself()), is(2, 0)),
+		calls{unix.SYS_UNLINKAT}.watch(noteWrite(present, at(0).itself()), is(0, workingFolder)),
+		calls{unix.SYS_UNLINKAT}.allow(), // a folder inside a tree that is being removed: its files were noted
+		calls{unix.SYS_RENAMEAT2}.watch(noteWrite(present, at(0).itself(), at(2).itself())),
 		calls{unix.SYS_READLINKAT}.watch(readProcessLink(1)),
 
 		calls{unix.SYS_TRUNCATE}.judge(change(named(0), truncate)),
@@ -117,7 +120,6 @@ func (k kernel) processRules(markLimit uint32) []rule {
 		calls{unix.SYS_SETPRIORITY}.allow(is(0, unix.PRIO_PROCESS), is(1, 0)),
 		calls{unix.SYS_SETPRIORITY}.judge(ownProcess("change", 1), is(0, unix.PRIO_PROCESS)),
 		calls{unix.SYS_IOPRIO_SET}.allow(is(0, ioprioProcess), is(1, 0)),
-		calls{unix.SYS_IOPRIO_SET}.judge(ownProcess("change", 1), is(0, ioprioProcess)),
 		calls{unix.SYS_KILL}.allow(is(0, 0)), // its own group, which lies in its own session
 	}
 	if k.abi < abiScopes { // the owner of a descriptor gets signals from it

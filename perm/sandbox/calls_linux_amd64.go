@@ -2,20 +2,18 @@ package sandbox
 
 import "golang.org/x/sys/unix"
 
-const thisArchitecture = unix.AUDIT_ARCH_X86_64
-
 func oldOpen() calls { return calls{unix.SYS_OPEN} }
 
 // architectureRules covers the older forms of calls, which newer processors never had.
 func architectureRules() []rule {
 	return append(openRules(oldOpen(), named(0)),
-		calls{unix.SYS_CREAT}.watch(noteCreate(named(0)), masked(1, setID, 0)),
-		calls{unix.SYS_MKDIR}.watch(noteNew(named(0))),
-		calls{unix.SYS_MKNOD}.watch(noteNew(named(0)), masked(1, setID, 0)),
-		calls{unix.SYS_LINK, unix.SYS_SYMLINK}.watch(noteNew(named(1))),
-		calls{unix.SYS_UNLINK, unix.SYS_RMDIR}.watch(noteMove(named(0))),
-		calls{unix.SYS_RENAME}.watch(noteMove(named(0), named(1))),
-		calls{unix.SYS_RENAMEAT}.watch(noteMove(at(0), at(2))),
+		calls{unix.SYS_CREAT}.watch(noteWrite(either, named(0)), masked(1, setID, 0)),
+		calls{unix.SYS_MKDIR}.watch(noteWrite(missing, named(0))),
+		calls{unix.SYS_MKNOD}.watch(noteWrite(missing, named(0)), masked(1, setID, 0)),
+		calls{unix.SYS_LINK, unix.SYS_SYMLINK}.watch(noteWrite(missing, named(1))),
+		calls{unix.SYS_UNLINK, unix.SYS_RMDIR}.watch(noteWrite(present, named(0).itself())),
+		calls{unix.SYS_RENAME}.watch(noteWrite(present, named(0).itself(), named(1).itself())),
+		calls{unix.SYS_RENAMEAT}.watch(noteWrite(present, at(0).itself(), at(2).itself())),
 		calls{unix.SYS_READLINK}.watch(readProcessLink(0)),
 		calls{unix.SYS_CHMOD}.judge(change(named(0), chmod)),
 		calls{unix.SYS_CHOWN}.judge(change(named(0), chown)),

@@ -3,7 +3,5 @@
 package sandbox
 
 // No filter is written for other processors: 32-bit ones have more calls for the same things.
-const thisArchitecture = 0
-
 func (kernel) strictRules(uint32) []rule { return nil }
 func (kernel) looseRules(bool) []rule    { return nil }

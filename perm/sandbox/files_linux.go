@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"cmp"
+	"encoding/binary"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,131 +30,151 @@ func (p place) itself() place           { return place{p.dir, p.path, p.flags, t
 func (p place) withFlags(arg int) place { return place{p.dir, p.path, arg, false} }
 
 // A file is held open by the supervisor, so that it cannot be swapped after it was judged.
-type file struct {
-	handle string // a path to this very file
-	name   string // where it lies; of a missing file, where it would be made
-}
+// Its handle is a path to this very file. Its name says where it lies, or where a missing one would.
+type file struct{ handle, name string }
 
 // find opens the file that a call names.
 func (c *call) find(p place) (_ file, err error) {
-	dir, path, flags := unix.AT_FDCWD, "", 0
+	dir, path := unix.AT_FDCWD, ""
+	has := func(flag int) bool { return p.flags != none && c.int(p.flags)&flag != 0 }
 	if p.dir != none {
 		dir = c.int(p.dir)
 	}
-	if p.flags != none {
-		flags = c.int(p.flags)
-	}
 	if p.path != none && (c.args[p.path] != 0 || dir == unix.AT_FDCWD) { // futimens passes no path
-		if path, err = c.text(p.path); err != nil {
-			return file{}, err
-		}
-		if path == "" && flags&unix.AT_EMPTY_PATH == 0 {
-			return file{}, unix.ENOENT
+		if path, err = c.text(p.path); path == "" && (err != nil || !has(unix.AT_EMPTY_PATH)) {
+			return file{}, cmp.Or[error](err, unix.ENOENT)
 		}
 	}
-	return c.resolve(dir, path, p.noFollow || flags&unix.AT_SYMLINK_NOFOLLOW != 0)
+	return c.resolve(dir, path, p.noFollow || has(unix.AT_SYMLINK_NOFOLLOW))
 }
 
 // resolve follows a path as the caller would. Of the links in /proc it follows only the caller's
 // own descriptors: the others would lead the supervisor into other processes.
-func (c *call) resolve(dir int, path string, noFollow bool) (file, error) {
-	for _, prefix := range []string{"/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/"} {
-		number, rest, _ := strings.Cut(strings.TrimPrefix(path, prefix), "/")
-		if fd, err := strconv.Atoi(number); err == nil && strings.HasPrefix(path, prefix) {
-			dir, path = fd, rest
-		}
-	}
-	start, err := unix.AT_FDCWD, error(nil)
-	if !filepath.IsAbs(path) && dir == unix.AT_FDCWD {
-		start, err = c.open("cwd", unix.O_PATH)
-	} else if !filepath.IsAbs(path) {
-		start, err = c.open("fd/"+strconv.Itoa(dir), unix.O_PATH)
+func (c *call) resolve(dir int, path string, noFollow bool) (_ file, err error) {
+	from := "fd/" + strconv.Itoa(dir)
+	if rest, own := strings.CutPrefix(strings.Replace(path, "/dev/fd/", "/proc/self/fd/", 1), "/proc/self/fd/"); own {
+		number, below, _ := strings.Cut(rest, "/")
+		from, path = "fd/"+number, strings.TrimLeft(below, "/")
+	} else if dir == unix.AT_FDCWD {
+		from = "cwd"
 	}
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
 	if noFollow {
 		how.Flags |= unix.O_NOFOLLOW
 	}
-	fd, missing := start, ""
+	start := unix.AT_FDCWD
+	if !filepath.IsAbs(path) {
+		start, err = c.open(from, unix.O_PATH)
+	}
+	fd, parent, missing := start, "", ""
 	if err == nil && path != "" {
 		if fd, err = c.hold(unix.Openat2(start, path, &how)); err == unix.ENOENT {
-			parent, base := filepath.Split(strings.TrimRight(path, "/"))
+			parent, missing = filepath.Split(strings.TrimRight(path, "/"))
 			fd, err = c.hold(unix.Openat2(start, parent+".", &how))
-			missing = base
 		}
-	}
-	if err != nil {
-		return file{}, err
 	}
 	handle := "/proc/self/fd/" + strconv.Itoa(fd)
-	name, err := os.Readlink(handle)
-	if missing != "" {
+	name, unnamed := os.Readlink(handle)
+	if err == nil && missing != "" {
 		return file{name: filepath.Join(name, missing)}, unix.ENOENT
 	}
-	return file{handle, name}, err
+	return file{handle, name}, cmp.Or(err, unnamed)
 }
 
-// noteWrite records a write that Landlock is about to refuse. A race can spoil only the record.
-func (c *call) noteWrite(f file) {
-	if filepath.IsAbs(f.name) && !within(f.name, c.policy.Writable...) && !slices.Contains(devices(), f.name) {
-		c.note("write", f.name)
-	}
-}
+// What a call needs of the first file that it names. Otherwise it would fail outside the sandbox too.
+const present, missing, either = 1, 2, 3
 
-func noteOpen(p place) func(*call) error {
+// noteWrite records the writes that Landlock is about to refuse. A race can spoil only the record.
+func noteWrite(need int, places ...place) handler {
 	return func(c *call) error {
-		f, err := c.find(p)
-		if flags := c.int(p.path + 1); err == nil && flags&unix.O_EXCL == 0 || err != nil && flags&unix.O_CREAT != 0 {
-			c.noteWrite(f)
-		}
-		return proceed
-	}
-}
-
-// noteCreate is for a call that writes a file whether it exists or not.
-func noteCreate(p place) func(*call) error {
-	return func(c *call) error {
-		f, _ := c.find(p)
-		c.noteWrite(f)
-		return proceed
-	}
-}
-
-// noteNew is for a call that fails anyway if the name is taken.
-func noteNew(p place) func(*call) error {
-	return func(c *call) error {
-		if f, err := c.find(p.itself()); err != nil {
-			c.noteWrite(f)
-		}
-		return proceed
-	}
-}
-
-// noteMove is for a call that takes a name away, and fails anyway if there is none.
-func noteMove(from place, to ...place) func(*call) error {
-	return func(c *call) error {
-		if f, err := c.find(from.itself()); err == nil {
-			c.noteWrite(f)
-			for _, p := range to {
-				noteCreate(p.itself())(c)
+		for i, p := range places {
+			if path, _ := c.text(p.path); within(filepath.Clean(path), c.policy.Writable...) {
+				continue // builds make thousands of these, and few lead out through a link
+			}
+			f, err := c.find(p)
+			if i == 0 && (need == present && err != nil || need == missing && err == nil) {
+				break
+			}
+			if filepath.IsAbs(f.name) && !within(f.name, c.policy.Writable...) && !slices.Contains(devices(), f.name) {
+				c.refuse("write", f.name)
 			}
 		}
 		return proceed
 	}
 }
 
-func refuseFile(what string, p place) func(*call) error {
+func refuseFile(what string, p place) handler {
 	return func(c *call) error {
-		if f, _ := c.find(p); f.name != "" {
-			c.note(what, f.name)
-		}
-		return unix.EACCES
+		f, _ := c.find(p)
+		return c.refuse(what, cmp.Or(f.name, "a file"))
 	}
 }
 
-// isRoutine reports whether programs try this path on their own, and do well without it.
-func isRoutine(path string) bool {
-	process, _ := filepath.Match("/proc/[0-9]*/task/*/comm", path)
-	return process || strings.HasPrefix(path, "/memfd:") || strings.HasSuffix(path, "/.config") ||
-		within(path, "/run/nscd", "/run/systemd/userdb", "/run/systemd/journal", "/var/lib/sss/pipes") ||
-		slices.ContainsFunc([]string{"/__pycache__", "/.config/go", "/.config/procps"}, func(part string) bool { return strings.Contains(path+"/", part+"/") })
+// change makes a change that Landlock does not judge, if the file lies in a writable folder.
+// The act is told the first argument after those that name the file.
+func change(p place, act func(c *call, handle string, arg int) error) handler {
+	return func(c *call) error {
+		f, err := c.find(p)
+		if err != nil || !filepath.IsAbs(f.name) { // a pipe has no such name
+			return cmp.Or[error](err, unix.EPERM)
+		}
+		if !within(f.name, c.policy.Writable...) {
+			return c.refuse("change", f.name)
+		}
+		return c.asCommand(func() error { return act(c, f.handle, max(p.dir, p.path)+1) })
+	}
+}
+
+func truncate(c *call, path string, arg int) error { return unix.Truncate(path, int64(c.args[arg])) }
+func chown(c *call, path string, arg int) error    { return unix.Chown(path, c.int(arg), c.int(arg+1)) }
+
+func chmod(c *call, path string, arg int) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return unix.Chmod(path, uint32(c.args[arg]))
+	}
+	return unix.Chmod(path, uint32(c.args[arg])&^setID)
+}
+
+func setTimes(c *call, path string, arg int) error {
+	times := []unix.Timespec{{Nsec: unix.UTIME_NOW}, {Nsec: unix.UTIME_NOW}}
+	data, _ := c.read(arg, binary.Size(times))
+	if _, err := binary.Decode(data, binary.NativeEndian, times); err != nil && c.args[arg] != 0 {
+		return unix.EFAULT
+	}
+	return unix.UtimesNano(path, times)
+}
+
+func setAttribute(c *call, path string, arg int) error {
+	const tooLong = 64<<10 + 1 // the kernel says so
+	name, _ := c.text(arg)     // and it refuses an empty name
+	value, err := c.read(arg+1, int(min(c.args[arg+2], tooLong)))
+	if err != nil {
+		return err
+	}
+	return unix.Setxattr(path, name, value, c.int(arg+3))
+}
+
+func removeAttribute(c *call, path string, arg int) error {
+	name, _ := c.text(arg)
+	return unix.Removexattr(path, name)
+}
+
+// readProcessLink tells which files and sockets other processes have open, as ss -p asks.
+// Landlock hides those names along with the content.
+func readProcessLink(arg int) handler {
+	return func(c *call) error {
+		path, _ := c.text(arg)
+		rest, inProc := strings.CutPrefix(path, "/proc/")
+		if link := strings.Trim(rest, "0123456789"); !inProc || link != "/fd/" && link != "/exe" && link != "/cwd" {
+			return proceed
+		}
+		target, err := os.Readlink(path)
+		memory, _ := c.open("mem", unix.O_WRONLY)
+		n, _ := unix.Pwrite(memory, []byte(target[:min(uint64(len(target)), c.args[arg+2])]), int64(c.args[arg+1]))
+		if err != nil || n <= 0 {
+			return proceed
+		}
+		c.value = n
+		return nil
+	}
 }

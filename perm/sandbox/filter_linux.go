@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"unsafe"
 
@@ -16,27 +17,26 @@ const (
 	absent  = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS) // programs then use an older call
 )
 
+// architecture is 0 for a processor that has no table.
+func architecture() uint32 {
+	return map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64, "riscv64": unix.AUDIT_ARCH_RISCV64}[runtime.GOARCH]
+}
+
 // A rule answers the calls that pass all its tests. In a table, the first rule that fits decides.
 type rule struct {
 	calls  calls
 	tests  []test
-	handle func(*call) error // if set, the supervisor answers
-	answer uint32            // otherwise, or where there can be no supervisor
+	handle handler // if set, the supervisor answers
+	answer uint32  // otherwise, or where there can be no supervisor
 }
 
 type calls []uint32
 
+// A call that is judged is refused without a supervisor. One that is watched is safe without it.
+func (c calls) judge(h handler, tests ...test) rule      { return rule{c, tests, h, refused} }
+func (c calls) watch(h handler, tests ...test) rule      { return rule{c, tests, h, allowed} }
 func (c calls) allow(tests ...test) rule                 { return rule{c, tests, nil, allowed} }
 func (c calls) answer(answer uint32, tests ...test) rule { return rule{c, tests, nil, answer} }
-
-// judge is for calls that only the supervisor can allow, and watch for those that are safe without it.
-func (c calls) judge(handle func(*call) error, tests ...test) rule {
-	return rule{c, tests, handle, refused}
-}
-
-func (c calls) watch(handle func(*call) error, tests ...test) rule {
-	return rule{c, tests, handle, allowed}
-}
 
 // A test holds if half an argument, under a mask, has one of the values. Word 2n is the low half of argument n.
 type test struct {
@@ -56,10 +56,9 @@ func (r rule) fits(number uint32, args [6]uint64) bool {
 
 type code = []unix.SockFilter
 
-func loadWord(offset uint32) code {
-	return code{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}}
-}
-func give(answer uint32) code { return code{{Code: unix.BPF_RET, K: answer}} }
+func step(operation uint16, k uint32) code { return code{{Code: operation, K: k}} }
+func loadWord(offset uint32) code          { return step(unix.BPF_LD|unix.BPF_W|unix.BPF_ABS, offset) }
+func give(answer uint32) code              { return step(unix.BPF_RET, answer) }
 
 // skipIf jumps over the next n instructions if the loaded word compares so with k.
 func skipIf(comparison uint16, k uint32, n int) code {
@@ -90,7 +89,7 @@ func compile(table []rule, otherwise uint32, listener bool) code {
 			spans = append(spans, span{number, body})
 		}
 	}
-	return slices.Concat(loadWord(architectureOffset), skipIf(unix.BPF_JEQ, thisArchitecture, 1), give(absent),
+	return slices.Concat(loadWord(architectureOffset), skipIf(unix.BPF_JEQ, architecture(), 1), give(absent),
 		loadWord(numberOffset), search(append(spans, span{x32, give(absent)})))
 }
 
@@ -105,11 +104,11 @@ func (r rule) before(next code, listener bool) code {
 		return body
 	}
 	for _, t := range r.tests {
-		check := code{{Code: unix.BPF_JMP | unix.BPF_JA, K: uint32(len(body))}}
+		check := step(unix.BPF_JMP|unix.BPF_JA, uint32(len(body)))
 		for _, value := range t.values {
 			check = append(skipIf(unix.BPF_JEQ, value, len(check)), check...)
 		}
-		body = slices.Concat(loadWord(argumentsOffset+4*t.word), code{{Code: unix.BPF_ALU | unix.BPF_AND, K: t.mask}}, check, body)
+		body = slices.Concat(loadWord(argumentsOffset+4*t.word), step(unix.BPF_ALU|unix.BPF_AND, t.mask), check, body)
 	}
 	return append(body, next...)
 }

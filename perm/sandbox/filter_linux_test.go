@@ -67,12 +67,12 @@ func TestFilterAnswersAsItsTableSays(t *testing.T) {
 							want = unix.SECCOMP_RET_USER_NOTIF
 						}
 					}
-					if got := interpret(t, program, thisArchitecture, number, args); got != want {
+					if got := interpret(t, program, architecture(), number, args); got != want {
 						t.Fatalf("%+v: call %d%x gives %x, want %x", k, number, args, got, want)
 					}
 				}
 				const x32 = 0x40000000
-				if interpret(t, program, unix.AUDIT_ARCH_I386, number, [6]uint64{}) != absent || interpret(t, program, thisArchitecture, number|x32, [6]uint64{}) != absent {
+				if interpret(t, program, unix.AUDIT_ARCH_I386, number, [6]uint64{}) != absent || interpret(t, program, architecture(), number|x32, [6]uint64{}) != absent {
 					t.Fatalf("call %d is there for another architecture", number)
 				}
 			}

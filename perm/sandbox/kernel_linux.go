@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -35,17 +36,14 @@ func probe() (kernel, error) {
 	}
 	// A kernel with filters gets as far as reading the missing program.
 	filters := errors.Is(unix.Prctl(unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, 0, 0, 0), unix.EFAULT)
-	return kernel{abi: int(abi), seccomp: filters && thisArchitecture != 0}, nil
+	return kernel{abi: int(abi), seccomp: filters && architecture() != 0}, nil
 }
 
 // Probe returns a Supervisor, or says why this system cannot confine. The program must call Enter.
 func Probe() (*Supervisor, error) {
 	k, err := probe()
-	if err != nil {
-		return nil, err
-	}
-	if !k.seccomp {
-		return nil, errors.New("confining a command needs seccomp filters, on amd64, arm64 or riscv64")
+	if err != nil || !k.seccomp {
+		return nil, cmp.Or(err, errors.New("confining a command needs seccomp filters, on amd64, arm64 or riscv64"))
 	}
 	// A process can have only one listener. Under somebody's filter, a child finds out if it is taken.
 	filtered, _ := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0)
@@ -55,18 +53,16 @@ func Probe() (*Supervisor, error) {
 
 // limits says why this kernel cannot serve work, or else what it leaves out.
 func (k kernel) limits() (note string, noWork error) {
-	setting, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
-	yama, root := strings.TrimSpace(string(setting)), os.Geteuid() == 0
 	if !k.listener {
 		return "", errors.New("another program already supervises this one's system calls, as in a sandbox or some versions of WSL")
 	}
-	if yama == "3" || yama == "2" && !root {
-		return "", fmt.Errorf("kernel.yama.ptrace_scope is %s, so crucible cannot inspect its own commands", yama)
+	if yama, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); string(yama) == "3\n" || string(yama) == "2\n" && os.Geteuid() != 0 {
+		return "", errors.New("kernel.yama.ptrace_scope is above 1, so crucible cannot inspect its own commands")
 	}
 	if k.abi < abiMoves {
 		note += "Before Linux 5.19 a confined command cannot move a file to another folder, so git mv and cargo build fail. "
 	}
-	if _, err := unix.PidfdGetfd(-1, 0, 0); !errors.Is(err, unix.EBADF) {
+	if _, err := unix.PidfdGetfd(-1, 0, 0); err != unix.EBADF {
 		note += "This container forbids pidfd_getfd, so tests cannot listen on loopback; --cap-add SYS_PTRACE permits it."
 	}
 	return strings.TrimSpace(note), nil

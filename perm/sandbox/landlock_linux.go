@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -108,38 +107,28 @@ func (r ruleset) grantWriting(p Policy) (err error) {
 // grantReading hides paths. Landlock has no rule that denies, so it grants all that lies beside a
 // hidden path or beside one of the folders above it. What cannot be granted stays unreadable.
 func (r ruleset) grantReading(p Policy) {
-	hidden := map[string]bool{}
-	above := map[string]bool{"/": true, "/dev": true}
-	var linked []os.FileInfo // a rule on another name of these files would open them
+	hidden, above := map[string]bool{}, map[string]bool{"/": true, "/dev": true}
 	for _, path := range p.Hidden {
-		info, err := os.Lstat(path)
-		if err != nil || within(path, p.Writable...) {
-			continue
-		}
-		hidden[path] = true
-		for dir := filepath.Dir(path); !above[dir]; dir = filepath.Dir(dir) {
-			above[dir] = true
-		}
-		if !info.IsDir() && info.Sys().(*syscall.Stat_t).Nlink > 1 {
-			linked = append(linked, info)
+		if _, err := os.Lstat(path); err == nil && !within(path, p.Writable...) {
+			hidden[path] = true
+			for dir := filepath.Dir(path); !above[dir]; dir = filepath.Dir(dir) {
+				above[dir] = true
+			}
 		}
 	}
 	paths := slices.Clone(p.Readable)
 	for dir := range above {
-		if within(dir, p.Hidden...) && !within(dir, p.Readable...) {
-			continue
-		}
 		entries, _ := os.ReadDir(dir)
+		// The devices are hidden too: they hold the disks, and the user's terminals.
+		closed := dir == "/dev" || within(dir, p.Hidden...) && !within(dir, p.Readable...)
 		for _, entry := range entries {
-			// Root could read hidden files from a disk, and anybody could read their own terminals.
-			if path := filepath.Join(dir, entry.Name()); !hidden[path] && (dir != "/dev" || entry.Name() == "shm") {
+			if path := filepath.Join(dir, entry.Name()); !closed || path == "/dev/shm" {
 				paths = append(paths, path)
 			}
 		}
 	}
 	for _, path := range paths {
-		isLinked := func(secret os.FileInfo) bool { info, _ := os.Lstat(path); return os.SameFile(info, secret) }
-		if !above[path] && !slices.ContainsFunc(linked, isLinked) {
+		if !above[path] && !hidden[path] {
 			r.grant(path, readRight)
 		}
 	}

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -26,18 +25,6 @@ type listener struct {
 	born                  unix.StatxTimestamp
 }
 
-func (s *Supervisor) remember(l listener) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.listeners = append(s.listeners[max(0, len(s.listeners)-maxListeners):], l)
-}
-
-func (s *Supervisor) knows(l listener) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Contains(s.listeners, l)
-}
-
 func socketFile(f file) listener {
 	var info unix.Statx_t
 	unix.Statx(unix.AT_FDCWD, f.handle, 0, unix.STATX_INO|unix.STATX_BTIME, &info)
@@ -55,20 +42,37 @@ func parseAddress(data []byte) (ip netip.AddrPort, path string) {
 	case family == unix.AF_INET6 && len(data) >= 24:
 		ip = netip.AddrPortFrom(netip.AddrFrom16([16]byte(data[8:])), binary.BigEndian.Uint16(data[2:]))
 	case family == unix.AF_UNIX && data[2] == 0:
-		path = "@" + string(bytes.TrimRight(data[3:], "\x00"))
+		path = "@" + strings.TrimRight(string(data[3:]), "\x00")
 	case family == unix.AF_UNIX:
 		path, _, _ = strings.Cut(string(data[2:]), "\x00")
 	}
 	return ip, path
 }
 
-// address returns what bind or connect was given.
+// address returns what bind or connect was given. A process that has an IP address loses its UDP
+// refusal: it did not need a name server, and was only sorting the addresses of localhost.
 func (c *call) address() (ip netip.AddrPort, path string) {
 	data, _ := c.read(1, int(min(c.args[2], unix.SizeofSockaddrUnix)))
-	if ip, path = parseAddress(data); ip.IsValid() {
-		c.forgetUDP()
+	ip, path = parseAddress(data)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if ip.IsValid() && c.askedUDP == c.process() {
+		c.askedUDP, c.refusals = 0, slices.DeleteFunc(c.refusals, func(r Refusal) bool { return r.Target == udp })
 	}
 	return ip, path
+}
+
+func refuseSocket(c *call) error {
+	if c.int(2) == unix.IPPROTO_MPTCP { // Go tries it first, and falls back to TCP
+		return unix.EPROTONOSUPPORT
+	}
+	if c.int(1)&socketType != unix.SOCK_DGRAM || c.int(2) != 0 && c.int(2) != unix.IPPROTO_UDP {
+		return c.refuse("network", "a raw socket, or one of another protocol")
+	}
+	c.mu.Lock()
+	c.askedUDP = cmp.Or(c.askedUDP, c.process())
+	c.mu.Unlock()
+	return c.refuse("network", udp)
 }
 
 // process returns the number of the calling thread's process.
@@ -79,85 +83,49 @@ func (c *call) process() (pid int) {
 	return pid
 }
 
-// socket returns the supervisor's own descriptor for the socket in the first argument.
-func (c *call) socket() (int, error) {
-	process, err := c.hold(unix.PidfdOpen(c.process(), 0))
-	if err != nil {
-		return -1, err
+// socket returns the supervisor's own descriptor for the socket in the first argument. Unless that is a Unix
+// socket, it is first tied to loopback, whatever its address. Undoing that needs a capability.
+func (c *call) socket() (fd int, ok bool) {
+	process, _ := c.hold(unix.PidfdOpen(c.process(), 0))
+	fd, _ = c.hold(unix.PidfdGetfd(process, c.int(0), 0))
+	if family, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN); family == unix.AF_UNIX {
+		return fd, true
 	}
-	return c.hold(unix.PidfdGetfd(process, c.int(0), 0))
-}
-
-func (c *call) refuse(what, target string) error {
-	c.note(what, target)
-	return unix.EACCES
-}
-
-func refuseSocket(c *call) error {
-	switch kind := c.int(1) & socketType; {
-	case c.int(2) == unix.IPPROTO_MPTCP: // Go tries it first, and falls back to TCP
-		return unix.EPROTONOSUPPORT
-	case c.int(0) == unix.AF_PACKET || kind != unix.SOCK_DGRAM || c.int(2) != 0 && c.int(2) != unix.IPPROTO_UDP:
-		return c.refuse("network", "a raw socket, or one of another protocol")
-	}
-	pid := c.process()
-	c.mu.Lock()
-	c.askedUDP = cmp.Or(c.askedUDP, pid)
-	c.mu.Unlock()
-	return c.refuse("network", udp)
-}
-
-// forgetUDP takes a refusal back once its process has an address: it was only sorting those of localhost.
-func (c *call) forgetUDP() {
-	pid := c.process()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.askedUDP == pid {
-		c.askedUDP, c.refusals = 0, slices.DeleteFunc(c.refusals, func(r Refusal) bool { return r.Target == udp })
-	}
+	unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX, loopbackIndex)
+	index, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX)
+	return fd, index == loopbackIndex
 }
 
 // bind keeps a command from taking a name that it could not listen on. A race gains it only the name.
 func bind(c *call) error {
-	ip, path := c.address()
-	switch {
-	case ip.Port() != 0 && !c.policy.Work:
+	if ip, path := c.address(); ip.Port() != 0 && !c.policy.Work {
 		return c.refuse("listen", ip.String())
-	case strings.HasPrefix(path, "@"):
+	} else if strings.HasPrefix(path, "@") {
 		return c.refuse("listen", path)
-	case path != "":
-		f, _ := c.resolve(unix.AT_FDCWD, path, true)
-		c.noteWrite(f)
+	} else if f, _ := c.resolve(unix.AT_FDCWD, path, true); path != "" && f.name != "" && !within(f.name, c.policy.Writable...) {
+		return c.refuse("listen", f.name)
 	}
 	return proceed
 }
 
 // listen lets a command with Work listen on loopback, or on a socket file in a writable folder.
 func listen(c *call) error {
-	socket, err := c.socket()
-	if err != nil || !c.policy.Work {
-		return c.refuse("listen", "a socket")
-	}
+	socket, ok := c.socket()
 	var made listener
+	made.cookie, _ = unix.GetsockoptUint64(socket, unix.SOL_SOCKET, unix.SO_COOKIE)
 	name, _ := unix.Getsockname(socket)
-	if local, ok := name.(*unix.SockaddrUnix); ok {
+	if local, isFile := name.(*unix.SockaddrUnix); isFile {
 		f, err := c.resolve(unix.AT_FDCWD, local.Name, true)
-		if err != nil || strings.HasPrefix(local.Name, "@") || !within(f.name, c.policy.Writable...) {
-			return c.refuse("listen", local.Name)
-		}
-		made = socketFile(f)
-	} else if made.cookie, err = unix.GetsockoptUint64(socket, unix.SOL_SOCKET, unix.SO_COOKIE); err != nil || !tieToLoopback(socket) {
+		made, ok = socketFile(f), err == nil && !strings.HasPrefix(local.Name, "@") && within(f.name, c.policy.Writable...)
+	}
+	if !ok || !c.policy.Work {
 		return c.refuse("listen", "a socket")
 	}
-	c.supervisor.remember(made)
+	s := c.supervisor
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listeners = append(s.listeners[max(0, len(s.listeners)-maxListeners):], made)
 	return unix.Listen(socket, c.int(1))
-}
-
-// tieToLoopback keeps a socket off the network, whatever its address. Undoing it needs a capability.
-func tieToLoopback(socket int) bool {
-	unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX, loopbackIndex)
-	index, _ := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX)
-	return index == loopbackIndex
 }
 
 // connect makes the connection itself, and only to a listener that one of the commands made.
@@ -169,9 +137,8 @@ func connect(c *call) error {
 	case ip.IsValid() && (!c.policy.Work || !address.IsLoopback() && !address.IsUnspecified()):
 		return c.refuse("connect", ip.String())
 	case ip.IsValid():
-		target = ip.String()
 		address, to = onLoopback(ip)
-		if found.cookie = c.cookieAt(address, ip.Port()); found.cookie == 0 {
+		if target, found.cookie = ip.String(), c.cookieAt(address, ip.Port()); found.cookie == 0 {
 			return unix.ECONNREFUSED // as it would be outside
 		}
 	case target == "" || target[0] == '@':
@@ -183,11 +150,13 @@ func connect(c *call) error {
 		}
 		target, to, found = f.name, &unix.SockaddrUnix{Name: f.handle}, socketFile(f)
 	}
-	socket, err := c.socket()
-	if err != nil || !c.policy.Work || !c.supervisor.knows(found) || ip.IsValid() && !tieToLoopback(socket) {
-		return c.refuse("connect", target)
+	c.supervisor.mu.Lock()
+	known := slices.Contains(c.supervisor.listeners, found)
+	c.supervisor.mu.Unlock()
+	if socket, ok := c.socket(); ok && known && c.policy.Work {
+		return c.asCommand(func() error { return unix.Connect(socket, to) })
 	}
-	return c.asCommand(func() error { return unix.Connect(socket, to) })
+	return c.refuse("connect", target)
 }
 
 // onLoopback spells out an unspecified address, whose meaning would depend on the socket.
@@ -214,13 +183,11 @@ func (c *call) cookieAt(address netip.Addr, port uint16) uint64 {
 		Address, _       [16]byte
 		Device           uint32
 		Cookie           int64
-	}{Family: unix.AF_INET6, Protocol: unix.IPPROTO_TCP, Device: loopbackIndex, Cookie: -1}
+	}{Family: unix.AF_INET6, Protocol: unix.IPPROTO_TCP, Port: [2]byte{byte(port >> 8), byte(port)}, Device: loopbackIndex, Cookie: -1}
 	query.NlMsghdr = unix.NlMsghdr{Len: uint32(binary.Size(query)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
-	if address.Is4() {
+	if copy(query.Address[:], address.AsSlice()); address.Is4() {
 		query.Family = unix.AF_INET
 	}
-	binary.BigEndian.PutUint16(query.Port[:], port)
-	copy(query.Address[:], address.AsSlice())
 	request, _ := binary.Append(nil, binary.NativeEndian, query)
 	diag, _ := c.hold(unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG))
 	unix.Write(diag, request)

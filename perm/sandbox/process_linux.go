@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -16,28 +16,10 @@ import (
 
 // A family is all the processes of one Supervisor. They are told from others by a resource limit
 // that Linux no longer uses. Every descendant inherits it, and the filter lets none change it.
-// The soft value names the family. The hard value is the mark of the run, and is odd under Work.
+// The soft value names the family. The hard value is the mark of the run.
 type family struct {
 	limit int
 	name  uint64
-}
-
-func newFamily() (family, error) {
-	for _, limit := range []int{unix.RLIMIT_LOCKS, unix.RLIMIT_RSS} { // an outer sandbox has taken the first
-		var value unix.Rlimit
-		if unix.Getrlimit(limit, &value) == nil && value.Max == unix.RLIM_INFINITY {
-			return family{limit, 1<<60 | rand.Uint64N(1<<60)}, nil
-		}
-	}
-	return family{}, errors.New("confining a command needs ulimit -Hx or ulimit -Hm to be unlimited")
-}
-
-func newMark(work bool) uint64 {
-	mark := 1<<61 | rand.Uint64N(1<<60)<<1
-	if work {
-		mark++
-	}
-	return mark
 }
 
 // markOf returns the mark of a process or thread, or 0 if it is not of the family.
@@ -49,25 +31,26 @@ func (f family) markOf(pid int) uint64 {
 	return value.Max
 }
 
-// members lists the processes of the family.
-func (f family) members() (pids []int) {
+// members returns the processes of the family, each with its mark.
+func (f family) members() map[int]uint64 {
+	marks := map[int]uint64{}
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
-		if pid, _ := strconv.Atoi(entry.Name()); f.markOf(pid) != 0 {
-			pids = append(pids, pid)
+		pid, _ := strconv.Atoi(entry.Name())
+		if mark := f.markOf(pid); mark != 0 {
+			marks[pid] = mark
 		}
 	}
-	return pids
+	return marks
 }
 
-// signal reaches a process only if it has the mark. It is held first, since its number can be reused.
-func (f family) signal(pid int, mark uint64, sig syscall.Signal) error {
+// signal reaches only a process of the family. It holds the process first, since a number can be reused.
+func (f family) signal(pid int, sig syscall.Signal) {
 	process, _ := os.FindProcess(pid)
-	defer process.Release()
-	if mark == 0 || f.markOf(pid) != mark {
-		return unix.ESRCH
+	if f.markOf(pid) != 0 {
+		process.Signal(sig)
 	}
-	return process.Signal(sig)
+	process.Release()
 }
 
 // end kills the run with that mark, or every run for 0. It goes on until no new process turns up.
@@ -75,9 +58,9 @@ func (f family) end(only uint64) {
 	killed := map[int]bool{}
 	for before := -1; before < len(killed); {
 		before = len(killed)
-		for _, pid := range f.members() {
-			if mark := f.markOf(pid); only == 0 || mark == only {
-				f.signal(pid, mark, unix.SIGKILL)
+		for pid, mark := range f.members() {
+			if only == 0 || mark == only {
+				f.signal(pid, unix.SIGKILL)
 				killed[pid] = true
 			}
 		}
@@ -89,8 +72,7 @@ func (r *Run) End() { r.supervisor.family.end(r.mark) }
 
 // Alive reports whether a process of the run is left.
 func (r *Run) Alive() bool {
-	f := r.supervisor.family
-	return slices.ContainsFunc(f.members(), func(pid int) bool { return f.markOf(pid) == r.mark })
+	return slices.Contains(slices.Collect(maps.Values(r.supervisor.family.members())), r.mark)
 }
 
 // Close kills all that the commands left running. No command starts afterwards.
@@ -138,7 +120,7 @@ func watchdog(settings string) error {
 }
 
 // ownProcess allows a call if the process that an argument names belongs to the run.
-func ownProcess(what string, arg int) func(*call) error {
+func ownProcess(what string, arg int) handler {
 	return func(c *call) error {
 		pid := c.int(arg)
 		if c.supervisor.family.markOf(pid) == c.mark {
@@ -147,31 +129,27 @@ func ownProcess(what string, arg int) func(*call) error {
 		if unix.Kill(pid, 0) == unix.ESRCH {
 			return unix.ESRCH
 		}
-		c.note(what, "process "+strconv.Itoa(pid))
+		c.refuse(what, "process "+strconv.Itoa(pid))
 		return unix.EPERM
 	}
 }
 
-// kill judges a signal to a process or a group. Landlock would refuse one to another run, so the
-// supervisor sends that. A command without Work cannot signal one that has it.
+// kill judges a signal to a process or a group. Landlock would refuse one to another run, so the supervisor sends that.
 func kill(c *call) error {
 	f, target := c.supervisor.family, c.int(0)
-	pids := []int{target}
+	marks := map[int]uint64{target: f.markOf(target)}
 	if target < -1 {
-		pids = slices.DeleteFunc(f.members(), func(pid int) bool { group, _ := unix.Getpgid(pid); return group != -target })
+		marks = f.members()
+		maps.DeleteFunc(marks, func(pid int, _ uint64) bool { group, _ := unix.Getpgid(pid); return group != -target })
 	}
-	var mark uint64
-	if len(pids) > 0 {
-		mark = f.markOf(pids[0]) // a group lies within one run
-	}
-	if mark == c.mark {
-		return proceed
-	}
-	if mark == 0 || mark%2 == 1 && !c.policy.Work {
+	if len(marks) == 0 || target >= -1 && marks[target] == 0 {
 		return ownProcess("signal", 0)(c)
 	}
-	for _, pid := range pids {
-		f.signal(pid, mark, syscall.Signal(c.int(1)))
+	for pid, mark := range marks {
+		if mark == c.mark { // a group lies within one run
+			return proceed
+		}
+		f.signal(pid, syscall.Signal(c.int(1)))
 	}
 	return nil
 }

@@ -2,12 +2,15 @@ package sandbox
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -17,6 +20,7 @@ import (
 const (
 	ready       = "ready" // what a command sends once it is confined; other text is an error
 	maxRefusals = 200
+	maxPending  = 256 // stalled calls of one run, each of which holds a thread
 )
 
 // A Supervisor starts confined commands, and answers the calls that the kernel cannot judge alone.
@@ -40,28 +44,35 @@ type Supervisor struct {
 type Run struct {
 	supervisor *Supervisor
 	policy     Policy
+	powers     uint32
 	mark       uint64
+	listener   int
+	slots      chan struct{} // one is taken by each call that is being answered
 
 	mu       sync.Mutex // guards the rest
 	refusals []Refusal
-	askedUDP int // the thread that was first refused a UDP socket
+	askedUDP int // the process that was first refused a UDP socket
 }
 
 func (k kernel) supervisor() (*Supervisor, error) {
-	family, err := newFamily()
-	if err != nil {
-		return nil, err
+	for _, limit := range []int{unix.RLIMIT_LOCKS, unix.RLIMIT_RSS} { // an outer sandbox has taken the first
+		if value := new(unix.Rlimit); unix.Getrlimit(limit, value) == nil && value.Max == unix.RLIM_INFINITY {
+			s := &Supervisor{kernel: k, table: k.strictRules(uint32(limit)), family: family{limit, 1<<60 | rand.Uint64N(1<<60)}}
+			s.Note, s.NoWork = k.limits()
+			return s, nil
+		}
 	}
-	s := &Supervisor{kernel: k, table: k.strictRules(uint32(family.limit)), family: family}
-	s.Note, s.NoWork = k.limits()
-	return s, nil
+	return nil, errors.New("confining a command needs ulimit -Hx or ulimit -Hm to be unlimited")
 }
 
 // Start takes the place of cmd.Start: it starts cmd under the policy, in a new session and as this
 // user. The caller waits for cmd. If Start fails, nothing has run.
 func (s *Supervisor) Start(p Policy, cmd *exec.Cmd) (*Run, error) {
+	var powers uint32 = lookPowers
 	if p.Work && s.NoWork != nil {
 		return nil, s.NoWork
+	} else if p.Work {
+		powers = workPowers
 	}
 	handled := s.kernel.handled(false)
 	if s.kernel.listener { // a bound socket is of no use until the supervisor lets it listen
@@ -79,7 +90,7 @@ func (s *Supervisor) Start(p Policy, cmd *exec.Cmd) (*Run, error) {
 	defer unix.Close(channel[0])
 	theirs := os.NewFile(uintptr(channel[1]), "channel")
 
-	settings := fmt.Sprint(s.kernel.abi, s.kernel.listener, s.family.limit, p.powers(), 3+len(cmd.ExtraFiles))
+	settings := fmt.Sprint(s.kernel.abi, s.kernel.listener, s.family.limit, powers, 3+len(cmd.ExtraFiles))
 	cmd.Path, cmd.Args = self(), append([]string{"crucible", marker, roleCommand, settings, cmd.Path}, cmd.Args...)
 	cmd.ExtraFiles = append(cmd.ExtraFiles, theirs, rules.File)
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
@@ -89,7 +100,7 @@ func (s *Supervisor) Start(p Policy, cmd *exec.Cmd) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := &Run{supervisor: s, policy: p, mark: newMark(p.Work)}
+	run := &Run{supervisor: s, policy: p, powers: powers, mark: 1<<61 | rand.Uint64N(1<<61), slots: make(chan struct{}, maxPending)}
 	rules.grantReading(p) // while the child starts up
 	if err = errors.Join(rules.grantWriting(p), s.adopt(cmd.Process.Pid, run.mark)); err == nil {
 		err = run.release(channel[0])
@@ -102,35 +113,21 @@ func (s *Supervisor) Start(p Policy, cmd *exec.Cmd) (*Run, error) {
 	return run, nil
 }
 
-func (p Policy) powers() uint32 {
-	if p.Work {
-		return workPowers
-	}
-	return lookPowers
-}
-
 // release lets the child confine itself and go on, and starts to serve the listener that it sends back.
 func (r *Run) release(channel int) error {
 	unix.Sendto(channel, []byte{0}, unix.MSG_NOSIGNAL, nil)
 	text, control := make([]byte, 1<<10), make([]byte, unix.CmsgSpace(4))
 	n, size, _, _, err := unix.Recvmsg(channel, text, control, unix.MSG_CMSG_CLOEXEC)
-	if err != nil {
-		return err
+	if answer := string(text[:max(n, 0)]); answer != ready {
+		return cmp.Or(err, errors.New(cmp.Or(answer, "it ended early")))
 	}
-	if answer := string(text[:n]); answer != ready {
-		return errors.New(cmp.Or(answer, "it ended early"))
+	if size > 0 {
+		r.listener = int(binary.NativeEndian.Uint32(control[unix.CmsgLen(0):]))
+		// Since Linux 6.6, a call and its answer can stay on one processor.
+		unix.IoctlSetInt(r.listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+		go r.serve()
 	}
-	if !r.supervisor.kernel.listener {
-		return nil
-	}
-	messages, _ := unix.ParseSocketControlMessage(control[:size])
-	for _, message := range messages {
-		if fds, _ := unix.ParseUnixRights(&message); len(fds) == 1 {
-			go r.serve(fds[0])
-			return nil
-		}
-	}
-	return errors.New("its listener did not arrive")
+	return nil
 }
 
 // Refusals returns the first things that were refused, each once. A refused read is not among them.
@@ -140,12 +137,19 @@ func (r *Run) Refusals() []Refusal {
 	return slices.Clone(r.refusals)
 }
 
-// note records a refusal, unless programs that succeed meet it too.
-func (r *Run) note(what, target string) {
+// refuse records a refusal, and returns the error for it.
+func (r *Run) refuse(what, target string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	refusal := Refusal{what, target}
-	if len(r.refusals) < maxRefusals && !slices.Contains(r.refusals, refusal) && !isRoutine(target) {
+	if refusal := (Refusal{what, target}); len(r.refusals) < maxRefusals && !slices.Contains(r.refusals, refusal) && !isRoutine(target) {
 		r.refusals = append(r.refusals, refusal)
 	}
+	return unix.EACCES
+}
+
+// isRoutine reports whether programs try this path on their own, and do well without it.
+func isRoutine(path string) bool {
+	parts := []string{"/run/nscd/", "/run/systemd/userdb/", "/sss/pipes/", "/__pycache__/", "/.config/go/", "/.config/procps/", "/hsperfdata_"}
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(path+"/", part) }) ||
+		strings.HasSuffix(path, "/.config") || strings.HasPrefix(path, "/memfd:") || within(path, "/proc") && !within(path, "/proc/sys")
 }

@@ -49,7 +49,6 @@ func TestConfinedCommandsCannotReadWhatIsHidden(t *testing.T) {
 		for _, name := range slices.Concat(hidden, readable) {
 			s.write(name, name+"\n")
 		}
-		must(s.T, os.Link(s.out+"/token", s.out+"/hard"))
 		must(s.T, os.Symlink("token", s.out+"/soft"))
 		must(s.T, os.Symlink("id", s.out+"/.ssh/soft.pub"))
 		p := Policy{
@@ -57,7 +56,7 @@ func TestConfinedCommandsCannotReadWhatIsHidden(t *testing.T) {
 			Hidden:   []string{s.out + "/token", s.out + "/.ssh", s.out + "/home", s.out + "/home/nested/key", s.out + "/missing/key", s.in + "/.env"},
 			Readable: []string{s.out + "/.ssh/id.pub", s.out + "/.ssh/soft.pub", s.out + "/home/skills"},
 		}
-		all := slices.Concat(hidden, []string{"out/hard", "out/soft", "out/.ssh/soft.pub"}, readable)
+		all := slices.Concat(hidden, []string{"out/soft", "out/.ssh/soft.pub"}, readable)
 		script := "cd ..; ln out/token in/a; mv out/.ssh/id in/b; echo new > out/home/cache/c; cat in/a in/b " + strings.Join(all, " ") + " out/home/cache/c"
 		got := s.sh(p, "exec 2> /dev/null; "+script).output
 		if want := strings.Join(readable, "\n") + "\nnew\n"; got != want {
@@ -95,7 +94,7 @@ func TestConfinedCommandsReachOnlyTheirOwnListeners(t *testing.T) {
 		s.await("unix")
 		dial := `"$self" dial tcp localhost:` + port
 		s.succeeds(s.work(), dial+` && "$self" dial tcp 0.0.0.0:`+port+` && "$self" dial unix socket`)
-		for _, script := range []string{dial, `"$self" dial unix socket`, `"$self" serve tcp 127.0.0.1:0 never`, "kill " + pid} {
+		for _, script := range []string{dial, `"$self" dial unix socket`, `"$self" serve tcp 127.0.0.1:0 never`} {
 			if r := s.sh(s.look(), script); r.ok || len(r.Refusals()) == 0 {
 				s.Errorf("without Work, %s: %+v", script, r)
 			}
