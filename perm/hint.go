@@ -74,8 +74,8 @@ func (g Gate) Instead(request Request) string {
 	switch request.Outside = false; {
 	case request.Kind == Bash && g.Decide(request).Decision == Allow:
 		return "Without outside, it would run confined."
-	case request.Kind == Bash && g.Confinement(request) != "":
-		return "It would run confined if every command were named in plain words."
+	case request.Kind == Bash && (g.ApproveAll || g.Confinement(request) != ""):
+		return "It would run if every command were named in plain words."
 	case request.Kind == Bash && len(allowed) > 0:
 		return "A line runs if these rules cover each of its commands: " + strings.Join(allowed, ", ") + "."
 	case request.Kind == Bash:

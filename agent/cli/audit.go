@@ -43,6 +43,12 @@ func (c call) audit(context.Context) error {
 		if entry.Agent != "" {
 			tool += " (sub-agent " + entry.Agent + ")"
 		}
+		switch {
+		case entry.Confined != "":
+			entry.By += " (confined: " + entry.Confined + ")"
+		case entry.Kind == string(perm.Bash) && entry.Verdict == perm.Allow.String():
+			entry.By += " (free)"
+		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", entry.Time.Local().Format(time.RFC3339),
 			term.Visible(tool), term.Visible(entry.Verdict), term.Visible(entry.By), term.Visible(entry.Outcome), term.Visible(c.shown(entry)))
 	}

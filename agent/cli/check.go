@@ -48,9 +48,15 @@ func (c call) check(context.Context) (err error) {
 		headless.Notice(headless.UntrustedNotice)
 	}
 	c.agent.SetApproveAll(c.ApproveAll || c.yolo)
+	if err := c.agent.SetMode(c.agent.Gate().Mode); err != nil { // it says what would not hold here
+		return err
+	}
 	verdict := c.agent.Gate().Decide(request)
 	if err != nil { // a run would not get as far as the gate
 		verdict = perm.Verdict{Decision: perm.Deny, Reason: err.Error()}
+	}
+	if request.Kind == perm.Bash && verdict.Decision == perm.Allow && verdict.Confine == "" && c.agent.Gate().Mode != "" {
+		verdict.Reason += "; it runs free"
 	}
 	fmt.Println(verdict.Decision, "-", term.Visible(verdict.Reason))
 	return nil

@@ -46,7 +46,7 @@ func Run(ctx context.Context, options agent.Options, job Job) bool {
 		return out.finish(result{}, err)
 	}
 	stopProgress := out.reportProgress()
-	summary, err := runTurns(ctx, a, prompts, job.Strict)
+	summary, err := runTurns(ctx, a, prompts, job)
 	stopProgress()
 
 	if job.JSON { // costUsd is to come from today's prices, not the cache's
@@ -65,6 +65,9 @@ func start(a *agent.Agent, job Job) ([]agent.Prompt, error) {
 	if err = cmp.Or(err, a.RequireLogin()); err != nil {
 		return nil, err
 	}
+	if job.Strict && job.Dropped != nil && job.Dropped() != "" {
+		return nil, incomplete(job.Dropped())
+	}
 	if a.Untrusted() != "" {
 		Notice(UntrustedNotice)
 	}
@@ -81,12 +84,15 @@ func start(a *agent.Agent, job Job) ([]agent.Prompt, error) {
 // UntrustedNotice says why a project's grants do nothing.
 const UntrustedNotice = "the grants in .crucible/settings.json are not trusted, and are ignored; review them with `crucible trust`"
 
-func runTurns(ctx context.Context, a *agent.Agent, prompts []agent.Prompt, strict bool) (summary result, err error) {
+func runTurns(ctx context.Context, a *agent.Agent, prompts []agent.Prompt, job Job) (summary result, err error) {
 	for i, prompt := range prompts {
 		if len(prompts) > 1 {
 			Notice(fmt.Sprintf("step %d of %d", i+1, len(prompts)))
 		}
-		outcome, err := runTurn(ctx, a, prompt, strict)
+		if i+1 == len(prompts) {
+			prompt.Check = job.Check
+		}
+		outcome, err := runTurn(ctx, a, prompt, job.Strict)
 		summary.Turns, summary.Text, summary.StopReason = i+1, outcome.Text, outcome.StopReason
 		summary.Denied = append(summary.Denied, outcome.Denied...)
 		if err != nil && len(prompts) > 1 {
@@ -110,27 +116,16 @@ func runTurn(ctx context.Context, a *agent.Agent, prompt agent.Prompt, strict bo
 		return agent.Outcome{}, cmp.Or(agent.Stopped(ctx), error(&agent.Error{Code: agent.CodeUsage, Err: err}))
 	} else if ok {
 		prompt.Text = text
-	} else if word, ok := commandWord(prompt.Text); ok {
+	} else if word, ok := commandWord(prompt.Text); ok && strict {
+		return agent.Outcome{}, incomplete(word + " is no skill here; see crucible skill list")
+	} else if ok {
 		Notice(word + " is no skill here, so it goes to the model as text; the REPL's commands need a terminal")
 	}
 	outcome, err := a.Turn(ctx, prompt)
-	var shortfall string
-	switch {
-	case err != nil:
-		return outcome, err
-	case outcome.StopReason == agent.MaxSteps:
-		shortfall = "the turn ran out of steps, or went round in circles (see --max-turns)"
-	case strict && len(outcome.Denied) > 0:
-		shortfall = fmt.Sprintf("%d call(s) were refused", len(outcome.Denied))
-	case outcome.StopReason == agent.MaxTokens:
-		Notice("the answer was cut at the output limit (see maxOutputTokens)")
+	if err == nil {
+		err = judge(outcome, a.MCP(), strict)
 	}
-	if shortfall != "" && strict {
-		return outcome, &agent.Error{Code: agent.CodeIncomplete, Err: errors.New("incomplete: " + shortfall)}
-	} else if shortfall != "" {
-		Notice(shortfall)
-	}
-	return outcome, nil
+	return outcome, err
 }
 
 // commandWord returns a prompt's first word if that looks like a command, and not like a file.

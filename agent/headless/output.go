@@ -2,6 +2,7 @@ package headless
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -157,10 +158,14 @@ func (p *printer) finish(r result, err error) bool {
 		r.Turns = 0
 	} else {
 		status := p.agent.Status()
+		r.Model = cmp.Or(status.Model, p.model)
 		r.SessionID, r.Usage.InputTokens, r.Usage.OutputTokens = status.SessionID, status.Usage.Input, status.Usage.Output
 		if status.Priced {
 			r.CostUSD = new(math.Round(status.Cost*1e12) / 1e12) // without the noise of summing floats
 		}
+	}
+	if len(r.Denied) > 0 {
+		defer Notice(refusalLine(len(r.Denied)))
 	}
 	if err != nil {
 		r.Subtype, r.ErrorCode, r.Message = "error", agent.Code(err), err.Error()

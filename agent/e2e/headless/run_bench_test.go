@@ -20,7 +20,7 @@ func BenchmarkOneAnswer(b *testing.B) {
 	w := harness.NewWorld(b, harness.Always(llmtest.Text("Hello.")))
 	w.Run("-p", "go").Succeeded()
 	body := w.LastRequest().Body
-	harness.ReportLimit(b, "first request, with system message and tools", "bytes", float64(len(body)), 8000)
+	harness.ReportLimit(b, "first request, with system message and tools", "bytes", float64(len(body)), 6500)
 	w.Write("../request.json", string(body))
 	w.Server.KeepNoRequests()
 	curl := func() *exec.Cmd {

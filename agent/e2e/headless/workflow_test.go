@@ -45,7 +45,7 @@ func TestWorkflowStepsShareASessionUnderTheirCeilings(t *testing.T) {
 			t.Errorf("request %d offers %q", i, request.Tools)
 		}
 	}
-	harness.Contains(t, string(requests[5].Body), `"look"`, `"think"`, `"act"`)
+	harness.Contains(t, string(requests[5].Body), `"look\n`, `"think\n`, `"act\n`)
 	harness.Contains(t, w.Stream("workflow", "run", "review", "--inspect").FailedWith("usage").Message, "the project's are not loaded")
 }
 

@@ -74,13 +74,14 @@ func TestEachRefusalNamesFlagsThatPermitIt(t *testing.T) {
 	w.Write("../other/keep", "")
 	refused := w.Stream("-p", "x")
 	harness.WantOutcomes(refused, "---")
-	if len(refused.Result().Denied) != 3 || strings.Count(refused.Stderr, "\n") != 3 || w.Exists("a b") || w.Exists("../other/new") {
-		t.Fatalf("want three refusals, a line each, and no effect:\n%s%s", refused.Stdout, refused.Stderr)
+	if len(refused.Result().Denied) != 3 || strings.Count(refused.Stderr, "\n") != 4 || w.Exists("a b") || w.Exists("../other/new") {
+		t.Fatalf("want three refusals, a line each, one that counts them, and no effect:\n%s%s", refused.Stdout, refused.Stderr)
 	}
 	w.Stream("-p", "x", "--strict").FailedWith("incomplete")
 
 	script := `exec "$0" -p x --output-format stream-json`
-	for line := range strings.Lines(refused.Stderr) {
+	each, _, _ := strings.Cut(refused.Stderr, "crucible: 3 calls were refused")
+	for line := range strings.Lines(each) {
 		flags, _, _ := strings.Cut(line[strings.Index(line, " --"):], " would permit")
 		script += flags
 	}
@@ -92,15 +93,15 @@ func TestEachRefusalNamesFlagsThatPermitIt(t *testing.T) {
 func TestDeniesHoldUnderApproveAll(t *testing.T) {
 	t.Parallel()
 	w := harness.NewWorld(t, harness.CallsAtOnce("bash env A=1 rm kept", "bash x=rm; $x kept", `read_file {"path":"alias"}`, "bash cat < .env",
-		`read_file {"path":"../home/config.json"}`, `write_file {"path":"../home/AGENTS.md","content":"x"}`,
-		`grep {"pattern":"TOKEN"}`, `grep {"pattern":"TOKEN","path":".."}`, "bash cat kept",
+		`read_file {"path":"../home/config.json"}`, "bash cat kept",
+		`grep {"pattern":"TOKEN"}`, `grep {"pattern":"TOKEN","path":".."}`, `write_file {"path":"../home/AGENTS.md","content":"x"}`,
 		`edit_file {"path":".env","old_string":"TOKEN=h?","new_string":""}`))
 	w.Config(`{"deny": ["bash(rm:*)", "read(**/.env)"]} // TOKEN=hush`)
 	w.Write(".env", "TOKEN=hush")
 	w.Write("../user/.netrc", "TOKEN=hush")
 	w.Write("kept", "TOKEN is "+harness.Key)
 	w.Link("alias", ".env")
-	results := harness.WantOutcomes(w.Stream("-p", "see @.env and @alias", "--auto-approve"), "------+++-")
+	results := harness.WantOutcomes(w.Stream("-p", "see @.env and @alias", "--auto-approve"), "-----+++--")
 	harness.Contains(t, results[6].Output, "kept")
 	for _, request := range w.Server.Requests() {
 		harness.Lacks(t, string(request.Body), "hush", harness.Key)

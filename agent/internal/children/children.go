@@ -11,6 +11,7 @@ import (
 
 	"crucible/agent/internal/config"
 	"crucible/agent/internal/event"
+	"crucible/agent/internal/gitwatch"
 	"crucible/agent/internal/policy"
 	"crucible/agent/proc"
 	"crucible/mcp"
@@ -22,10 +23,11 @@ var errStopped = errors.New("nothing was run, as crucible is stopping")
 type Children struct {
 	Commands
 
-	config  *config.Config
-	policy  *policy.Policy
-	out     *event.Sink
-	scratch proc.Scratch
+	config   *config.Config
+	policy   *policy.Policy
+	out      *event.Sink
+	scratch  proc.Scratch
+	confined confined
 
 	mu      sync.Mutex // guards the fields below
 	stopped bool
@@ -37,6 +39,8 @@ type Children struct {
 func New(settings *config.Config, rules *policy.Policy, out *event.Sink) *Children {
 	c := &Children{config: settings, policy: rules, out: out}
 	c.Commands = Commands{Tasks: new(proc.Tasks), Start: c.start, Explain: c.explain}
+	c.confined.runs, c.confined.watches = map[*proc.Process]confinedRun{}, map[string]*gitwatch.Watch{}
+	rules.Own = c.Own
 	return c
 }
 
@@ -60,8 +64,9 @@ func (c *Children) Stop() {
 	group.Wait()
 }
 
-// Close removes the temporary folders. Call it after Stop, when the hooks have ended too.
+// Close ends what confined commands left running, and removes the temporary folders. Call it after Stop, when the hooks have ended too.
 func (c *Children) Close() {
+	c.endConfined()
 	c.scratch.Remove()
 	removeTree(c.sandboxTemp())
 }

@@ -11,15 +11,18 @@ import (
 
 const maxNamed = 4
 
-// housekeeping are parts of the paths that toolchains try to write in passing, and do well without.
-const housekeeping = `/go/telemetry/ /.config/procps/ /__pycache__/ /.pytest_cache/ /pytest-cache-files-
-	/.package-cache /.global-cache /CACHEDIR.TAG/`
+// Toolchains try to make these folders, and to write paths with these parts, in passing. They do well without.
+const (
+	ownFolders   = `~/.cargo ~/go`
+	housekeeping = `/pkg/mod/cache/lock/ /.package-cache /.global-cache /.rustc_info.json/ /CACHEDIR.TAG/
+		/.pytest_cache/ /pytest-cache-files- /var/cache/man/ /coredump_filter/ /tmp/hsperfdata_`
+)
 
 // Relevant leaves out the refusals that programs meet when they work as they should.
 func Relevant(refusals []sandbox.Refusal, roots perm.Roots) []sandbox.Refusal {
 	return slices.DeleteFunc(slices.Clone(refusals), func(r sandbox.Refusal) bool {
 		isPart := func(part string) bool { return strings.Contains(r.Target+"/", part) }
-		return roots.Show(r.Target) == "~/.config" || slices.ContainsFunc(strings.Fields(housekeeping), isPart)
+		return slices.Contains(strings.Fields(ownFolders), roots.Show(r.Target)) || slices.ContainsFunc(strings.Fields(housekeeping), isPart)
 	})
 }
 

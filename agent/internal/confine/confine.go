@@ -32,7 +32,10 @@ func (s Space) Shared(roots perm.Roots) []string {
 func (s Space) Policy(gate perm.Gate, mode perm.Mode, script string) (policy sandbox.Policy, complete bool) {
 	policy = sandbox.Policy{Writable: []string{s.Temp}, Work: mode == perm.Work}
 	if policy.Work {
-		policy.Writable = append(append(policy.Writable, s.cache(mode)), s.Shared(gate.Roots)...)
+		policy.Writable = append(policy.Writable, s.Shared(gate.Roots)...)
+	}
+	if policy.Work && s.Cache != "" {
+		policy.Writable = append(policy.Writable, s.Cache)
 	}
 	denied, complete := findDenied(gate, policy.Writable, script)
 	policy.Hidden = append(secrets(gate.Roots), denied...)

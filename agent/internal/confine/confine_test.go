@@ -65,10 +65,10 @@ func TestSecretVariablesAreLeftOut(t *testing.T) {
 func TestHousekeepingIsNotReported(t *testing.T) {
 	roots := perm.Roots{Project: "/p", UserHome: "/u"}
 	var refusals []sandbox.Refusal
-	for path := range strings.FieldsSeq("/u/.config /u/.config/go/telemetry /p/a/__pycache__/b.pyc /u/.cargo/.package-cache /p/.config /etc/a\x1b") {
+	for path := range strings.FieldsSeq("/u/go /u/go/pkg/mod/cache/lock /p/.pytest_cache/v /u/.cargo/.package-cache /p/go /etc/a\x1b") {
 		refusals = append(refusals, sandbox.Refusal{What: "write", Target: path})
 	}
-	if got, want := Describe(Relevant(refusals, roots), roots), `write ".config", write "/etc/a\x1b"`; got != want {
+	if got, want := Describe(Relevant(refusals, roots), roots), `write "go", write "/etc/a\x1b"`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

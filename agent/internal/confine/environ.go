@@ -58,8 +58,8 @@ func lookup(env []string, name string) string {
 
 // looksSecret goes by a variable's name, and by a password in a URL.
 func looksSecret(name, value string) bool {
-	if name == "PWD" || name == "OLDPWD" || strings.HasPrefix(name, "GIT_CONFIG_") { // git fails if one of its numbered pairs is missing
-		return false
+	if name == "PWD" || name == "OLDPWD" || name == "CRUCIBLE_SCRIPT" || strings.HasPrefix(name, "GIT_CONFIG_") {
+		return false // git fails if one of its numbered pairs is missing
 	}
 	if address, err := url.Parse(value); err == nil {
 		if _, hasPassword := address.User.Password(); hasPassword {

@@ -19,22 +19,19 @@ import (
 
 // A Watch is the state of the watched files at one moment. It is not safe for concurrent use.
 type Watch struct {
-	folders []string // writable; nothing outside them is watched or put back
-	gits    []string // .git entries and git folders
-	trees   []string // .crucible, and what links and git's config lead to
-	before  map[string]entry
+	folder string   // nothing outside it is watched or put back
+	gits   []string // .git entries and git folders
+	trees  []string // .crucible, and what links and git's config lead to
+	before map[string]entry
 }
 
-// Start records the watched files of some folders, which are work trees or git folders.
-func Start(folders []string) (*Watch, error) {
-	w := &Watch{folders: folders}
-	for _, folder := range folders {
-		if isGitFolder(folder) && read(folder+"/config") != "" {
-			w.gits = append(w.gits, folder)
-		}
-		w.addWorkTree(folder)
-		w.trees = append(w.trees, filepath.Join(folder, ".crucible"))
+// Start records the watched files of a work tree or a git folder.
+func Start(folder string) (*Watch, error) {
+	w := &Watch{folder: folder, trees: []string{filepath.Join(folder, ".crucible")}}
+	if isGitFolder(folder) && read(folder+"/config") != "" {
+		w.gits = append(w.gits, folder)
 	}
+	w.addWorkTree(folder)
 	// What is watched is settled now. A link or a setting that a command adds must not make Undo touch its target.
 	for known := -1; known < len(w.gits)+len(w.trees); {
 		known, w.before = len(w.gits)+len(w.trees), w.scan()
@@ -74,20 +71,13 @@ func (w *Watch) follow(path string, e entry) {
 	}
 }
 
-// watch adds a path that is new and lies inside a writable folder, and reports whether it did.
+// watch adds a path that is new and lies inside the folder, and reports whether it did.
 func (w *Watch) watch(list *[]string, path string) bool {
-	if w.folderOf(path) == "" || slices.Contains(w.folders, path) || slices.Contains(*list, path) {
+	if !perm.Within(w.folder, path) || path == w.folder || slices.Contains(*list, path) {
 		return false
 	}
 	*list = append(*list, path)
 	return true
-}
-
-func (w *Watch) folderOf(path string) string {
-	if i := slices.IndexFunc(w.folders, func(folder string) bool { return perm.Within(folder, path) }); i >= 0 {
-		return w.folders[i]
-	}
-	return ""
 }
 
 func (w *Watch) scan() map[string]entry {
@@ -106,7 +96,7 @@ type Change struct {
 	Path     string
 	How      string // "created", "changed" or "removed"
 	Old, New string // the content, where it is kept
-	was      entry
+	was, is  entry
 }
 
 // Changes returns what differs now, each folder before its content. A repository that is gone can
@@ -115,7 +105,7 @@ func (w *Watch) Changes() (changes []Change) {
 	now := w.scan()
 	for _, path := range pathsOf(w.before, now) {
 		was, is := w.before[path], now[path]
-		change := Change{Path: path, How: "changed", Old: was.content, New: is.content, was: was}
+		change := Change{Path: path, How: "changed", Old: was.content, New: is.content, was: was, is: is}
 		switch {
 		case was.same(is):
 			continue
@@ -143,6 +133,13 @@ func (w *Watch) Accept(change func()) {
 		if earlier[path].same(w.before[path]) {
 			w.before[path] = later[path]
 		}
+	}
+}
+
+// Keep accepts changes that the user has seen.
+func (w *Watch) Keep(changes []Change) {
+	for _, change := range changes {
+		w.before[change.Path] = change.is
 	}
 }
 
@@ -177,7 +174,7 @@ func (w *Watch) Undo() (err error) {
 
 // restore acts through an os.Root, so that no link that a command made leads it out of the writable folder.
 func (w *Watch) restore(path string, was entry) error {
-	root, err := os.OpenRoot(w.folderOf(path))
+	root, err := os.OpenRoot(w.folder)
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func TestChangesAreSeenAndUndone(t *testing.T) {
 			const listing = `find . \( -type f -exec cksum {} + \) -o -type l -print | sort; find . -type f -perm -100`
 			dir := folder(t, c.setup)
 			before := sh(t, dir, listing)
-			watch, err := Start([]string{dir})
+			watch, err := Start(dir)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -82,7 +82,7 @@ func TestChangesAreSeenAndUndone(t *testing.T) {
 
 func TestUndoWritesThroughNoLink(t *testing.T) {
 	top := folder(t, "mkdir other project; echo mine >other/settings.json; cd project; "+repository)
-	watch, _ := Start([]string{top + "/project"})
+	watch, _ := Start(top + "/project")
 	sh(t, top+"/project", "rm -r .crucible .git/config; ln -s ../other .crucible; ln ../other/settings.json .git/config")
 	if err := watch.Undo(); err != nil {
 		t.Fatal(err)
@@ -94,7 +94,7 @@ func TestUndoWritesThroughNoLink(t *testing.T) {
 
 func TestOwnChangesDoNotCount(t *testing.T) {
 	dir := folder(t, repository)
-	watch, _ := Start([]string{dir})
+	watch, _ := Start(dir)
 	sh(t, dir, "echo x >.git/hooks/pre-push")
 	watch.Accept(func() { sh(t, dir, "echo '{ }' >.crucible/settings.json; echo y >>.git/hooks/pre-push") })
 	if got := watch.Changes(); len(got) != 1 || got[0].Old != "true\n" {

@@ -22,8 +22,12 @@ func (w *worker) answerAndCheck(ctx context.Context, check string) (Outcome, err
 			return outcome, err
 		}
 		result := w.runCheck(ctx, check)
-		if err := event.Stopped(ctx); err != nil || !result.Failed {
+		if err := event.Stopped(ctx); err != nil {
 			return outcome, err
+		}
+		if !result.Failed {
+			w.loop.Out.Noticef("the check passed: %s", store.Abridge(check, 200))
+			return outcome, nil
 		}
 		if repairs == maxRepairs || outcome.StopReason == MaxSteps || w.steps >= w.loop.Config.Get().MaxSteps {
 			return outcome, event.Fail(event.CodeCheckFailed, "the check `%s` failed:\n%s", store.Abridge(check, 200), result.Text)

@@ -138,7 +138,7 @@ func (w *worker) endTurn(ctx context.Context, outcome Outcome, failure error) er
 	ceiling := w.gate().Ceiling
 	canWrite := w.offers("write_file") || w.offers("edit_file") || w.offers("bash")
 	return w.session.EndTurn(session.Ending{
-		Answer: outcome.Text, Failed: failure != nil, Wrap: w.loop.Children.Wrap,
+		Answer: outcome.Text, Failed: failure != nil, Wrap: w.loop.Prompts.Policy.WrapHelper,
 		MayOnlyRead: !canWrite || ceiling.Plan || ceiling.Sandbox == "read-only",
 	})
 }

@@ -46,20 +46,27 @@ func (p *Policy) open(resolved string) {
 	p.roots.Added = appendNew(slices.Clip(p.roots.Added), resolved)
 }
 
-// CheckWritable refuses a folder from which a sandboxed command could rewrite the rules and the trust.
+// CheckWritable refuses a folder from which a command under --sandbox or work could rewrite the rules and the trust.
 func (p *Policy) CheckWritable(dir string) error {
+	if p.config.Get().Sandbox != "workspace" && p.Gate().Mode != perm.Work {
+		return nil
+	}
+	return p.checkApartFromHome(dir)
+}
+
+func (p *Policy) checkApartFromHome(dir string) error {
 	home := p.config.Home
-	if home == "" || p.config.Get().Sandbox != "workspace" {
+	if home == "" {
 		return nil
 	}
 	resolved, _ := p.Roots().Resolve(string(home))
 	if perm.Within(dir, resolved) || perm.Within(dir, string(home)) || perm.Within(resolved, dir) {
-		return event.Fail(event.CodeConfig, "the sandbox would let commands write in %s, which overlaps crucible's own home %s; "+
+		return event.Fail(event.CodeConfig, "confined commands could write in %s, which overlaps crucible's own home %s; "+
 			"work in another folder, or move CRUCIBLE_HOME", dir, home)
 	}
 	for _, name := range []string{"config.json", "projects"} { // either may be a link into a folder of dotfiles
 		if target, _ := p.Roots().Resolve(home.Path(name)); perm.Within(dir, target) {
-			return event.Fail(event.CodeConfig, "the sandbox would let commands write %s, to which %s leads; "+
+			return event.Fail(event.CodeConfig, "confined commands could write %s, to which %s leads; "+
 				"work in another folder, or set CRUCIBLE_HOME", target, home.Path(name))
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"crucible/agent/internal/config"
 	"crucible/agent/internal/event"
 	"crucible/perm"
+	"crucible/perm/sandbox"
 	"crucible/store"
 )
 
@@ -39,6 +40,13 @@ type Policy struct {
 	config  *config.Config
 	out     *event.Sink
 	project store.Settings // as read at start
+	// Supervisor finds out, once, what this kernel can confine.
+	Supervisor func() (*sandbox.Supervisor, error)
+	// Own runs each change to the project's settings. It is set before the policy is shared.
+	Own           func(change func())
+	available     bool // the kernel can probably confine, which is cheaper to know
+	hasLostDenies bool
+	noticed       sync.Map // the texts of NoticeOnce
 
 	mu                sync.Mutex // guards the fields below
 	roots             perm.Roots
@@ -53,9 +61,11 @@ type Policy struct {
 func Load(c *config.Config, out *event.Sink) (*Policy, error) {
 	userHome, _ := os.UserHomeDir()
 	options, settings := c.Options, c.Get()
+	_, noSandbox := sandbox.Check(false)
 	p := &Policy{
 		config: c, out: out, roots: perm.NewRoots(c.Project.Root, string(c.Home), userHome),
 		plan: options.Plan, approveAll: options.ApproveAll,
+		Supervisor: sync.OnceValues(sandbox.Probe), Own: func(change func()) { change() }, available: noSandbox == nil,
 	}
 	if mode := perm.Mode(cmp.Or(options.PermissionMode, settings.PermissionMode)); mode == perm.Look || mode == perm.Work {
 		p.mode = mode
@@ -67,6 +77,7 @@ func Load(c *config.Config, out *event.Sink) (*Policy, error) {
 			return nil, &event.Error{Code: event.CodeConfig, Err: err}
 		}
 		p.project = project
+		p.project.Deny = append(p.project.Deny, p.lostDenies()...)
 	}
 	if err := p.addRules(FromFlag, options.Allow, options.Deny); err != nil {
 		return nil, event.Fail(event.CodeUsage, "--deny: %w", err)
@@ -97,6 +108,7 @@ func (p *Policy) Gate() perm.Gate {
 			TempDir: p.tempDir, Spill: p.spillDir,
 		},
 	}
+	gate.CanConfine = p.available && (p.mode == "" || p.cannotConfine(p.mode) == nil)
 	if settings.Sandbox != "off" {
 		gate.Ceiling.Sandbox, gate.Ceiling.Offline = settings.Sandbox, !options.SandboxNet
 	}
@@ -132,19 +144,6 @@ func (p *Policy) SetApproveAll(on bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.approveAll = on
-}
-
-// SetMode chooses look, work or, with "", the default in which commands ask.
-func (p *Policy) SetMode(mode perm.Mode) error {
-	if mode == perm.Work {
-		if err := p.Roots().CheckWork(); err != nil {
-			return err
-		}
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.mode = mode
-	return nil
 }
 
 // SetTempDir names the sandbox's private TMPDIR, in which the file tools may write too.

@@ -57,7 +57,9 @@ func (p *Policy) Remember(answer event.Answer, choices perm.Choices) {
 	case event.Everything:
 		p.SetApproveAll(true)
 	case event.LookMode:
-		err = cmp.Or(p.SetMode(perm.Look), p.config.Home.SaveConfig(store.Setting{Key: "permissionMode", Value: perm.Look}))
+		if err := cmp.Or(p.SetMode(perm.Look), p.config.Home.SaveConfig(store.Setting{Key: "permissionMode", Value: perm.Look})); err != nil {
+			p.out.Noticef("look holds for this session only: %v", err)
+		}
 	}
 	for _, rule := range rules {
 		err = cmp.Or(err, p.AddRule(rule, answer == event.Never))
@@ -96,7 +98,7 @@ func (p *Policy) RemoveRule(text string) error {
 		matches := func(saved string) bool { return canonical(saved) == name }
 		settings, _, err := project.LoadSettings()
 		if found = slices.ContainsFunc(append(settings.Allow, settings.Deny...), matches); found {
-			_, err = project.ChangeSettings(func(s *store.Settings) {
+			_, err = p.changeSettings(func(s *store.Settings) {
 				s.Allow, s.Deny = slices.DeleteFunc(s.Allow, matches), slices.DeleteFunc(s.Deny, matches)
 			})
 		}
@@ -116,6 +118,11 @@ func (p *Policy) RemoveRule(text string) error {
 	return nil
 }
 
+func (p *Policy) changeSettings(change func(*store.Settings)) (trusted bool, err error) {
+	p.Own(func() { trusted, err = p.config.Project.ChangeSettings(change) })
+	return trusted, err
+}
+
 func canonical(text string) string {
 	if rule, err := perm.ParseRule(text); err == nil {
 		return rule.String()
@@ -128,7 +135,7 @@ func canonical(text string) string {
 func (p *Policy) save(what string, needsTrust bool, change func(*store.Settings)) bool {
 	trusted, err := false, errors.New("--inspect writes nothing into the project")
 	if !p.config.Options.Inspect {
-		trusted, err = p.config.Project.ChangeSettings(change)
+		trusted, err = p.changeSettings(change)
 	}
 	if err == nil && needsTrust && !trusted {
 		err = fmt.Errorf("%s has other grants that you have not trusted (see crucible trust)", perm.SettingsFile)

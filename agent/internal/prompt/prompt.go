@@ -7,8 +7,6 @@
 package prompt
 
 import (
-	"context"
-
 	"crucible/agent/internal/config"
 	"crucible/agent/internal/event"
 	"crucible/agent/internal/policy"
@@ -30,9 +28,6 @@ type Reader struct {
 	CanAsk      bool // somebody answers the gate's questions
 	LoadsSkills bool
 }
-
-// TurnNote returns what is added to the message that starts a turn.
-func (p *Prompts) TurnNote(context.Context, Reader) string { return "" }
 
 // hider returns the test for a file that must not be loaded. --inspect keeps calls inside the
 // project, but does not hide the user's own files.

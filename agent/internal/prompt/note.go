@@ -1,0 +1,111 @@
+package prompt
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"crucible/perm"
+	"crucible/store"
+)
+
+const (
+	noteMarker = "\n\n[crucible] This turn:\n"
+	maxListed  = 400 // characters of one list in the note
+
+	confinedRules = "Any command runs without approval, confined: no network, services or secrets, and it writes only in "
+	lookRules     = "Mode: look. " + confinedRules + "$TMPDIR. Edits need approval."
+	workRules     = "Mode: work. " + confinedRules + "the project and $TMPDIR; what it leaves running ends with this session. Edits in the project need no approval."
+)
+
+// TurnNote returns what is added to the message that starts a turn: all that can change within a
+// session, and that the model would otherwise spend steps to learn.
+func (p *Prompts) TurnNote(ctx context.Context, reader Reader) string {
+	gate, ceiling := reader.Gate, reader.Gate.Ceiling
+	lines := []string{"Date: " + time.Now().Format(time.DateOnly) + "."}
+	switch {
+	case ceiling.Inspect || ceiling.ReadOnly:
+		lines = append(lines, readOnlyRules)
+	case ceiling.Plan:
+		lines = append(lines, planRules)
+	default:
+		lines = append(lines, modeRules(gate))
+	}
+	lines = append(lines, machine(), listed("Allowed", gate.Allow), listed("Denied", gate.Deny), listed("Also writable", gate.Roots.Added))
+	if reader.CanAsk {
+		lines = append(lines, "The user can be asked for approval.")
+	} else {
+		lines = append(lines, "Nobody can be asked: what needs approval is refused.")
+	}
+	if !ceiling.Inspect && !reader.Subagent {
+		lines = append(lines, p.gitState(ctx, gate))
+	}
+	if p.Config.Options.Labels && !reader.Subagent {
+		lines = append(lines, labelRules)
+	}
+	return noteMarker + p.Config.Mask(strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n"))
+}
+
+func modeRules(gate perm.Gate) (rules string) {
+	switch confinement := gate.Confinement(perm.Request{Kind: perm.Bash}); {
+	case gate.ApproveAll:
+		rules = "Mode: approve-all. Whatever is not denied runs."
+	case confinement == perm.Look:
+		rules = lookRules
+	case confinement == perm.Work:
+		rules = workRules
+	case gate.Mode == perm.Work:
+		rules = "Mode: work. Edits in the project need no approval. Commands do, so prefer the file tools."
+	default:
+		rules = "Mode: default. Edits and commands need approval unless a rule allows them, so read with the file tools."
+	}
+	if gate.Ceiling.Sandbox != "" {
+		rules += " Sandbox: " + gate.Ceiling.Sandbox + "."
+	}
+	return rules
+}
+
+func machine() string {
+	name, system := fmt.Sprint("uid ", os.Getuid()), runtime.GOOS+"/"+runtime.GOARCH
+	if account, err := user.Current(); err == nil {
+		name = account.Username
+	}
+	host, _ := os.Hostname()
+	release, _, _ := store.ReadHead("/etc/os-release", 4<<10)
+	if _, rest, ok := strings.Cut(string(release), "PRETTY_NAME="); ok {
+		pretty, _, _ := strings.Cut(rest, "\n")
+		system += ", " + strings.Trim(pretty, `"'`)
+	}
+	return fmt.Sprintf("User %s on host %s (%s). Process %d is crucible itself: never signal it.", name, cmp.Or(host, "unknown"), system, os.Getpid())
+}
+
+func (p *Prompts) gitState(ctx context.Context, gate perm.Gate) string {
+	state := p.Config.Project.ReadGit(ctx, p.Policy.WrapHelper)
+	if state.Branch == "" {
+		return ""
+	}
+	if len(state.Modified) == 0 {
+		return "Git: branch " + store.Abridge(state.Branch, 100) + ", clean."
+	}
+	hides, top := gate.Hider(), store.Repository(gate.Roots.Project)
+	shown := slices.DeleteFunc(state.Modified, func(name string) bool { return hides(filepath.Join(top, strings.Trim(name, `"`))) })
+	return strings.TrimSpace("Git: branch " + store.Abridge(state.Branch, 100) + ". " + listed("Dirty", shown))
+}
+
+func listed[T any](heading string, items []T) string {
+	if len(items) == 0 {
+		return ""
+	}
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = fmt.Sprint(item)
+	}
+	return heading + ": " + store.Abridge(strings.Join(texts, ", "), maxListed)
+}
