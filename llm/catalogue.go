@@ -90,7 +90,8 @@ func (c *Client) readModels(dog *watchdog, body io.ReadCloser) ([]Model, error) 
 		return nil, dog.explain(notAPI)
 	}
 	models, position := []Model{}, map[string]int{}
-	var routes wildcards
+	deployments := map[string]string{} // the model that each serves, or "*" for several
+	var prefixes []string              // of wildcard routes
 	var err error
 	for err == nil && decoder.More() && len(models) <= maxModels {
 		var row modelRow
@@ -102,11 +103,17 @@ func (c *Client) readModels(dog *watchdog, body io.ReadCloser) ([]Model, error) 
 		if m.ID == "" || len(m.ID) > 256 || strings.ContainsFunc(m.ID, func(r rune) bool { return !unicode.IsPrint(r) }) {
 			continue
 		}
-		routes.add(m.ID, row.Info.ID)
+		if name, seen := deployments[row.Info.ID]; seen && name != m.ID {
+			deployments[row.Info.ID] = "*"
+		} else if row.Info.ID != "" {
+			deployments[row.Info.ID] = m.ID
+		}
 		if i, seen := position[m.ID]; seen {
 			models[i] = merge(models[i], m)
-		} else if !strings.Contains(m.ID, "*") {
+		} else if prefix, _, wild := strings.Cut(m.ID, "*"); !wild {
 			position[m.ID], models = len(models), append(models, m)
+		} else if prefix != "" && len(prefixes) < 100 {
+			prefixes = append(prefixes, prefix)
 		}
 	}
 	if limited.N == 0 || len(models) > maxModels {
@@ -115,7 +122,7 @@ func (c *Client) readModels(dog *watchdog, body io.ReadCloser) ([]Model, error) 
 	if _, endErr := decoder.Token(); err != nil || endErr != nil {
 		return nil, dog.explain(c.temporary("the model list of %s is cut or damaged: try again", c.where()))
 	}
-	routes.mark(models)
+	markWildcards(models, prefixes, deployments)
 	io.Copy(io.Discard, in) // so that the connection can be used again
 	return models, nil
 }

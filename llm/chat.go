@@ -25,7 +25,7 @@ type exchange struct {
 // Chat makes one model call. It leaves request.Messages as they are. On failure the Reply
 // holds the text already shown, and the error is ctx's or an *Error.
 func (c *Client) Chat(ctx context.Context, request Request) (Reply, error) {
-	x := &exchange{Request: request, client: c, stream: true, display: display{show: request.OnText}}
+	x := &exchange{Request: request, client: c, stream: true}
 	return x.run(ctx, &retrier{patience: c.config.RetryFor})
 }
 
@@ -112,9 +112,6 @@ func (x *exchange) accept(a *assembly) (Message, error) {
 	m := a.message()
 	m.Model, m.Reasoning.prefix = x.Model, x.prefix
 	m.Reasoning.promptSize, m.Reasoning.promptTokens = x.size(), a.usage.Input
-	if x.quirks.leaksThought { // none of it has been shown
-		x.display.write(m.Text())
-	}
 	if x.stream && len(m.Calls) == 0 && isBlank(m.Text()) && !a.cut() {
 		if a.filtered() {
 			e := x.client.fail(Provider, "the provider's content filter withheld the reply: reword the request, or choose another model")

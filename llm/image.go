@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -15,8 +14,8 @@ import (
 // MaxImageBytes is the size limit of an image. It is 5 MiB in base64, the most that every provider takes.
 const MaxImageBytes = 3840 << 10
 
-// MaxImagesBytes and maxImages limit the images of one request. The latest are sent.
-const MaxImagesBytes, maxImages = 16 << 20, 20
+// maxImages limits the images of one request. The latest are sent.
+const maxImages = 20
 
 // An Image is a picture for the model, in the bytes of its file. It is never decoded.
 type Image struct {
@@ -50,15 +49,14 @@ func (image Image) url() string {
 	return "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
 }
 
-// An imageSet holds the hashes of images. Once made, it is not changed.
-type imageSet map[uint64]bool
-
-func (x *exchange) hash(image Image) uint64 { return maphash.Bytes(x.client.seed, image.Data) }
+func (x *exchange) hash(image Image) string {
+	return fmt.Sprintf("[%x]", maphash.Bytes(x.client.seed, image.Data))
+}
 
 // withholdImages puts a line of text in the place of each image that is not to be sent.
 func (x *exchange) withholdImages(messages []wireMessage) {
 	textOnly := x.quirks.noImages || x.Traits.NoImages || x.Local.NoImages
-	count, size := 0, 0
+	count := 0
 	for i := len(messages) - 1; i >= 0; i-- {
 		m := &messages[i]
 		m.images = slices.DeleteFunc(slices.Clone(m.images), func(image Image) bool {
@@ -67,13 +65,13 @@ func (x *exchange) withholdImages(messages []wireMessage) {
 			case textOnly:
 				reason = "this model does not take images"
 			case len(image.Data) == 0:
-				reason = "it is no longer stored"
-			case x.quirks.refusedImages != nil && (*x.quirks.refusedImages)[x.hash(image)]:
+				reason = "it is no longer kept"
+			case x.quirks.refusedImages != "" && strings.Contains(x.quirks.refusedImages, x.hash(image)):
 				reason = "the model refused it"
-			case count == maxImages || size+len(image.Data) > MaxImagesBytes:
+			case count == maxImages:
 				reason = "the request has too many"
 			default:
-				count, size = count+1, size+len(image.Data)
+				count++
 				return false
 			}
 			m.text = strings.TrimLeft(m.text+"\n[An image is left out here: "+reason+".]", "\n")
@@ -104,14 +102,9 @@ func (x *exchange) dropImages(e *Error) bool {
 		x.notice(x.Model + " does not take images: it gets a line of text in their place")
 		return true
 	}
-	refused := imageSet{}
-	if x.quirks.refusedImages != nil {
-		maps.Copy(refused, *x.quirks.refusedImages)
-	}
 	for _, image := range newest {
-		refused[x.hash(image)] = true
+		x.quirks.refusedImages += x.hash(image)
 	}
-	x.quirks.refusedImages = &refused
 	x.notice(e.text + "; retrying with a line of text in the place of the latest images")
 	return true
 }

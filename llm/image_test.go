@@ -36,7 +36,7 @@ func TestImagesFollowTheResults(t *testing.T) {
 		Message{Role: ToolResult, CallID: "a", Content: "one", Images: []Image{png("a"), png("")}},
 		Message{Role: ToolResult, CallID: "b", Content: "two"},
 	))
-	check(t, e.last(), `"content":"one\n[An image is left out here: it is no longer stored.]"`,
+	check(t, e.last(), `"content":"one\n[An image is left out here: it is no longer kept.]"`,
 		`"tool_call_id":"b"},{"role":"user","content":[{"type":"text","text":"The images`, `{"type":"image_url","image_url":{"url":"data:image/png;base64,YQ=="}}]}]}`)
 }
 

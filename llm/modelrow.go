@@ -2,7 +2,6 @@ package llm
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -128,35 +127,15 @@ func hasPassed(when loose) bool {
 	return err == nil && !day.After(time.Now())
 }
 
-// wildcards finds the models that LiteLLM lists only because a route such as openai/* covers them.
-type wildcards struct {
-	prefixes []string
-	names    map[string]string // the model of each deployment, or "*" if it has several
-}
-
-func (w *wildcards) add(name, deployment string) {
-	if w.names == nil {
-		w.names = map[string]string{}
-	}
-	if prefix, _, wild := strings.Cut(name, "*"); wild && prefix != "" && len(w.prefixes) < 100 {
-		w.prefixes = append(w.prefixes, prefix)
-	}
-	if earlier, seen := w.names[deployment]; seen && earlier != name {
-		name = "*"
-	}
-	if deployment != "" && len(deployment) <= 256 && len(w.names) < 4*maxModels {
-		w.names[deployment] = name
-	}
-}
-
-// mark goes by the deployments, which a route's expansions share, or by the names in a list that has none.
-func (w *wildcards) mark(models []Model) {
-	named := map[string]bool{}
-	for name := range maps.Values(w.names) {
-		named[name] = true
+// markWildcards finds the models that LiteLLM lists only because a route such as openai/* covers them.
+// They share that route's deployment. A list that names no deployments has only the prefixes to go by.
+func markWildcards(models []Model, prefixes []string, deployments map[string]string) {
+	own := map[string]bool{}
+	for _, name := range deployments {
+		own[name] = true
 	}
 	for i, m := range models {
-		covered := slices.ContainsFunc(w.prefixes, func(prefix string) bool { return strings.HasPrefix(m.ID, prefix) })
-		models[i].Wildcard = !named[m.ID] && (covered || named["*"])
+		covered := slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(m.ID, prefix) })
+		models[i].Wildcard = !own[m.ID] && (covered || own["*"])
 	}
 }

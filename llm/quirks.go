@@ -27,7 +27,7 @@ type quirks struct {
 	schemas                      simplicity
 	leaksThought                 bool // its reasoning comes in the content, with no opening tag
 	noImages                     bool
-	refusedImages                *imageSet
+	refusedImages                string // their hashes
 	effortRefused, effortInstead string // a level, and what is sent in its place
 	allowEffort                  bool   // LiteLLM must be told to pass the level on
 }

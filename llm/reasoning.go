@@ -63,52 +63,50 @@ func afterLeak(text string) string {
 	}
 }
 
-// A thinkFilter leaves a <think> block out of a reply as it streams, holding back what may be part of a tag.
-type thinkFilter struct {
-	state int
-	held  string
+// A display passes on a reply's text, leaving out reasoning and what an earlier attempt has shown.
+type display struct {
+	show    func(string)
+	shown   []byte
+	matched int  // how much of shown this attempt has said
+	begun   bool // this attempt has come to its answer
+	thought bool // it has passed a closing tag
 }
 
-const (
-	beforeText = iota
-	thinking
-	afterThinking
-	inText
-)
-
-func (f *thinkFilter) write(piece string) (visible string) {
-	piece, f.held = f.held+piece, ""
-	if f.state == beforeText {
-		trimmed := strings.TrimLeft(piece, blanks)
-		if thought, opened := strings.CutPrefix(trimmed, thinkOpen); opened {
-			piece, f.state = thought, thinking
-		} else if strings.HasPrefix(thinkOpen, trimmed) {
-			f.held = piece
-			return ""
-		} else {
-			f.state = inText
-		}
+// follow shows the latest piece of content, once it is certain that the answer has begun.
+func (d *display) follow(content, piece string) {
+	if d.begun {
+		d.write(piece)
+		return
 	}
-	if f.state == thinking {
-		_, text, closed := strings.Cut(piece, thinkClose)
-		if !closed {
-			f.held = piece[max(0, len(piece)-len(thinkClose)):]
-			return ""
-		}
-		piece, f.state = text, afterThinking
+	start := strings.TrimLeft(content, blanks)
+	d.thought = d.thought || strings.Contains(content[max(0, len(content)-len(piece)-len(thinkClose)):], thinkClose)
+	if d.thought || !strings.HasPrefix(start, thinkOpen) && !strings.HasPrefix(thinkOpen, start) {
+		d.begin(content)
 	}
-	if f.state == afterThinking {
-		if piece = strings.TrimLeft(piece, blanks); piece != "" {
-			f.state = inText
-		}
-	}
-	return piece
 }
 
-// flush returns what was held back as the start of a tag that never came.
-func (f *thinkFilter) flush() string {
-	if f.state != beforeText {
-		return ""
+func (d *display) begin(content string) {
+	text := Message{Role: Assistant, Content: content}.Text()
+	d.begun = text != ""
+	d.write(text)
+}
+
+func (d *display) write(text string) {
+	for text != "" && d.matched < len(d.shown) && text[0] == d.shown[d.matched] {
+		text, d.matched = text[1:], d.matched+1
 	}
-	return f.held
+	if text == "" {
+		return
+	}
+	fresh := text
+	if d.matched < len(d.shown) {
+		// This attempt says something else: go on in a new paragraph, from the word that differs.
+		same := string(d.shown[:d.matched])
+		fresh = "\n\n" + same[strings.LastIndexAny(same, blanks)+1:] + text
+	}
+	d.shown = append(d.shown[:d.matched], text...)
+	d.matched = len(d.shown)
+	if d.show != nil {
+		d.show(fresh)
+	}
 }

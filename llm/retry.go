@@ -35,12 +35,7 @@ func (x *exchange) backOff(ctx context.Context, e *Error, r *retrier) error {
 		return e
 	}
 	x.notice(e.text + "; " + words)
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(wait):
-		return nil
-	}
+	return sleep(ctx, wait)
 }
 
 func (r *retrier) afterFailure(e *Error, first time.Duration) (wait time.Duration, words string, retry bool) {

@@ -3,6 +3,7 @@ package llm
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"slices"
 )
 
@@ -27,57 +28,34 @@ func (x *exchange) simplifySchemas() bool {
 	return false
 }
 
-// simplify returns a schema, or a list of them, without the keywords that level leaves out.
-// Whatever has none of those keeps its bytes, and so the order of its properties.
+// simplify returns a schema without the keywords that level leaves out. One that has none of
+// them keeps its bytes, and so the order of its properties.
 func simplify(schema json.RawMessage, level simplicity) json.RawMessage {
-	if level == wholeSchema {
-		return schema
+	var tree any
+	if level != wholeSchema && json.Unmarshal(schema, &tree) == nil && prune(tree, level) > 0 {
+		schema, _ = json.Marshal(tree)
 	}
-	var list []json.RawMessage
-	if json.Unmarshal(schema, &list) == nil {
-		before, _ := json.Marshal(list)
-		for i := range list {
-			list[i] = simplify(list[i], level)
-		}
-		if after, _ := json.Marshal(list); !bytes.Equal(before, after) {
-			return after
-		}
-		return schema
-	}
-	return mapFields(schema, func(keyword string, value json.RawMessage) json.RawMessage {
-		switch keyword {
-		case "properties", "$defs", "definitions": // their keys are names, and one may well be "pattern"
-			return mapFields(value, func(_ string, inner json.RawMessage) json.RawMessage { return simplify(inner, level) })
-		case "type", "description", "required", "enum":
-			return value
-		case "items":
-			return simplify(value, level)
-		}
-		if level == bareSchema || keyword == "pattern" || keyword == "patternProperties" {
-			return nil
-		}
-		if keyword == "const" || keyword == "default" || keyword == "examples" {
-			return value
-		}
-		return simplify(value, level)
-	})
+	return schema
 }
 
-// mapFields replaces each value of a JSON object, and deletes those for which change returns nil.
-func mapFields(object json.RawMessage, change func(name string, value json.RawMessage) json.RawMessage) json.RawMessage {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(object, &fields) != nil {
-		return object
+// prune deletes keywords from a schema, or a list of them, and returns how many.
+func prune(tree any, level simplicity) (deleted int) {
+	list, _ := tree.([]any)
+	for _, schema := range list {
+		deleted += prune(schema, level)
 	}
-	changed := false
-	for name, value := range fields {
-		if fields[name] = change(name, value); fields[name] == nil {
-			delete(fields, name)
+	schema, _ := tree.(map[string]any)
+	for keyword, value := range schema {
+		switch named, _ := value.(map[string]any); {
+		case keyword == "properties" || keyword == "$defs" || keyword == "definitions": // one of the names may well be "pattern"
+			deleted += prune(slices.Collect(maps.Values(named)), level)
+		case keyword == "type" || keyword == "description" || keyword == "required" || keyword == "enum":
+		case keyword == "pattern" || keyword == "patternProperties" || level == bareSchema && keyword != "items":
+			delete(schema, keyword)
+			deleted++
+		default:
+			deleted += prune(value, level)
 		}
-		changed = changed || !bytes.Equal(fields[name], value)
 	}
-	if changed {
-		object, _ = json.Marshal(fields)
-	}
-	return object
+	return deleted
 }

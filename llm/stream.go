@@ -38,13 +38,15 @@ func (x *exchange) attempt(ctx context.Context, a *assembly) error {
 		return dog.explain(err)
 	}
 	x.header = response.Header
-	x.display.restart()
+	x.display = display{show: x.OnText, shown: x.display.shown}
 	if err := x.read(dog, response.Body, a); err != nil {
 		defer dog.stop()
 		defer response.Body.Close()
 		return dog.explain(err)
 	}
-	x.display.write(x.display.filter.flush())
+	if !x.display.begun {
+		x.display.begin(a.content.String())
+	}
 	dog.finish(response.Body)
 	return nil
 }
@@ -175,8 +177,8 @@ func (x *exchange) take(data []byte, a *assembly) error {
 	if a.finish == "error" {
 		return x.client.temporary("%s failed in the middle of its reply", x.Model)
 	}
-	if !x.quirks.leaksThought { // only the whole reply of such a model shows where its answer starts
-		x.display.write(x.display.filter.write(text))
+	if text != "" && !x.quirks.leaksThought { // only the whole reply of such a model shows where its answer starts
+		x.display.follow(a.content.String(), text)
 	}
 	if generated > 0 && x.OnOutput != nil {
 		x.OnOutput(generated)

@@ -148,13 +148,17 @@ func TestThinkFilterAgreesWithText(t *testing.T) {
 		for range random.IntN(7) {
 			content += parts[random.IntN(len(parts))]
 		}
-		var filter thinkFilter
 		got := ""
-		for rest := content; rest != ""; {
-			n := 1 + random.IntN(len(rest))
-			got, rest = got+filter.write(rest[:n]), rest[n:]
+		d := display{show: func(text string) { got += text }}
+		for end := 0; end < len(content); {
+			n := 1 + random.IntN(len(content)-end)
+			end += n
+			d.follow(content[:end], content[end-n:end])
 		}
-		if got, want := afterLeak(got+filter.flush()), (Message{Role: Assistant, Content: content}).Text(); got != want {
+		if !d.begun {
+			d.begin(content)
+		}
+		if got, want := afterLeak(got), (Message{Role: Assistant, Content: content}).Text(); got != want {
 			t.Fatalf("%q: streamed %q, want %q", content, got, want)
 		}
 	}

@@ -3,7 +3,7 @@ package llm
 import (
 	"context"
 	"io"
-	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,65 +23,48 @@ type watchdog struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	mu                           sync.Mutex
-	limit, nextLimit, stallLimit time.Duration
-	silent, stalled              time.Duration
-	paused                       bool
+	bytes, outputs atomic.Bool // one has come since the last tick
+	paused         atomic.Bool
 }
 
-// watch allows a silence of first until the model has produced something.
-func (c *Client) watch(ctx context.Context, first time.Duration) *watchdog {
-	w := &watchdog{limit: first, nextLimit: nextTokenWait, stallLimit: stallWait}
+// watch allows a silence of limit until the model has produced something.
+func (c *Client) watch(ctx context.Context, limit time.Duration) *watchdog {
+	nextLimit, stallLimit := nextTokenWait, stallWait
 	if idle := min(c.config.IdleTimeout, 365*24*time.Hour); idle > 0 {
-		w.limit, w.nextLimit, w.stallLimit = idle, idle, stallFactor*idle
+		limit, nextLimit, stallLimit = idle, idle, stallFactor*idle
 	}
+	w := &watchdog{}
 	w.ctx, w.cancel = context.WithCancelCause(ctx)
-	period := min(max(w.limit/10, time.Millisecond), time.Second)
 	go func() {
-		ticker := time.NewTicker(period)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-w.ctx.Done():
-				return
-			case <-ticker.C:
+		const advice = "if the model is only slow, raise idleTimeoutSec"
+		period := min(max(limit/10, time.Millisecond), time.Second)
+		for silent, stalled := period, period; sleep(w.ctx, period) == nil; silent, stalled = silent+period, stalled+period {
+			if w.bytes.Swap(false) || w.paused.Load() {
+				silent = 0
 			}
-			if sent, limit := w.tick(period); sent != "" {
-				w.cancel(c.fail(Idle, "%s sent %s for %g s: if the model is only slow, raise idleTimeoutSec", c.where(), sent, limit.Seconds()))
+			if w.outputs.Swap(false) {
+				stalled, limit = 0, nextLimit
+			}
+			if silent >= limit {
+				w.cancel(c.fail(Idle, "%s sent nothing for %g s: %s", c.where(), limit.Seconds(), advice))
+			} else if stalled >= stallLimit {
+				w.cancel(c.fail(Idle, "%s sent only keep-alives for %g s: %s", c.where(), stallLimit.Seconds(), advice))
 			}
 		}
 	}()
 	return w
 }
 
-// tick returns the limit that has been passed, if any, and what the endpoint sent meanwhile.
-func (w *watchdog) tick(period time.Duration) (sent string, limit time.Duration) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.paused {
-		return "", 0
+func sleep(ctx context.Context, wait time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(wait):
 	}
-	if w.silent += period; w.silent > w.limit {
-		return "nothing", w.limit
-	}
-	if w.stalled += period; w.stalled > w.stallLimit {
-		return "only keep-alives", w.stallLimit
-	}
-	return "", 0
+	return ctx.Err()
 }
 
 // progress records that the model produced something.
-func (w *watchdog) progress() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.stalled, w.limit = 0, w.nextLimit
-}
-
-func (w *watchdog) pause(paused bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.silent, w.paused = 0, paused
-}
+func (w *watchdog) progress() { w.outputs.Store(true) }
 
 // explain returns the reason for the cancellation if there was one, and otherwise err.
 func (w *watchdog) explain(err error) error {
@@ -108,8 +91,9 @@ type watchedReader struct {
 }
 
 func (r watchedReader) Read(p []byte) (int, error) {
-	r.dog.pause(false)
-	defer r.dog.pause(true) // the time that the caller takes is not the endpoint's
+	r.dog.bytes.Store(true)
+	r.dog.paused.Store(false)
+	defer r.dog.paused.Store(true) // the time that the caller takes is not the endpoint's
 	return r.body.Read(p)
 }
 

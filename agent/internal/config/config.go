@@ -51,11 +51,13 @@ type Config struct {
 	Home    store.Home
 	Project store.Project
 
-	mu          sync.Mutex // guards the fields below
-	settings    store.Config
-	keys        []string
-	keySource   string
-	modelChosen bool
+	// Load sets these two.
+	KeySource string // the variable or the file that held the key
+	NoModel   bool   // the user named no model
+
+	mu       sync.Mutex // guards the fields below
+	settings store.Config
+	keys     []string
 }
 
 // New finds the project and the home. It reads no settings yet, since their warnings need Mask.
@@ -90,29 +92,14 @@ func (c *Config) Load(out *event.Sink) error {
 		return &event.Error{Code: event.CodeConfig, Err: err}
 	}
 	c.Hide(settings.APIKey)
-	keySource, model := c.findEndpoint(&settings), cmp.Or(c.Options.Model, c.Getenv("CRUCIBLE_MODEL"), settings.Model)
+	model := cmp.Or(c.Options.Model, c.Getenv("CRUCIBLE_MODEL"), settings.Model)
+	c.KeySource, c.NoModel = c.findEndpoint(&settings), model == ""
 	settings.Model = cmp.Or(model, DefaultModel)
 	settings.MaxSteps = cmp.Or(c.Options.MaxSteps, settings.MaxSteps)
 	settings.Sandbox = cmp.Or(c.Options.Sandbox, settings.Sandbox, "off")
 	c.Hide(settings.APIKey)
-	c.mu.Lock()
-	c.settings, c.keySource, c.modelChosen = settings, keySource, model != ""
-	c.mu.Unlock()
+	c.Change(func(s *store.Config) { *s = settings })
 	return c.SetEffort(cmp.Or(c.Options.Effort, settings.Effort))
-}
-
-// ModelIsChosen reports whether the user has named a model, or AUTO.
-func (c *Config) ModelIsChosen() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.modelChosen
-}
-
-// ChooseModel changes the model for this run.
-func (c *Config) ChooseModel(id string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.settings.Model, c.modelChosen = id, true
 }
 
 // SetEffort changes the reasoning effort for this run. "default" leaves it to the model.

@@ -26,7 +26,8 @@ const (
 	TurnNoteMarker = "\n\n" + notePrefix + "This turn:\n"
 
 	// imageSize is about what an image takes of a window, in characters.
-	imageSize = 1000 * models.CharsPerToken
+	imageSize     = 1000 * models.CharsPerToken
+	maxImageBytes = 16 << 20
 
 	// LostResult is given to a call whose real result never came.
 	LostResult = FailurePrefix + "interrupted: crucible stopped before this call reported back. It was not run again, and may have taken effect in part."
@@ -116,9 +117,9 @@ func (h *History) usedAtMost(fixed int) int {
 	return tokens
 }
 
-// withLatestImages lets go of the images that no request would hold any more. It changes the list, and no message in it.
+// withLatestImages lets go of all but the latest maxImageBytes of images. It changes the list, and no message in it.
 func withLatestImages(messages []llm.Message) []llm.Message {
-	room := llm.MaxImagesBytes
+	room := maxImageBytes
 	for i := len(messages) - 1; i >= 0; i-- {
 		images := slices.Clone(messages[i].Images)
 		for j := range images {

@@ -24,13 +24,17 @@ const maxListed = 40
 // used is the size of the conversation in tokens.
 func (c *Caller) Choose(ctx context.Context, prompt string, planning bool, used int) (announcement string, err error) {
 	m := c.Models
-	c.Model, c.byDefault = m.Current(), !m.config.ModelIsChosen()
+	c.Model = m.Current()
+	m.mu.Lock()
+	standIn, noModel := m.standIn, m.noModel
+	m.mu.Unlock()
+	c.byDefault = noModel
 	if m.IsAuto() {
 		tier := route.Classify(prompt, planning)
 		if c.Model, err = m.Router().Pick(ctx, tier, used); err == nil {
 			announcement = fmt.Sprintf("AUTO: %s → %s", tier, c.Model)
 		} else if ctx.Err() == nil {
-			c.Model, c.byDefault = m.defaultModel(), true
+			c.Model, c.byDefault = standIn, true
 			m.out.Noticef("AUTO is not available, so %s is used: %v", c.Model, err)
 		}
 	}
@@ -42,12 +46,6 @@ func (c *Caller) Choose(ctx context.Context, prompt string, planning bool, used 
 		}
 	}
 	return announcement, err
-}
-
-func (m *Models) defaultModel() string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return cmp.Or(m.standIn, config.DefaultModel)
 }
 
 func (m *Models) chatModels(ctx context.Context) (ids []string) {

@@ -16,9 +16,9 @@ import (
 
 const defaultURL = "http://localhost:4000"
 
-func (m *Models) connect() error {
+func (m *Models) connect(keySource string) error {
 	settings, url := m.config.Get(), m.BaseURL()
-	client, err := m.newClient(url, settings.APIKey)
+	client, err := m.newClient(url, settings.APIKey, keySource)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (m *Models) connect() error {
 	})
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.client, m.router, m.standIn, m.statedWindows = client, router, "", map[string]int{}
+	m.client, m.router, m.standIn, m.statedWindows = client, router, config.DefaultModel, map[string]int{}
 	return nil
 }
 
@@ -51,7 +51,7 @@ func pricesPerToken(perMillion map[string]store.Price) map[string]llm.Price {
 
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
 
-func (m *Models) newClient(url, key string) (*llm.Client, error) {
+func (m *Models) newClient(url, key, keySource string) (*llm.Client, error) {
 	settings := m.config.Get()
 	caFile := settings.CAFile
 	if caFile != "" {
@@ -65,7 +65,7 @@ func (m *Models) newClient(url, key string) (*llm.Client, error) {
 	client, err := llm.New(llm.Config{
 		BaseURL: url, APIKey: key, CAFile: caFile, UserAgent: m.config.UserAgent(),
 		Headers: config.ExpandAll(settings.Headers, m.config.Getenv), ExtraBody: settings.ExtraBody,
-		IdleTimeout: idleTimeout, RetryFor: seconds(settings.RetrySec), API: settings.API, KeySource: m.config.KeySource(key),
+		IdleTimeout: idleTimeout, RetryFor: seconds(settings.RetrySec), API: settings.API, KeySource: keySource,
 	})
 	if err != nil {
 		return nil, &event.Error{Code: event.CodeConfig, Err: err}
@@ -112,9 +112,12 @@ func (m *Models) RequireLogin() error {
 
 // List returns the ids of the models at a URL.
 func (m *Models) List(ctx context.Context, url, key string) ([]string, error) {
-	client, err := m.newClient(url, key)
-	if err != nil {
-		return nil, err
+	client, _ := m.connection()
+	var err error
+	if url != m.BaseURL() || key != m.config.Get().APIKey {
+		if client, err = m.newClient(url, key, ""); err != nil {
+			return nil, err
+		}
 	}
 	models, err := client.Models(ctx)
 	ids := []string{}
@@ -126,8 +129,9 @@ func (m *Models) List(ctx context.Context, url, key string) ([]string, error) {
 
 // SaveLogin moves to another endpoint. That holds for this run even if it cannot be saved.
 func (m *Models) SaveLogin(url, key string) error {
-	m.config.SetLogin(url, key)
-	if err := m.connect(); err != nil {
+	m.config.Hide(key)
+	m.config.Change(func(s *store.Config) { s.BaseURL, s.APIKey = url, key })
+	if err := m.connect(m.config.KeyInFile()); err != nil {
 		return err
 	}
 	m.Router().Start(m.life)

@@ -41,15 +41,16 @@ type Models struct {
 	client        *llm.Client
 	router        *route.Router
 	latest        string // the real id of the latest turn's model
-	standIn       string // for the default model, which the endpoint has refused
+	noModel       bool   // the user has chosen none
+	standIn       string // the default model, or what has taken its place
 	session       *store.Session
 	statedWindows map[string]int // in tokens, as overflow errors gave them
 }
 
 // New checks the endpoint's settings. It contacts nothing before Start.
 func New(life context.Context, settings *config.Config, out *event.Sink) (*Models, error) {
-	m := &Models{life: life, config: settings, out: out}
-	return m, m.connect()
+	m := &Models{life: life, config: settings, out: out, noModel: settings.NoModel}
+	return m, m.connect(settings.KeySource)
 }
 
 // Start fetches the catalogue in the background, if there is an endpoint.
@@ -66,15 +67,15 @@ func (m *Models) IsAuto() bool {
 
 // Current returns a real model id. It is empty before AUTO's first choice.
 func (m *Models) Current() string {
-	if !m.config.ModelIsChosen() {
-		return m.defaultModel()
-	}
-	if !m.IsAuto() {
-		return m.config.Get().Model
-	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.latest
+	switch {
+	case m.noModel:
+		return m.standIn
+	case m.IsAuto():
+		return m.latest
+	}
+	return m.config.Get().Model
 }
 
 // SetLatest names the model of the turn that has just begun.
@@ -86,8 +87,10 @@ func (m *Models) SetLatest(id string) {
 
 // SetModel chooses a model id, or "auto", and saves the choice.
 func (m *Models) SetModel(id string) error {
-	m.config.ChooseModel(id)
-	m.SetLatest("")
+	m.config.Change(func(s *store.Config) { s.Model = id })
+	m.mu.Lock()
+	m.latest, m.noModel = "", false
+	m.mu.Unlock()
 	return m.config.Home.SaveConfig(store.Setting{Key: "model", Value: id})
 }
 
