@@ -18,7 +18,7 @@ type imageURL struct {
 }
 
 // chatMessages returns the history as Chat Completions takes it.
-func (x *exchange) chatMessages() []any {
+func (x *exchange) chatMessages() []wireMessage {
 	messages := moveImagesOutOfResults(x.messages())
 	if x.quirks.alternate {
 		messages = alternate(messages)
@@ -28,7 +28,6 @@ func (x *exchange) chatMessages() []any {
 	for lastReply > 0 && messages[lastReply].Role != Assistant {
 		lastReply--
 	}
-	list := make([]any, len(messages))
 	for i := range messages {
 		m := &messages[i]
 		// A message keeps its form when the mark moves on.
@@ -43,9 +42,8 @@ func (x *exchange) chatMessages() []any {
 		} else if m.text != "" {
 			m.Content = m.text
 		}
-		list[i] = m
 	}
-	return list
+	return messages
 }
 
 func (m wireMessage) parts() (parts []part) {

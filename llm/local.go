@@ -48,10 +48,9 @@ func (l Local) Advice() string {
 
 // localState is guarded by Client.mu.
 type localState struct {
-	server      string
-	recognising chan struct{} // closed at the end; nil before a try, and after one that got no answer
-	patienceEnd time.Time
-	models      map[string]Local
+	server   string
+	patience context.Context // ends when the server is recognised, or a request has waited long enough; nil before a try
+	models   map[string]Local
 }
 
 // A localStatus is the answer of a local server's own route.
@@ -86,7 +85,7 @@ func (c *Client) KnownLocal(model string) Local {
 // Local asks a local server about a model. The first call for a model has Ollama load it, since only
 // then is its window known. Any other endpoint is asked once, and holds up the caller only briefly.
 func (c *Client) Local(ctx context.Context, model string) Local {
-	server := c.recognise(ctx)
+	server := c.recognise()
 	if server == "" {
 		return Local{}
 	}
@@ -130,52 +129,42 @@ func (s localStatus) window(model string) int {
 }
 
 // recognise returns the kind of server, as far as it is known within recogniseWait.
-func (c *Client) recognise(ctx context.Context) string {
+func (c *Client) recognise() string {
 	if c.isOpenAI() || c.base.Hostname() == openRouterHost {
 		return ""
 	}
 	c.mu.Lock()
-	if c.local.recognising == nil {
-		c.local = localState{recognising: make(chan struct{}), patienceEnd: time.Now().Add(recogniseWait), models: map[string]Local{}}
-		go c.tryStatusRoutes(context.WithoutCancel(ctx), c.local.recognising)
+	if c.local.patience == nil {
+		patience, done := context.WithTimeout(context.Background(), recogniseWait)
+		c.local = localState{patience: patience, models: map[string]Local{}}
+		go c.tryStatusRoutes(done)
 	}
-	state := c.local
+	patience := c.local.patience
 	c.mu.Unlock()
-	select {
-	case <-state.recognising:
-	case <-time.After(time.Until(state.patienceEnd)):
-	case <-ctx.Done():
-	}
+	<-patience.Done()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.local.server
 }
 
-func (c *Client) tryStatusRoutes(ctx context.Context, done chan struct{}) {
-	defer close(done)
-	ctx, cancel := context.WithTimeout(ctx, localTimeout)
+func (c *Client) tryStatusRoutes(done func()) {
+	defer done()
+	ctx, cancel := context.WithTimeout(context.Background(), localTimeout)
 	defer cancel()
 	var tries sync.WaitGroup
-	outage := false
 	for server, route := range statusRoutes() {
 		tries.Go(func() {
 			status, err := c.askLocal(ctx, route, nil)
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			if e, ok := err.(*Error); ok && e.Temporary && (e.Status == 0 || e.busy) {
-				outage = true
-			}
 			if server == llamaCpp && status.Settings != nil || server != llamaCpp && status.Models != nil {
 				c.local.server = server
+			} else if e, ok := err.(*Error); ok && e.Temporary && (e.Status == 0 || e.busy) && c.local.server == "" {
+				c.local.patience = nil // the server may only be starting, so the next call asks again
 			}
 		})
 	}
 	tries.Wait()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if outage && c.local.server == "" {
-		c.local.recognising = nil
-	}
 }
 
 func (c *Client) askLocal(ctx context.Context, route string, body []byte) (status localStatus, err error) {

@@ -20,13 +20,8 @@ func routes(bodies map[string]string) http.HandlerFunc {
 
 // recognised is Client.Local, however long the server takes.
 func (e *endpoint) recognised(t *testing.T) Local {
-	e.recognise(t.Context())
-	e.Client.mu.Lock()
-	done := e.local.recognising
-	e.Client.mu.Unlock()
-	if done != nil {
-		<-done
-	}
+	e.recognise()
+	e.tryStatusRoutes(func() {})
 	return e.Local(t.Context(), "m")
 }
 

@@ -83,13 +83,13 @@ func turnOn(quirk *bool) (changed bool) {
 }
 
 func (x *exchange) usesResponses() bool {
-	return cmp.Or(x.client.config.API, x.quirks.api) == ResponsesAPI
+	return x.stream && cmp.Or(x.client.config.API, x.quirks.api) == ResponsesAPI
 }
 
 // switchAPI goes to Responses when the endpoint asks for that, and back when it has no such route.
 func (x *exchange) switchAPI(e *Error) bool {
 	switch {
-	case x.client.config.API != "":
+	case x.client.config.API != "" || !x.stream:
 		return false
 	case x.usesResponses() && e.noRoute:
 		x.quirks.api = ChatAPI

@@ -49,23 +49,13 @@ func (x *exchange) body() ([]byte, error) {
 			write(`,"tool_choice":`, "none")
 		}
 	}
-	var list []any
 	if x.usesResponses() {
-		if x.System != "" {
-			write(`,"instructions":`, x.System)
-		}
-		out.WriteString(`,"input":[`)
-		list = x.responsesInput()
+		write(`,"instructions":`, x.System)
+		write(`,"input":`, x.responsesInput())
 	} else {
-		out.WriteString(`,"messages":[`)
-		list = x.chatMessages()
+		write(`,"messages":`, x.chatMessages())
 	}
-	separator := ""
-	for _, entry := range list {
-		write(separator, entry)
-		separator = ","
-	}
-	out.WriteString("]}")
+	out.WriteString("}")
 	return out.Bytes(), failure
 }
 

@@ -56,7 +56,7 @@ func (x *exchange) renameForResponses(options map[string]json.RawMessage) {
 }
 
 // responsesInput returns the history as Responses takes it.
-func (x *exchange) responsesInput() (input []any) {
+func (x *exchange) responsesInput() (input []inputItem) {
 	messages := x.messages()
 	if x.quirks.alternate {
 		messages = alternate(messages)
@@ -89,7 +89,7 @@ func (m wireMessage) inputContent() any {
 }
 
 // appendReply gives a reply back: item by item if it came by this API, and otherwise as its text and its calls.
-func appendReply(input []any, m wireMessage) []any {
+func appendReply(input []inputItem, m wireMessage) []inputItem {
 	items, calls := m.items, m.Calls
 	if items == nil {
 		items = []outputItem{{Type: "message", Content: []outputText{{Text: m.text}}}}

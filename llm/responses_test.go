@@ -48,7 +48,6 @@ func responsesCases() map[string][2]string {
 		"a refusal":           {event("response.refusal.delta", `"delta":"No"`) + completed(), "No refused"},
 		"a whole refusal":     {items(`{"type":"message","content":[{"type":"refusal","refusal":"No"}]}`) + completed(), "No refused"},
 		"filtered":            {textDelta("So") + incomplete("content_filter"), "So refused"},
-		"not streamed":        {`{"error":null,"output":[` + messageItem + `]}`, "Hi"},
 		"an untidy summary":   {items(`{"type":"reasoning","summary":"[x","encrypted_content":"S"}`, messageItem) + completed(), "Hi"},
 		"arguments, unquoted": {items(`{"type":"function_call","name":"ls","arguments":{"n":1}}`) + completed(), `[ls {"n":1}]`},
 	}

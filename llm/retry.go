@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -25,51 +26,33 @@ func (x *exchange) backOff(ctx context.Context, e *Error, r *retrier) error {
 	if !e.Temporary || r == nil {
 		return e
 	}
-	plan := r.afterFailure
-	if e.busy && r.patience > 0 {
-		plan = r.whileBusy
+	tries, longest, advice := &r.failed, maxWait, "or with another model"
+	patient := e.busy && r.patience > 0
+	if patient {
+		r.giveUp = cmp.Or(r.giveUp, time.Now().Add(r.patience))
+		tries, longest, advice = &r.waits, time.Until(r.giveUp), "or raise retrySec"
 	}
-	wait, words, retry := plan(e, x.client.backoff)
-	if !retry {
-		e.text += "; " + words
+	*tries++
+	if longest <= 0 || r.failed > maxRetries {
+		e.text += fmt.Sprintf("; gave up after %d retries: try again later, %s", *tries-1, advice)
 		return e
 	}
-	x.notice(e.text + "; " + words)
+	if e.wait > longest {
+		e.text += fmt.Sprintf("; it asks for a wait of %.0f s: try again then, %s", e.wait.Seconds(), advice)
+		return e
+	}
+	wait, doublings := e.wait, *tries-1
+	if e.waitSaid { // it is believed, until its short waits have not helped
+		doublings -= maxRetries
+	}
+	if doublings >= 0 {
+		wait = max(wait, x.client.backoff<<min(doublings, maxDoublings))
+	}
+	wait = min(wait+rand.N(min(wait/4, 4*time.Second)+1), longest) // runs that failed together should not return together
+	if patient {
+		x.notice(fmt.Sprintf("%s; retry %d in %.1f s, and for up to %.0f s more", e.text, *tries, wait.Seconds(), longest.Seconds()))
+	} else {
+		x.notice(fmt.Sprintf("%s; retry %d of %d in %.1f s", e.text, *tries, maxRetries, wait.Seconds()))
+	}
 	return sleep(ctx, wait)
 }
-
-func (r *retrier) afterFailure(e *Error, first time.Duration) (wait time.Duration, words string, retry bool) {
-	if r.failed++; r.failed > maxRetries {
-		return 0, fmt.Sprintf("gave up after %d retries: try again later", maxRetries), false
-	}
-	if e.wait > maxWait {
-		return 0, fmt.Sprintf("it asks for a wait of %.0f s: try again then, or with another model", e.wait.Seconds()), false
-	}
-	if wait = e.wait; !e.waitSaid {
-		wait = withJitter(first << (r.failed - 1))
-	}
-	return wait, fmt.Sprintf("retry %d of %d in %.1f s", r.failed, maxRetries, wait.Seconds()), true
-}
-
-func (r *retrier) whileBusy(e *Error, first time.Duration) (wait time.Duration, words string, retry bool) {
-	left := r.patience
-	if r.waits++; r.waits == 1 {
-		r.giveUp = time.Now().Add(left)
-	} else if left = time.Until(r.giveUp); left <= 0 {
-		return 0, fmt.Sprintf("gave up after %g s: try again later, or raise retrySec", r.patience.Seconds()), false
-	}
-	if e.wait > left {
-		return 0, fmt.Sprintf("it asks for a wait of %.0f s: try again then, or raise retrySec", e.wait.Seconds()), false
-	}
-	wait = first << min(r.waits-1, maxDoublings)
-	if e.waitSaid && r.waits <= maxRetries {
-		wait = e.wait
-	} else if e.waitSaid { // the server's short waits have not helped
-		wait = max(e.wait, first<<min(r.waits-1-maxRetries, maxDoublings))
-	}
-	wait = min(withJitter(wait), left)
-	return wait, fmt.Sprintf("retry %d in %.1f s, and for up to %.0f s more", r.waits, wait.Seconds(), left.Seconds()), true
-}
-
-// withJitter keeps runs that failed together from returning together.
-func withJitter(wait time.Duration) time.Duration { return wait + rand.N(min(wait/4, 4*time.Second)+1) }

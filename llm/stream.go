@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -27,27 +26,24 @@ func (x *exchange) attempt(ctx context.Context, a *assembly) error {
 	if err != nil {
 		return x.client.fail(Provider, "cannot encode the request: %v", err)
 	}
-	dog := x.client.watch(ctx, firstTokenWait)
 	route := "/chat/completions"
 	if x.usesResponses() {
 		route = "/responses"
 	}
+	dog := x.client.watch(ctx, firstTokenWait)
 	response, err := x.client.send(dog.ctx, route, body)
+	if err == nil {
+		x.header, x.display = response.Header, display{show: x.OnText, shown: x.display.shown}
+		err = x.read(dog, response.Body, a)
+		defer dog.finish(response.Body)
+	}
 	if err != nil {
 		defer dog.stop()
-		return dog.explain(err)
-	}
-	x.header = response.Header
-	x.display = display{show: x.OnText, shown: x.display.shown}
-	if err := x.read(dog, response.Body, a); err != nil {
-		defer dog.stop()
-		defer response.Body.Close()
 		return dog.explain(err)
 	}
 	if !x.display.begun {
 		x.display.begin(a.content.String())
 	}
-	dog.finish(response.Body)
 	return nil
 }
 
@@ -132,15 +128,9 @@ func (x *exchange) readWhole(in io.Reader, a *assembly) error {
 		return x.tooLarge()
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	var shape struct {
-		chunk
-		Output []struct{}
-	}
-	if decode(data, &shape) != nil || shape.Choices == nil && shape.Output == nil && !shape.failed() {
+	var c chunk
+	if decode(data, &c) != nil || c.Choices == nil && !c.failed() {
 		return x.client.notAPI(data)
-	}
-	if x.usesResponses() && !shape.failed() {
-		data = fmt.Appendf(nil, `{"type":"response.completed","response":%s}`, data)
 	}
 	return x.take(data, a)
 }

@@ -13,7 +13,9 @@ import (
 	"strings"
 	"sync"
 
+	"crucible/agent/internal/call"
 	"crucible/agent/internal/event"
+	"crucible/agent/proc"
 	"crucible/llm"
 	"crucible/mcp"
 	"crucible/perm"
@@ -143,3 +145,24 @@ func (c *Config) Resolve(dir, name string) string {
 
 // UserAgent names this program in HTTP requests.
 func (c *Config) UserAgent() string { return "crucible/" + c.Options.Version }
+
+// Hide keeps a key from every child and out of every result.
+func (c *Config) Hide(key string) {
+	proc.Hide(key)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if proc.IsSecret(key) && !slices.Contains(c.keys, key) {
+		c.keys = append(c.keys, key)
+	}
+}
+
+// Mask replaces every hidden key in text.
+func (c *Config) Mask(text string) string {
+	c.mu.Lock()
+	keys := c.keys
+	c.mu.Unlock()
+	for _, key := range keys {
+		text = strings.ReplaceAll(text, key, call.Mask)
+	}
+	return text
+}

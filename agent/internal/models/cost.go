@@ -79,21 +79,11 @@ func (l *ledger) spentInAll(prices *route.Router) float64 {
 	return l.earlier + now
 }
 
-func (l *ledger) reset(prices *route.Router) {
-	spent := l.spentInAll(prices)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.accounts, l.earlier = nil, spent
-}
-
 // Costs lists the tokens and the cost of each model in the whole session, with its earlier runs,
 // sub-agents and compactions.
 func (m *Models) Costs() []Cost {
-	m.mu.Lock()
-	session := m.session
-	m.mu.Unlock()
 	var stored ledger
-	if session != nil && session.EachUsage(stored.add) == nil && stored.accounts != nil {
+	if session := m.session.Load(); session != nil && session.EachUsage(stored.add) == nil && stored.accounts != nil {
 		return stored.costs(m.Router())
 	}
 	return m.ledger.costs(m.Router())
@@ -107,8 +97,9 @@ func (m *Models) Streaming() int { return int(m.ledger.streaming.Load()) / Chars
 
 // Opened starts the ledger of a session that has just been opened.
 func (m *Models) Opened(session *store.Session) {
-	m.ledger.reset(m.Router())
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.session = session
+	spent := m.ledger.spentInAll(m.Router())
+	m.ledger.mu.Lock()
+	defer m.ledger.mu.Unlock()
+	m.ledger.accounts, m.ledger.earlier = nil, spent
+	m.session.Store(session)
 }

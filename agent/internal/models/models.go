@@ -36,14 +36,14 @@ type Models struct {
 	out     *event.Sink
 	ledger  ledger
 	waiting atomic.Pointer[time.Time]
+	session atomic.Pointer[store.Session]
 
 	mu            sync.Mutex // guards the fields below
 	client        *llm.Client
 	router        *route.Router
-	latest        string // the real id of the latest turn's model
-	noModel       bool   // the user has chosen none
-	standIn       string // the default model, or what has taken its place
-	session       *store.Session
+	latest        string         // the real id of the latest turn's model
+	noModel       bool           // the user has chosen none
+	standIn       string         // the default model, or what has taken its place
 	statedWindows map[string]int // in tokens, as overflow errors gave them
 }
 
