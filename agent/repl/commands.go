@@ -34,13 +34,18 @@ func (c command) runsAtOnce(args string) bool {
 
 func commands() []command {
 	return []command{
-		{"model", "", "[ID]", "choose the model, or AUTO", (*repl).chooseModel, later},
+		{"model", "", "[ID]", "choose the model, or AUTO", func(r *repl, id string) { r.chooseModel(id) }, later},
+		{"effort", "", "[LEVEL]", "set how hard the model thinks", (*repl).effort, atOnceIfBare},
+		{"mode", "", "[ask|look|work]", "choose what runs without a question", (*repl).mode, atOnce},
 		{"login", "", "", "set the endpoint and the key", func(r *repl, _ string) { r.login() }, later},
 		{"clear", "", "", "start a new conversation", (*repl).clear, cancelFirst},
 		{"compact", "", "", "summarise the conversation to free context", (*repl).compact, later},
 		{"init", "", "", "have the model write CRUCIBLE.md", func(r *repl, _ string) { r.turn(agent.Prompt{Text: agent.InitPrompt}) }, later},
 		{"resume", "", "[ID]", "take up an earlier session", (*repl).resume, later},
 		{"rewind", "", "[TURN]", "take files or conversation back", (*repl).rewind, later},
+		{"diff", "", "[TURN]", "show what a turn changed", (*repl).showDiff, later},
+		{"output", "", "[N]", "print the whole output of a call", (*repl).showOutput, atOnce},
+		{"tasks", "", "[…]", "list background tasks; show ID, end ID", (*repl).tasks, atOnce},
 		{"add-dir", "", "[DIR]", "allow writes in another folder", (*repl).addDir, atOnceIfBare},
 		{"permissions", "", "[…]", "list rules; add RULE, deny RULE, remove RULE, auto on|off", (*repl).permissions, atOnce},
 		{"settings", "", "", "show the settings; toggle autoApprove", (*repl).settings, later},
@@ -125,6 +130,7 @@ func (r *repl) help(string) {
 		{"/NAME [ARGS]", "run a skill or an MCP prompt"},
 		{"@PATH", "attach a file"},
 		{"!COMMAND", "run it yourself; the model is not told"},
+		{"!!COMMAND", "the same, and the model gets its output"},
 		{},
 		{"Esc, Ctrl+C", "cancel the turn"},
 		{"Shift+Tab", "normal → plan → approve-all"},
@@ -138,19 +144,4 @@ func (r *repl) help(string) {
 		rows = append(rows, []string{r.t(row[0]), r.t(row[1])})
 	}
 	r.table(rows)
-}
-
-// leave ends the REPL, and asks first if that would end tasks.
-func (r *repl) leave(string) {
-	if tasks := r.agent.Status().Tasks; len(tasks) > 0 {
-		r.warn("Leaving ends these background tasks:")
-		for _, task := range tasks {
-			r.say("  " + term.Clip(oneLine(task), longestCallLine))
-		}
-		if r.confirm(r.ctx, r.t("Leave anyway?"), "end them and leave", "stay").key != "y" {
-			r.remark("The tasks go on. /tasks lists them.")
-			return
-		}
-	}
-	r.stop(errQuit)
 }

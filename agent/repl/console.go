@@ -3,6 +3,7 @@ package repl
 import (
 	"context"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -27,6 +28,7 @@ type console struct {
 	seconds     <-chan time.Time
 	everySecond func()
 	interval    time.Duration // the least time between two frames that no key has caused
+	bell        bool
 	title       string
 
 	mu     sync.Mutex
@@ -138,12 +140,30 @@ func (c *console) waitForKeys(view func() term.Block, done <-chan struct{}) bool
 func (c *console) draw(view func() term.Block) {
 	c.screen.Resize(c.tty.Size())
 	block := view()
-	if c.spacing != afterBlank { // the block stands apart from the scrollback
+	if c.spacing != afterBlank && !slices.Contains(block.Rows[:min(block.Row, len(block.Rows))], "") { // a blank row sets the prompt apart
 		block.Rows, block.Row = append([]string{""}, block.Rows...), block.Row+1
 	}
 	if c.tty.SetTitle(c.title); c.screen.Draw(block) != nil {
 		c.stop(errHangUp)
 	}
+}
+
+func (c *console) ring() {
+	if c.bell {
+		c.screen.Ring()
+	}
+}
+
+// cancelPressed takes an Esc or a Ctrl+C out of the keys that have come, without waiting for any.
+func (c *console) cancelPressed() bool {
+	select {
+	case keys := <-c.tty.Keys:
+		c.keys = append(c.keys, keys...)
+	default:
+	}
+	before := len(c.keys)
+	c.keys = slices.DeleteFunc(c.keys, term.Key.Cancels)
+	return len(c.keys) < before
 }
 
 // room returns the size that a view may have.

@@ -1,6 +1,9 @@
 package repl
 
 import (
+	"cmp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"crucible/agent"
@@ -13,7 +16,7 @@ const (
 	thinking text.Phrase = "thinking" // the action while the model has shown nothing
 
 	longestCallLine = 200 // cells; a question shows the whole target
-	outcomeLines    = 4
+	outcomeLines    = 5
 )
 
 func (r *repl) show(event agent.Event) {
@@ -27,10 +30,20 @@ func (r *repl) show(event agent.Event) {
 		r.endReply()
 	case agent.ToolStarted:
 		r.began, r.action = true, oneLine(callText(event))
-		r.showCall(event)
+		if r.showCall(event); isCommand(event) {
+			r.watch(event.ID)
+		}
+	case agent.ToolOutput:
+		if event.ID == r.live.id {
+			r.live.lines = slices.Collect(plainRows(event.Text))
+		}
 	case agent.ToolEnded:
-		r.action = r.t(thinking)
+		if r.action = r.t(thinking); event.ID == r.live.id {
+			r.watch("")
+		}
 		r.showOutcome(event)
+	case agent.TaskEnded:
+		r.announceTask(event)
 	case agent.Progress:
 		if r.action = oneLine(r.language.Message(event.Text)); event.Ended {
 			r.sayEach("  ", term.Dim, r.action)
@@ -61,6 +74,8 @@ func (r *repl) endReply() {
 		r.gap()
 	}
 }
+
+func isCommand(call agent.Event) bool { return call.ToolKind == perm.Bash || call.Tool == "await_task" }
 
 // callText names a call in plain text.
 func callText(call agent.Event) string {
@@ -96,14 +111,15 @@ func (r *repl) showOutcome(call agent.Event) {
 	if r.lastCall != call.ID { // calls that run side by side end in any order
 		r.showCall(call)
 	}
-	text := strings.TrimSpace(call.Text)
+	command := "/output " + strconv.Itoa(r.results.add(call))
+	text := strings.Trim(cmp.Or(call.Shown, call.Text), "\n")
 	switch {
-	case call.Refused:
-		r.showFailure(text)
-	case call.ToolKind == perm.Bash, call.Tool == "await_task":
-		r.showTail(text, call.Failed)
+	case call.Status != "":
+		r.showTail(call, command)
 	case call.Failed:
-		r.showFailure(text)
+		lines := strings.Split(r.language.Message(text), "\n")
+		r.resultLines(term.Red, lines[:min(len(lines), outcomeLines)]...)
+		r.leftOut(len(lines)-outcomeLines, command)
 	case call.Change != nil:
 		r.showChange(call)
 	case call.Tool == "ask_user", call.ToolKind == perm.Spawn: // the answer, or each task's end, is on the screen
@@ -120,6 +136,8 @@ func (r *repl) firstLine(text string) {
 	more := ""
 	if extra := strings.Count(text, "\n"); extra > 0 {
 		more = " (+" + r.lines(extra) + ")"
+	} else {
+		first = r.language.Message(first)
 	}
 	width, _ := r.room()
 	r.detail("%s%s", term.Clip(oneLine(first), max(20, min(longestCallLine, width-2-len(more)))), more)
@@ -135,21 +153,21 @@ func numberedLines(text string) (n int) {
 	return n
 }
 
-func (r *repl) showFailure(text string) {
-	lines := strings.Split(text, "\n")
-	r.resultLines(term.Red, lines[:min(len(lines), outcomeLines)]...)
-	r.leftOut(len(lines)-outcomeLines, "/output")
-}
-
-// showTail prints the end of a command's result, whose last line says how it ended.
-func (r *repl) showTail(text string, failed bool) {
-	lines, ending := strings.Split(text, "\n"), term.Dim
-	if failed {
-		ending = term.Red
+// showTail prints the last lines of a command's output, and how it ended.
+func (r *repl) showTail(call agent.Event, command string) {
+	if lines := slices.Collect(plainRows(call.Shown)); r.onTerminal != call.ID {
+		lines = lines[max(0, len(lines)-outcomeLines):]
+		r.leftOut(call.Lines-len(lines), command)
+		r.resultLines(term.Dim, lines...)
 	}
-	r.leftOut(len(lines)-outcomeLines, "/output")
-	r.resultLines(term.Dim, lines[max(0, len(lines)-outcomeLines):len(lines)-1]...)
-	r.resultLines(ending, lines[len(lines)-1])
+	ending, style := r.language.Message(call.Status), term.Dim
+	if call.Duration >= longCommand {
+		ending += " · " + clock(call.Duration)
+	}
+	if call.Failed {
+		style = term.Red
+	}
+	r.sayEach("  ", style, "["+ending+"]")
 }
 
 func (r *repl) resultLines(style term.Style, lines ...string) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"crucible/agent"
 	"crucible/agent/internal/text"
@@ -63,6 +64,9 @@ func (r *repl) footerRows() []string {
 	return r.footer.rows(status, now, detail, r.yolo, width)
 }
 
+// silentModel is how long a model may send nothing before the footer shows a clock.
+const silentModel = 2 * time.Second
+
 const waiting text.Phrase = "waiting"
 
 // state returns the state, and the footer's third line.
@@ -73,6 +77,8 @@ func (r *repl) state(status agent.Status) (state, string) {
 		return yourTurn, r.t("waiting for your answer")
 	case busy && r.cancelled:
 		return working, r.t("cancelling")
+	case busy && !status.Waiting.IsZero() && time.Since(status.Waiting) >= silentModel:
+		return working, r.t("waiting for the model") + " · " + clock(time.Since(status.Waiting))
 	case busy && r.action == r.t(thinking) && r.footer.streamed > 0: // reasoning or a long call, which show nothing else
 		return working, r.action + " · " + r.language.Count(r.footer.streamed, "%d token|%d tokens")
 	case busy:
@@ -95,7 +101,7 @@ func (f footer) rows(status agent.Status, now state, detail string, yolo bool, w
 		userRank = 0
 	}
 	rows := []string{
-		fitFields(width, dim(1, f.place), dim(userRank, f.user), dim(2, fmt.Sprintf("5h: %.2fM tkn", float64(f.tokens)/1e6))),
+		fitFields(width, dim(1, f.place), dim(userRank, f.user), dim(2, f.language.Sprintf("5h: %.2fM tkn", float64(f.tokens)/1e6))),
 		fitFields(width, append([]field{{0, now.style.Paint(dot + " " + f.language.Sprintf(now.name))}}, f.statusFields(status, yolo)...)...),
 	}
 	if detail != "" {
@@ -116,6 +122,9 @@ func (f footer) statusFields(status agent.Status, yolo bool) []field {
 		yoloField = field{2, term.Red.Paint(f.language.Sprintf("yolo on"))}
 	}
 	var modes []string
+	if status.Mode != "" && !status.Plan && !status.ApproveAll {
+		modes = append(modes, term.Cyan.Paint("["+string(status.Mode)+"]"))
+	}
 	if status.Plan {
 		modes = append(modes, term.Magenta.Paint("[plan]"))
 	}

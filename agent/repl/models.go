@@ -1,6 +1,7 @@
 package repl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"crucible/agent"
 	"crucible/agent/term"
+	"crucible/llm"
 	"crucible/llm/route"
 )
 
@@ -51,38 +53,37 @@ func (r *repl) login() bool {
 }
 
 // chooseModel is /model. An id is taken as it is, unless it is only a part of some listed ones.
-func (r *repl) chooseModel(typed string) {
+// It reports whether a model was set.
+func (r *repl) chooseModel(typed string) bool {
 	if strings.EqualFold(typed, autoLabel) {
-		r.setModel(autoLabel)
-		return
+		return r.setModel(autoLabel)
 	}
 	var models []route.Info
 	var err error
 	if !r.busy("listing models", func(ctx context.Context) { models, err = r.agent.Router().Models(ctx) }) {
 		r.remark("Cancelled. /model ID sets a model without the list.")
-		return
+		return false
 	}
 	r.failed(err)
 	list := r.modelPicker(models)
 	list.filter.SetText(typed)
 	list.narrow()
 	if listed := slices.ContainsFunc(models, func(m route.Info) bool { return m.ID == typed }); listed || len(list.matches) == 0 {
-		if r.setModel(typed); !listed && len(models) > 0 {
+		if !listed && len(models) > 0 {
 			r.warn("The endpoint does not list %s.", typed)
 		}
-		return
+		return r.setModel(typed)
 	}
 	auto := list.items[0]
 	if auto.disabled { // its row has no room for the whole reason
 		r.remark("AUTO is %s.", auto.detail)
 	}
 	if len(models) == 0 && auto.disabled {
-		if id, _ := r.readLine(r.ctx, r.t("Model id: "), "", new(term.Editor)); id != "" {
-			r.setModel(id)
-		}
-	} else if i, ok := r.pick(list); ok {
-		r.setModel(list.items[i].label)
+		id, _ := r.readLine(r.ctx, r.t("Model id: "), "", new(term.Editor))
+		return id != "" && r.setModel(id)
 	}
+	i, ok := r.pick(list)
+	return ok && r.setModel(list.items[i].label)
 }
 
 func (r *repl) modelPicker(models []route.Info) *picker {
@@ -109,12 +110,24 @@ func (r *repl) modelPicker(models []route.Info) *picker {
 	return list
 }
 
-func (r *repl) setModel(label string) {
+func (r *repl) setModel(label string) bool {
 	id := label
 	if label == autoLabel {
 		id = "auto"
 	}
-	r.report(r.agent.SetModel(id), "The model is now %s.", label)
+	err := r.agent.SetModel(id)
+	r.report(err, "The model is now %s.", label)
+	return err == nil
+}
+
+// effort is /effort.
+func (r *repl) effort(level string) {
+	if level != "" && r.failed(r.agent.SetEffort(strings.ToLower(level))) {
+		return
+	}
+	if r.tell("The reasoning effort is %s.", cmp.Or(r.agent.Effort(), r.t("the model's default"))); level == "" {
+		r.detail("/effort takes one of: %s", strings.Join(append(llm.Efforts(), "default"), ", "))
+	}
 }
 
 // perMillion writes a price per token as dollars for a million.

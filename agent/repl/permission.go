@@ -1,10 +1,10 @@
 package repl
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"crucible/agent"
 	"crucible/agent/internal/text"
@@ -15,13 +15,14 @@ import (
 // laterPage is how many rows of a change each press of m shows.
 const laterPage = 2000
 
-func (r *repl) askPermission(ctx context.Context, q agent.Question) agent.Answer {
-	return fromTerminal(ctx, r, func() agent.Answer { return r.decide(ctx, q) })
+func (r *repl) askPermission(ctx context.Context, q agent.Question) agent.Reply {
+	return fromTerminal(ctx, r, func() agent.Reply { return r.decide(ctx, q) })
 }
 
 // decide asks until the user has settled the call. A lost terminal gives the zero value, which refuses.
-func (r *repl) decide(ctx context.Context, q agent.Question) agent.Answer {
+func (r *repl) decide(ctx context.Context, q agent.Question) agent.Reply {
 	defer r.awaitUser()()
+	defer func() { r.live.started = time.Now() }()
 	r.showRequest(q)
 	asked := &question{text: r.t(permissionQuestion(q.Call.ToolKind)), options: permissionOptions(q)}
 	asked.note = r.t("Enter ends the answer. Other text refuses, and tells the model why. Esc cancels the turn. Asked because %s",
@@ -37,11 +38,16 @@ func (r *repl) decide(ctx context.Context, q agent.Question) agent.Answer {
 		switch {
 		case a.cancel != "":
 			r.cancel()
-			return agent.Cancel
+			return agent.Reply{Answer: agent.Cancel}
 		case a.words != "":
 			r.echo(a.words)
-			return agent.Refuse
+			return agent.Reply{Reason: a.words}
 		case a.key == "s" && !r.confirmEverything(ctx):
+			continue
+		case a.key == "e":
+			if command := r.editCommand(ctx, q.Target); command != "" {
+				return agent.Reply{Command: command}
+			}
 			continue
 		}
 		for _, o := range asked.options {
@@ -49,7 +55,9 @@ func (r *repl) decide(ctx context.Context, q agent.Question) agent.Answer {
 				r.detail("→ %s", r.describe(o))
 			}
 		}
-		return map[string]agent.Answer{"y": agent.Once, "a": agent.Always, "c": agent.AlwaysBase, "s": agent.Everything, "d": agent.Never}[a.key]
+		return agent.Reply{Answer: map[string]agent.Answer{
+			"y": agent.Once, "a": agent.Always, "c": agent.AlwaysBase, "s": agent.Everything, "d": agent.Never, "t": agent.OnTerminal, "l": agent.LookMode,
+		}[a.key]}
 	}
 }
 
@@ -69,6 +77,41 @@ func (r *repl) askOver(ctx context.Context, q *question, rows *pager) answer {
 		}
 		r.page(rows, laterPage)
 	}
+}
+
+// editCommand returns "" if the user thought better of it.
+func (r *repl) editCommand(ctx context.Context, command string) string {
+	var editor term.Editor
+	editor.SetText(command)
+	edited, _ := r.readLine(ctx, "$ ", "", &editor)
+	if edited != "" {
+		r.lastCall = "" // so that what runs gets a line of its own
+	}
+	return edited
+}
+
+// askUndo shows what a confined command did to files that run later, unconfined. Only n keeps it.
+func (r *repl) askUndo(ctx context.Context, description, diff string) (undo bool) {
+	return !fromTerminal(ctx, r, func() (keep bool) {
+		r.notice(description)
+		rows := newPager(func(yield func(string) bool) {
+			for line := range strings.Lines(diff) {
+				style := map[byte]term.Style{'+': term.Green, '-': term.Red}[line[0]]
+				if !yield("  " + style.Paint(term.Visible(expandTabs(strings.TrimSuffix(line, "\n"))))) {
+					return
+				}
+			}
+		})
+		defer rows.stop()
+		asked := &question{text: r.t("Undo this change?"), options: []option{{key: "y", label: "undo it"}, {key: "n", label: "keep it"}}}
+		asked.note, asked.noGrants = r.t("Enter ends the answer. Any answer but n undoes it."), true
+		a := r.askOver(ctx, asked, rows)
+		if a.cancel != "" {
+			r.cancel()
+		}
+		r.detail("→ %s", r.t(map[bool]text.Phrase{true: "keep it", false: "undo it"}[a.key == "n"]))
+		return a.key == "n"
+	})
 }
 
 func (r *repl) confirmEverything(ctx context.Context) bool {
@@ -99,17 +142,28 @@ func (r *repl) showRequest(q agent.Question) {
 }
 
 func permissionQuestion(kind perm.Kind) text.Phrase {
-	return cmp.Or(map[perm.Kind]text.Phrase{
-		perm.Bash:  "Allow this command?",
-		perm.Write: "Allow this change?",
-		perm.Read:  "Allow this read?",
-		perm.Fetch: "Allow this download?",
-		perm.Spawn: "Allow these sub-agents?",
-	}[kind], "Allow this call?")
+	switch kind {
+	case perm.Bash:
+		return "Allow this command?"
+	case perm.Write:
+		return "Allow this change?"
+	case perm.Read:
+		return "Allow this read?"
+	case perm.Fetch:
+		return "Allow this download?"
+	case perm.Spawn:
+		return "Allow these sub-agents?"
+	}
+	return "Allow this call?"
 }
+
+const onTerminal text.Phrase = "run it on your terminal, where it can ask for a password"
 
 func permissionOptions(q agent.Question) []option {
 	choices := q.Choices
+	if q.NeedsTerminal {
+		return []option{{key: "t", label: onTerminal}, {key: "y", label: "the same"}, {key: "n", label: "refuse"}}
+	}
 	options := []option{{key: "y", label: "allow once"}}
 	offer := func(key string, label text.Phrase, saves ...string) {
 		if len(saves) > 0 {
@@ -122,6 +176,15 @@ func permissionOptions(q agent.Question) []option {
 		offer("a", "always allow", choices.Always...)
 	}
 	offer("c", "always allow", choices.Base...)
+	if choices.Look {
+		options = append(options, option{key: "l", label: "from now on, run commands unasked where they can change nothing (look)"})
+	}
+	if q.Call.ToolKind == perm.Bash {
+		options = append(options, option{key: "e", label: "edit it first"})
+	}
+	if q.OffersTerminal {
+		options = append(options, option{key: "t", label: onTerminal})
+	}
 	options = append(options, option{key: "s", label: "allow everything this session"}, option{key: "n", label: "refuse"})
 	offer("d", "always refuse", choices.Never...)
 	return options

@@ -28,6 +28,10 @@ func (r *repl) promptView() term.Block {
 		}
 	}
 	block.Rows = append(append(block.Rows, r.suggestionRows()...), footer...)
+	if live := r.liveRows(); live != nil {
+		live = append(live[len(live)-max(1, min(len(live), height-len(block.Rows)-1)):], "")
+		block.Rows, block.Row = append(live, block.Rows...), block.Row+len(live)
+	}
 	block.Parked = r.cancelWork != nil && r.draft.Text() == "" && !r.draft.Searching()
 	return block
 }
@@ -127,40 +131,4 @@ func (r *repl) execute(line string) {
 	} else {
 		r.send(line)
 	}
-}
-
-// cycleMode is Shift+Tab. While the agent works it can only take approval away.
-func (r *repl) cycleMode() {
-	switch status := r.agent.Status(); {
-	case r.yolo:
-		r.setYolo(false)
-		return
-	case status.ApproveAll:
-		r.setApproveAll(false)
-	case r.cancelWork != nil:
-		return
-	case status.Plan:
-		r.agent.SetPlan(false)
-		r.setApproveAll(true)
-	default:
-		r.agent.SetPlan(true)
-	}
-	if r.tty.Mode == term.Dumb { // there is no footer to tell it
-		status := r.agent.Status()
-		r.tell("Plan mode is %s, and approve-all is %s.", r.onOff(status.Plan), r.onOff(status.ApproveAll))
-	}
-}
-
-// setApproveAll follows the user's own choice; turning it off also withdraws yolo and the flag.
-func (r *repl) setApproveAll(on bool) {
-	if r.agent.SetApproveAll(on); !on {
-		r.yolo, r.flagApproveAll = false, false
-	}
-}
-
-func (r *repl) onOff(on bool) string {
-	if on {
-		return r.t("on")
-	}
-	return r.t("off")
 }

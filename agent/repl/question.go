@@ -25,6 +25,7 @@ type option struct {
 type question struct {
 	text, note string
 	options    []option
+	noGrants   bool // n lets something through, and y is the safe answer
 
 	line       term.Editor
 	ready      bool // keys go to line, and no longer to the draft
@@ -58,7 +59,7 @@ func (r *repl) ask(ctx context.Context, q *question) answer {
 	defer r.awaitUser()()
 	view := r.questionView(q)
 	if !q.ready {
-		r.screen.Ring()
+		r.ring()
 		q.ownsDraft = r.draft.Text() == ""
 		r.draw(view) // the silence counts from here, however long the terminal takes
 	}
@@ -116,7 +117,7 @@ func (r *repl) takeLine(q *question) answer {
 	command, args, builtin := findCommand(line)
 	switch {
 	case line == "":
-	case key != "" && key != "n" && endsDraft:
+	case key != "" && (key != "n" || q.noGrants) && endsDraft:
 		r.detail("That may have been the end of your draft. Type it again to answer.")
 	case key != "":
 		return answer{key: key}
@@ -237,7 +238,7 @@ func (r *repl) letDraftRest(ctx context.Context) {
 func (r *repl) askUser(ctx context.Context, question string) (string, error) {
 	answer := fromTerminal(ctx, r, func() string {
 		defer r.awaitUser()()
-		r.screen.Ring()
+		r.ring()
 		margin := term.Yellow.Paint("? ")
 		for line := range strings.SplitSeq(term.Clean(question), "\n") {
 			r.hang(margin, 2, r.reply.inline(line))

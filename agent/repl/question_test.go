@@ -59,8 +59,8 @@ func typeAtQuestion(a *agent.Agent, draft string, strokes ...stroke) (reply agen
 		}
 	}()
 	rule := []string{"bash(rm:*)"}
-	reply = r.decide(r.ctx, agent.Question{Call: agent.Event{ToolKind: perm.Bash}, Choices: perm.Choices{Always: rule, Base: rule, Never: rule}})
-	return reply, r.draft.Text()
+	decided := r.decide(r.ctx, agent.Question{Call: agent.Event{ToolKind: perm.Bash}, OffersTerminal: true, Choices: perm.Choices{Always: rule, Base: rule, Never: rule, Look: true}})
+	return decided.Answer, r.draft.Text()
 }
 
 func TestAnswersAreLines(t *testing.T) {
@@ -69,7 +69,7 @@ func TestAnswersAreLines(t *testing.T) {
 		for typed, want := range map[string]agent.Answer{
 			"y\r": agent.Once, "Yes\r": agent.Once, " sim \r": agent.Once, "\r\ry\r": agent.Once,
 			"n\r": agent.Refuse, "NO\r": agent.Refuse, "não\r": agent.Refuse, "nao\r": agent.Refuse,
-			"a\r": agent.Always, "c\r": agent.AlwaysBase, "d\r": agent.Never,
+			"t\r": agent.OnTerminal, "l\r": agent.LookMode, "e\r\x15\ry\r": agent.Once, "a\r": agent.Always, "c\r": agent.AlwaysBase, "d\r": agent.Never,
 			"s\rall\r": agent.Everything, "s\rTudo\r": agent.Everything, "s\ry\r": agent.Cancel, "s\r\ry\r": agent.Once,
 			"stop, wrong\r": agent.Refuse, "don't\r": agent.Refuse, "yes, but later\r": agent.Refuse, "all\r": agent.Refuse,
 			"y": agent.Cancel, "\r": agent.Cancel,

@@ -51,8 +51,11 @@ type repl struct {
 	action     string             // what is being done, for the footer
 	questions  int                // that wait for the user
 	reply      markdown
+	live       running
+	results    results
 	began      bool   // the turn has produced text or a call
 	lastCall   string // the call whose line is the last one printed
+	onTerminal string // the call whose output went straight to the terminal
 	previewed  string // the call whose diff a question has shown
 
 	yolo           bool
@@ -70,15 +73,18 @@ func Run(ctx context.Context, options agent.Options, start Start) error {
 	options.Labels = true
 	var err error
 	r.agent, err = agent.New(options, agent.Front{
-		Show:    func(event agent.Event) { r.post(func() { r.show(event) }) },
-		Ask:     r.askPermission,
-		AskUser: r.askUser,
+		Show:     func(event agent.Event) { r.post(func() { r.show(event) }) },
+		Decide:   r.askPermission,
+		Undo:     r.askUndo,
+		Terminal: r.lendToCommand,
+		AskUser:  r.askUser,
 	})
 	if err != nil {
 		return err
 	}
 	defer r.agent.Close()
-	r.language = text.Choose("", os.Getenv)
+	config := r.agent.Config()
+	r.language, r.bell = text.Choose(config.Language, os.Getenv), config.Bell == nil || *config.Bell
 	context.AfterFunc(r.ctx, func() {
 		if context.Cause(r.ctx) != errQuit {
 			r.agent.Abort()
@@ -88,6 +94,7 @@ func Run(ctx context.Context, options agent.Options, start Start) error {
 		return err
 	}
 	defer r.close()
+	r.reply.keepTicks = r.tty.Mode != term.Colour
 	r.footer = newFooter(r.agent.Status().Project, r.language)
 
 	if err := r.begin(start); err != nil {
@@ -112,6 +119,7 @@ func (r *repl) begin(start Start) error {
 	for _, notice := range start.Notices {
 		r.notice(notice)
 	}
+	r.draft.Searches, r.draft.FindsNothing = r.t("search "), r.t("no match for ")
 	r.draft.AddHistory(r.agent.PromptHistory()...)
 	if r.agent.NeedsLogin() && !r.login() {
 		r.remark("No endpoint was set. Start crucible again to log in, or set CRUCIBLE_BASE_URL.")

@@ -11,7 +11,6 @@ import (
 	"crucible/agent/internal/text"
 	"crucible/agent/term"
 	"crucible/agent/term/termtest"
-	"crucible/agent/tool"
 	"crucible/perm"
 )
 
@@ -25,18 +24,18 @@ func printed(width int, print func(*repl)) string {
 }
 
 func TestEventsBecomeATranscript(t *testing.T) {
-	call := func(r *repl, start agent.Event, result string, change *tool.Change) {
+	call := func(r *repl, start agent.Event, result string, change *agent.Change) {
 		start.Kind, start.ID = agent.ToolStarted, start.Tool
 		r.show(start)
-		start.Kind, start.Text, start.Change = agent.ToolEnded, result, change
+		start.Kind, start.Text, start.Shown, start.Change = agent.ToolEnded, result+" and advice", result, change
 		r.show(start)
 	}
 	got := printed(80, func(r *repl) {
 		r.show(agent.Event{Kind: agent.TextDelta, Text: "Let me **lo"})
 		r.show(agent.Event{Kind: agent.TextDelta, Text: "ok**."})
 		call(r, agent.Event{Tool: "read_file", Target: "a\x1b[2J.go"}, "1\ta\n2\tb", nil)
-		call(r, agent.Event{Tool: "edit_file", Target: "a.go"}, "ok", &tool.Change{Old: "a\nb\n", New: "a\nc\x07\n"})
-		call(r, agent.Event{Tool: "bash", ToolKind: perm.Bash, Target: "make\nmake test"}, "1\n2\n3\n\x1b]0;x\a4\n[exit status 0]", nil)
+		call(r, agent.Event{Tool: "edit_file", Target: "a.go"}, "ok", &agent.Change{Old: "a\nb\n", New: "a\nc\x07\n"})
+		call(r, agent.Event{Tool: "bash", ToolKind: perm.Bash, Target: "make\nmake test", Status: "exit status 0", Lines: 4}, "2\n3\n\x1b]0;x\a4", nil)
 		r.show(agent.Event{Kind: agent.TextDelta, Text: "Fixed."})
 		r.endReply()
 	})
@@ -50,7 +49,7 @@ func TestEventsBecomeATranscript(t *testing.T) {
      2 + c\x07
   changed, +1 -1
 ▸ $ make …
-  … 1 more line (/output)
+  … 1 more line (/output 3)
   2
   3
   4
@@ -73,7 +72,7 @@ func TestOutcomesSayWhatHappened(t *testing.T) {
 	}
 	var sent strings.Builder
 	r := &repl{console: console{tty: new(term.TTY), transcript: transcript{screen: term.NewScreen(&sent, term.Colour, 80, 24)}}}
-	r.showOutcome(agent.Event{ToolKind: perm.Bash, Text: "output\n[exit status 3]", Failed: true})
+	r.showOutcome(agent.Event{ID: "1", ToolKind: perm.Bash, Shown: "output", Status: "exit status 3", Failed: true})
 	r.screen.Release()
 	if got := sent.String(); !strings.Contains(got, term.Dim.Paint("output")) || !strings.Contains(got, term.Red.Paint("[exit status 3]")) {
 		t.Errorf("a failed command is shown as %q", got)

@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
+	"crucible/agent"
 	"crucible/agent/internal/text"
 	"crucible/agent/term"
-	"crucible/llm"
 )
 
 // list prints a table, or says what to do if it is empty; then why any entry was left out.
@@ -69,21 +69,23 @@ func (r *repl) showCost(string) {
 		return
 	}
 	rows := [][]string{{r.t("model"), r.t("input"), r.t("cached"), r.t("output"), r.t("cost")}}
-	add := func(name string, usage llm.Usage, usd float64, priced bool) {
-		cost := dollars(usd)
-		if !priced && usd > 0 {
+	add := func(c agent.ModelCost) {
+		cost, usage := dollars(c.USD), c.Usage
+		if !c.Priced && c.USD > 0 {
 			cost = r.t("at least %s", cost)
-		} else if !priced {
+		} else if !c.Priced {
 			cost = r.t("price unknown")
 		}
 		cached := fmt.Sprintf("%d (%d%%)", usage.CacheRead, int64(usage.CacheRead)*100/int64(max(1, usage.Input)))
-		rows = append(rows, []string{name, strconv.Itoa(usage.Input), cached, strconv.Itoa(usage.Output), cost})
+		rows = append(rows, []string{c.Model, strconv.Itoa(usage.Input), cached, strconv.Itoa(usage.Output), cost})
 	}
+	total := agent.ModelCost{Model: r.t("total"), Priced: true}
 	for _, c := range costs {
-		add(c.Model, c.Usage, c.USD, c.Priced)
+		add(c)
+		total.Usage, total.USD, total.Priced = total.Usage.Plus(c.Usage), total.USD+c.USD, total.Priced && c.Priced
 	}
-	if total := r.agent.Status(); len(costs) > 1 {
-		add(r.t("total"), total.Usage, total.Cost, total.Priced)
+	if len(costs) > 1 {
+		add(total)
 	}
 	r.table(rows)
 	r.detail("In tokens. Cached is the share of the input that was read from the cache.")

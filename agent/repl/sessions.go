@@ -1,15 +1,13 @@
 package repl
 
 import (
-	"errors"
-	"fmt"
-	"slices"
-	"strconv"
+	"strings"
 	"time"
 
 	"crucible/agent"
 	"crucible/agent/internal/text"
 	"crucible/agent/term"
+	"crucible/llm"
 )
 
 // firstSession returns the session that the command line asks for; "" is a new one.
@@ -94,69 +92,52 @@ func (r *repl) announceResumed() {
 	status := r.agent.Status()
 	r.gap()
 	r.tell("Resumed session %s: %s.", status.SessionID, r.language.Count(status.Turns, "%d turn|%d turns"))
-	if status.Next != "" {
+	r.results = results{}
+	if reply := r.showLastTurn(r.agent.LastTurn()); status.Next != "" && !strings.Contains(reply, status.Next) {
 		r.label("Next:", status.Next)
 	}
 }
 
+// showLastTurn prints a turn's prompt, the start of its last reply and what was interrupted. It returns what it has printed of the reply.
+func (r *repl) showLastTurn(messages []llm.Message) (reply string) {
+	if len(messages) == 0 {
+		return ""
+	}
+	r.echo(messages[0].Content)
+	describe, calls := r.agent.Describer(), map[string]llm.Call{}
+	var interrupted []agent.Event
+	for _, message := range messages {
+		switch {
+		case message.Role == llm.Assistant && message.Text() != "":
+			reply = message.Text()
+		case message.Role == llm.ToolResult && strings.HasPrefix(message.Content, agent.FailurePrefix) && strings.Contains(message.Content, "interrupted: "):
+			interrupted = append(interrupted, describe(calls[message.CallID]))
+		}
+		for _, call := range message.Calls {
+			calls[call.ID] = call
+		}
+	}
+	lines := strings.SplitAfter(term.Clip(strings.TrimSpace(reply), echoedLines*longestCallLine), "\n")
+	reply = strings.Join(lines[:min(len(lines), 2*echoedLines)], "")
+	r.showReply(r.reply.write, reply)
+	if r.endReply(); len(lines) > 2*echoedLines {
+		r.detail("… %s in all", r.lines(len(lines)))
+	}
+	for _, call := range interrupted {
+		r.showCall(call)
+		r.resultLines(term.Red, r.t("interrupted; it may have taken effect in part"))
+	}
+	if last := messages[len(messages)-1]; last.Role != llm.Assistant {
+		r.gap()
+		r.warn("That turn was interrupted before the model had finished.")
+	}
+	return reply
+}
+
 func (r *repl) clear(string) {
 	r.flow.stopChaining()
+	r.results = results{}
 	r.report(r.agent.Clear(), "Conversation cleared.")
 }
 
 func (r *repl) compact(string) { r.attempt("compacting", r.agent.Compact) }
-
-func (r *repl) rewind(args string) {
-	prompts, err := r.agent.Turns()
-	if r.failed(err) {
-		return
-	}
-	turn, ok := r.chooseTurn(prompts, args)
-	if !ok {
-		return
-	}
-	key := r.ask(r.ctx, &question{
-		text: r.t("What goes back to before turn %d?", turn), note: r.t("Enter ends the answer. Esc leaves."),
-		options: []option{{key: "b", label: "both files and conversation"}, {key: "f", label: "files only"}, {key: "c", label: "conversation only"}},
-	}).key
-	options := agent.RewindOptions{Turn: turn, Files: key == "b" || key == "f", Conversation: key == "b" || key == "c"}
-	if !options.Files && !options.Conversation {
-		r.remark("Nothing was changed.")
-		return
-	}
-	report, err := r.agent.Rewind(options)
-	if changed, ok := errors.AsType[*agent.ChangedError](err); ok {
-		r.warn("Someone else has changed these files since:")
-		for _, path := range changed.Paths {
-			r.say("  " + term.Visible(path))
-		}
-		if options.Force = r.confirm(r.ctx, r.t("Restore them anyway?"), "restore, and lose those changes", "change nothing").key == "y"; !options.Force {
-			r.remark("Nothing was changed.")
-			return
-		}
-		report, err = r.agent.Rewind(options)
-	}
-	r.sayEach("", "", r.language.Message(report))
-	r.failed(err)
-	r.flow.stopChaining()
-}
-
-func (r *repl) chooseTurn(prompts []string, typed string) (turn int, ok bool) {
-	if len(prompts) == 0 {
-		r.remark("There is no turn to rewind yet.")
-		return 0, false
-	}
-	if typed != "" {
-		if turn, _ = strconv.Atoi(typed); turn < 1 || turn > len(prompts) {
-			r.warn("Give a turn from 1 to %d, or none for the list.", len(prompts))
-			return 0, false
-		}
-		return turn, true
-	}
-	list := &picker{title: r.t("Rewind to before")}
-	for i, prompt := range slices.Backward(prompts) {
-		list.items = append(list.items, item{label: fmt.Sprintf("%d. %s", i+1, r.shorten(prompt))})
-	}
-	i, ok := r.pick(list)
-	return len(prompts) - i, ok
-}

@@ -2,6 +2,7 @@ package repl
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"strings"
@@ -38,6 +39,7 @@ func (r *repl) busy(action text.Phrase, work func(context.Context)) bool {
 	<-done
 	r.runPosted()
 	r.cancelWork = nil
+	r.watch("")
 	return ctx.Err() == nil
 }
 
@@ -66,11 +68,11 @@ func (r *repl) turn(prompt agent.Prompt) (err error) {
 	var outcome agent.Outcome
 	started := time.Now()
 	r.gap()
-	r.reply, r.began = markdown{keepTicks: r.tty.Mode != term.Colour}, false
+	r.began = false
 	finished := r.busy(thinking, func(ctx context.Context) { outcome, err = r.agent.Turn(ctx, prompt) })
 	r.endReply()
 	if time.Since(started) > longTurn {
-		r.screen.Ring()
+		r.ring()
 	}
 	r.countTokens()
 	if outcome.Done != "" {
@@ -82,6 +84,11 @@ func (r *repl) turn(prompt agent.Prompt) (err error) {
 	case !finished || agent.Code(err) == agent.CodeInterrupted:
 		r.remark("Cancelled.")
 		err = context.Canceled
+	case errors.Is(err, agent.ErrNoModel):
+		r.fail(err)
+		if r.letDraftRest(r.ctx); r.chooseModel("") {
+			return r.turn(prompt)
+		}
 	default:
 		if r.fail(err); agent.Code(err) == agent.CodeAuth {
 			r.remark("/login sets another key.")

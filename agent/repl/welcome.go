@@ -8,6 +8,9 @@ import (
 // news lists what this version brings, the most useful first.
 func news() []text.Phrase {
 	return []text.Phrase{
+		"/mode look runs commands unasked, where they can change nothing.",
+		"At a question, e edits the command and t runs it on your terminal.",
+		"/diff shows what a turn changed, and /output all that a call printed.",
 		"/model auto picks a cheap or a strong model for each turn.",
 		"/rewind takes files and conversation back to an earlier turn.",
 		"--sandbox has the Linux kernel confine every command.",

@@ -13,6 +13,8 @@ const undoDepth = 100
 type Editor struct {
 	// Hidden shows a dot for each character, for secrets.
 	Hidden bool
+	// Searches and FindsNothing, if set, stand before the query of Ctrl+R in place of the English.
+	Searches, FindsNothing string
 
 	draft
 	killed string  // what Ctrl+Y puts back

@@ -1,6 +1,7 @@
 package term
 
 import (
+	"cmp"
 	"strings"
 	"unicode/utf8"
 )
@@ -13,9 +14,9 @@ const longLine = 16 << 10
 // does not fit, the rows around the cursor are shown.
 func (e *Editor) View(prompt string, width, height int) Block {
 	if s := e.search; s != nil {
-		prompt = Dim.Paint("search ") + s.query + Dim.Paint(": ")
+		prompt = Dim.Paint(cmp.Or(e.Searches, "search ")) + s.query + Dim.Paint(": ")
 		if s.failed {
-			prompt = Dim.Paint("no match for ") + s.query + Dim.Paint(": ")
+			prompt = Dim.Paint(cmp.Or(e.FindsNothing, "no match for ")) + s.query + Dim.Paint(": ")
 		}
 	}
 	prompt = Clip(prompt, max(2, width*2/3))

@@ -19,7 +19,11 @@ done
 echo "$total"
 `
 
-const testScript = `got=$(sh total.sh 250 199 1)
+const testScript = `for price in 250 199 1; do
+	echo "adding $price"
+	sleep 1
+done
+got=$(sh total.sh 250 199 1)
 [ "$got" = 450 ] || { echo "FAIL: 250 + 199 + 1 gave $got"; exit 1; }
 echo PASS
 `
@@ -41,9 +45,10 @@ func script(project string, request llmtest.Request) llmtest.Reply {
 	case lastCall(request) == "edit_file" && isFixed(project):
 		return sayAndCall("Now the test again.", "bash", test)
 	case strings.Contains(last.Content, "PASS"):
-		return say("**Done:** `total.sh` adds up the prices, and the test passes.\n\n**Next:** /rewind brings the bug back, and /exit leaves.")
+		return say("| Prices | Before | Now |\n|---|--:|--:|\n| 250, 199 and 1 | 1 | 450 |\n\n" +
+			"**Done:** `total.sh` adds up the prices, and the test passes.\n\n**Next:** /diff shows the change, and /rewind brings the bug back.")
 	}
-	return say("That did not go through, and a script has no other idea.\n\n**Next:** ask again, and answer `y`.")
+	return say("That did not go through, and a script has no other idea.\n\n**Next:** ask again, and answer `y` and Enter.")
 }
 
 func lastCall(request llmtest.Request) string {

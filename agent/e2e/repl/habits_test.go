@@ -99,3 +99,47 @@ func TestREPLTitleBellAndHost(t *testing.T) {
 func bells(term *harness.Terminal) int {
 	return strings.Count(term.Raw(), "\a") - strings.Count(term.Raw(), "\x1b]2;")
 }
+
+func TestREPLBellCanBeTurnedOff(t *testing.T) {
+	t.Parallel()
+	w := harness.NewWorld(t, harness.Parrot)
+	w.Config(`{"bell": false}`)
+	term := w.REPL()
+	term.Enter("$ true")
+	term.Answer("n\r")
+	if term.AwaitPrompt(); bells(term) != 0 {
+		t.Error("the bell rang")
+	}
+}
+
+func TestREPLStartsWithAPrompt(t *testing.T) {
+	t.Parallel()
+	w := harness.NewWorld(t, harness.Parrot)
+	for _, args := range [][]string{{"why is nginx down?"}, {"-m", "other", "why", "is", "nginx", "down?"}} {
+		harness.StartOnTerminal(t, w.Command(args...), 80, 24).Await("> why is nginx down?\n", "heard why is nginx down?", "● your turn")
+	}
+	slip := harness.StartOnTerminal(t, w.Command("modles"), 80, 24)
+	if slip.Await("crucible models"); slip.Wait() != 1 || len(w.Server.Requests()) != 2 || w.LastRequest().Model != "other" {
+		t.Errorf("the model was asked %q", w.Prompts())
+	}
+}
+
+func TestREPLSpeaksPortuguese(t *testing.T) {
+	t.Parallel()
+	w := harness.NewWorld(t, harness.Parrot)
+	w.Env = append(w.Env, "LC_ALL=pt_BR.UTF-8")
+	term := harness.StartOnTerminal(t, w.Command(), 80, 24)
+	term.Await("Dicas:", "● sua vez")
+	term.Enter("$ touch made")
+	term.Await("Permitir este comando?", "nenhuma regra permite")
+	term.Answer("não\r")
+	term.Await("o usuário recusou", "heard")
+	harness.Contains(t, w.LastRequest().Last().Content, "the user refused")
+	harness.Contains(t, w.Run("--help").Stdout, "Uso:")
+	harness.Contains(t, w.Run("permissions", "check", "bash", "ls").Stdout, "ask - ")
+
+	fresh := harness.NewWorld(t, nil)
+	fresh.Config(`{"language": "pt"}`)
+	harness.Contains(t, fresh.Run("audit", "--help").Stdout, "Uso:")
+	harness.StartOnTerminal(t, fresh.Command(), 80, 24).Await("Entre em um endpoint")
+}

@@ -124,3 +124,51 @@ func TestREPLLeavingWithATaskAsks(t *testing.T) {
 		t.Error("leaving is a clean exit")
 	}
 }
+
+func TestREPLOtherTextRefusesAndTellsTheModelWhy(t *testing.T) {
+	t.Parallel()
+	w := harness.NewWorld(t, harness.Parrot)
+	w.Write("data/a", "kept")
+	term := w.REPL()
+	term.Enter("$ rm -r data")
+	term.Answer("stop, wrong\r")
+	harness.Contains(t, term.AwaitPrompt(), "heard")
+	harness.Contains(t, w.LastRequest().Last().Content, "stop, wrong")
+	if harness.Lacks(t, term.Recent(), "[auto]"); !w.Exists("data/a") {
+		t.Error("the command ran")
+	}
+}
+
+func TestREPLEditedCommandPassesTheGateAgain(t *testing.T) {
+	t.Parallel()
+	w := harness.NewWorld(t, harness.Parrot)
+	w.Write("kept", "")
+	term := w.REPL("--deny", "bash(rm:*)")
+	for _, added := range []string{"-too", "; rm kept"} {
+		term.Enter("$ touch made")
+		term.Answer("e\r")
+		term.Await("\n$ touch made\n")
+		if term.Send(added + "\r"); added == "-too" {
+			term.Await("▸ $ touch made-too")
+			term.Answer("y\r")
+		}
+		term.AwaitPrompt()
+	}
+	harness.Contains(t, harness.Conversation(w.LastRequest()), "touch made-too", "bash(rm:*)")
+	if w.Exists("made") || !w.Exists("made-too") || !w.Exists("kept") {
+		t.Errorf("the terminal shows\n%s", term.Text())
+	}
+}
+
+func TestREPLCommandOnTheTerminalKeepsWhatIsTyped(t *testing.T) {
+	t.Parallel()
+	w := harness.NewWorld(t, harness.Parrot)
+	term := w.REPL()
+	term.Enter(`$ stty -echo; printf 'pass%s: ' word > /dev/tty; read -r p < /dev/tty; stty echo; read -r name; echo "got ${#p} and ${#name}"; exit 5`)
+	term.Answer("t\r")
+	term.Await("password: ")
+	term.Send("hunter2\rana-maria\r")
+	harness.Contains(t, term.AwaitPrompt(), "got 7 and 9\n", "[exit status 5")
+	harness.Contains(t, w.LastRequest().Last().Content, "got 7 and 9", "exit status 5")
+	harness.Lacks(t, string(w.LastRequest().Body)+w.Read(w.SessionFile()), "hunter2", "ana-maria")
+}

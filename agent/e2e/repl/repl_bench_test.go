@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -46,13 +45,7 @@ func BenchmarkREPLIdleAndTyping(b *testing.B) {
 	time.Sleep(5 * time.Second)
 	harness.ReportLimit(b, "the REPL's output in 5 idle seconds", "bytes", float64(len(term.Raw())-before), 0)
 
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", term.Cmd.Process.Pid))
-	_, resident, _ := strings.Cut(string(status), "VmRSS:")
-	var kb float64
-	if fmt.Sscan(resident, &kb); kb == 0 {
-		b.Fatalf("cannot read the memory in use: %v", err)
-	}
-	harness.ReportLimit(b, "the idle REPL's memory after a turn", "MB", kb/1024, 20)
+	harness.ReportLimit(b, "the idle REPL's memory after a turn", "MB", memoryMB(b, term, "VmRSS"), 20)
 
 	most := 0
 	for typed := 1; typed <= 300; typed++ { // the prompt grows to four rows

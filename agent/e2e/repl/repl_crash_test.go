@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -30,7 +31,11 @@ func (c trapContext) Value(key any) any {
 
 func init() {
 	trap := map[string]func(){
-		"panic in a turn": func() { panic("the trap") },
+		"panic in a turn": func() {
+			if strings.Contains(string(debug.Stack()), ".Turn(") { // other goroutines make requests too
+				panic("the trap")
+			}
+		},
 		"panic elsewhere": func() { go panic("the trap") },
 	}[os.Getenv(harness.RoleVariable)]
 	if trap != nil {

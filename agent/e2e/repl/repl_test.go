@@ -32,7 +32,7 @@ func TestREPLTurnThenContinue(t *testing.T) {
 	harness.Lacks(t, term.Text(), "your turn")
 
 	term = w.REPL("--continue", "--auto-approve")
-	harness.Contains(t, term.Text(), ": 1 turn.\nNext: ship it")
+	harness.Contains(t, term.Text(), ": 1 turn.\n\n> fix it\n\nDone: it is new\nNext: ship it\n")
 	harness.Contains(t, term.Run(harness.KeyUp), "> fix it\n", "  hidden\n", "Done: ")
 	harness.Lacks(t, term.Raw(), "\x1b[8m")
 	harness.Contains(t, string(w.LastRequest().Body), "ship it")

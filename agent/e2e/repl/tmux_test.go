@@ -168,7 +168,7 @@ func TestInteropTmuxWideCharactersInFiveColumns(t *testing.T) {
 	p.Write("!")
 	p.AwaitIdle("世!", "project")
 	p.AwaitColumn(2 + 2*21 + 1)
-	if tmuxOnce(t, p, "●", "> 世", "--sandbox has"); strings.Count(p.Text(), "世") != 59 {
+	if tmuxOnce(t, p, "●", "> 世", "/diff shows"); strings.Count(p.Text(), "世") != 59 {
 		t.Errorf("a part of the draft is there twice:\n%s", p.Text())
 	}
 

@@ -1,0 +1,96 @@
+package text
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func catalogue(t testing.TB) (language Language) {
+	if err := json.Unmarshal([]byte(portuguese), &language); err != nil {
+		t.Fatal(err)
+	}
+	return language
+}
+
+func TestEveryPhraseIsTranslated(t *testing.T) {
+	s, phrases, used := readSource(t), catalogue(t).Phrases, map[Phrase]bool{}
+	verb, word, twoWords := verbPattern(), regexp.MustCompile(`[A-Za-z]{2}`), regexp.MustCompile(`[A-Za-z]{2} [a-z]{2}`)
+	for _, dir := range []string{"agent/repl", "agent/cli"} {
+		for _, found := range s.literalsOf(dir) {
+			used[Phrase(found.text)] = used[Phrase(found.text)] || found.isPhrase
+			switch verbs := len(verb.FindAllString(found.text, -1)); {
+			case !found.isPhrase && found.inFunction && dir == "agent/repl" && twoWords.MatchString(found.text):
+				t.Errorf("%s: %q is no Phrase; text for the model goes into a named constant", found.where, found.text)
+			case found.values >= 0 && found.values != verbs:
+				t.Errorf("%s: %q is given %d values", found.where, found.text, found.values)
+			case found.isPhrase && word.MatchString(found.text) && phrases[Phrase(found.text)] == "":
+				t.Errorf("%s: pt.json lacks the phrase %q", found.where, found.text)
+			}
+		}
+	}
+	for phrase := range phrases {
+		if !used[phrase] {
+			t.Errorf("nothing says the phrase %q any more; remove it from pt.json", phrase)
+		}
+	}
+}
+
+func TestTranslationsKeepTheirVerbs(t *testing.T) {
+	marks, language := regexp.MustCompile(verbPattern().String()+`|%%|%|\|`), catalogue(t)
+	compare := func(english, translated string) {
+		if !slices.Equal(marks.FindAllString(english, -1), marks.FindAllString(translated, -1)) ||
+			strings.HasSuffix(english, " ") != strings.HasSuffix(translated, " ") {
+			t.Errorf("%q does not take the same values as %q", translated, english)
+		}
+	}
+	for english, translated := range language.Phrases {
+		compare(string(english), translated)
+	}
+	for english, translated := range language.Messages {
+		compare(english, translated)
+	}
+}
+
+func TestChoose(t *testing.T) {
+	for settings, want := range map[[4]string]string{
+		{"", "", "", ""}: "2 lines", {"", "", "", "pt_BR.UTF-8"}: "2 linhas", {"", "", "pt_PT", "en_US"}: "2 linhas",
+		{"", "C", "pt_BR", "pt_BR"}: "2 lines", {"", "pt_BR", "C", "C"}: "2 linhas", {"pt", "C", "", ""}: "2 linhas",
+		{"PT-br", "", "", ""}: "2 linhas", {"en", "pt_BR", "", ""}: "2 lines",
+	} {
+		environment := map[string]string{"LC_ALL": settings[1], "LC_MESSAGES": settings[2], "LANG": settings[3]}
+		if got := Choose(settings[0], func(name string) string { return environment[name] }).Count(2, "%d line|%d lines"); got != want {
+			t.Errorf("%q gave %q", settings, got)
+		}
+	}
+}
+
+func TestMessagesAreRefilled(t *testing.T) {
+	language := Language{Messages: map[string]string{
+		"cannot read %s: %w": "não deu para ler %s: %w", "cannot read %s: %w; try %d more times": "não deu para ler %s: %w; tente mais %d vezes",
+		"it is gone": "sumiu", "%s is busy": "%s está ocupado",
+	}}
+	for english, want := range map[string]string{
+		"cannot read 100%d.txt: it is gone":           "não deu para ler 100%d.txt: sumiu",
+		"cannot read a: b is busy":                    "não deu para ler a: b está ocupado",
+		"cannot read a: it is gone; try 3 more times": "não deu para ler a: sumiu; tente mais 3 vezes",
+		"HTTP 404: it is gone":                        "HTTP 404: sumiu",
+		"it is gone for good":                         "it is gone for good",
+	} {
+		if got := language.Message(english); got != want {
+			t.Errorf("%q became %q, want %q", english, got, want)
+		}
+	}
+}
+
+func FuzzMessage(f *testing.F) {
+	f.Add("cannot read a: b; c, d. e\nf")
+	same := Language{Messages: map[string]string{"cannot read %s: %w": "cannot read %s: %w", "%s, %d%s.": "%s, %d%s."}}
+	f.Fuzz(func(t *testing.T, message string) {
+		if got := same.Message(message); got != message {
+			t.Errorf("%q became %q", message, got)
+		}
+	})
+}
