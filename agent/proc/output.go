@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"strings"
@@ -127,15 +126,6 @@ func keepEnd(buffer, data []byte, size int) []byte {
 		buffer = append(buffer[:0], buffer[len(buffer)+len(data)-size:]...)
 	}
 	return append(buffer, data...)
-}
-
-// lastLines returns the last n lines of raw as plain text.
-func lastLines(raw []byte, n int) []string {
-	if len(raw) == 0 {
-		return nil
-	}
-	lines := strings.Split(plain(string(bytes.TrimSuffix(raw, []byte("\n")))), "\n")
-	return lines[max(len(lines)-n, 0):]
 }
 
 // plain removes terminal codes, and keeps only the last state of a line that was redrawn.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -125,9 +126,12 @@ func (p *Process) Progress() Progress {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	progress.Last, progress.Lines = lastLines(p.recent, 5), p.newlines
-	if len(p.recent) > 0 && p.recent[len(p.recent)-1] != '\n' {
-		progress.Lines++
+	if len(p.recent) > 0 {
+		recent, ended := strings.CutSuffix(string(p.recent), "\n")
+		lines := strings.Split(plain(recent), "\n")
+		if progress.Last, progress.Lines = lines[max(len(lines)-5, 0):], p.newlines; !ended {
+			progress.Lines++
+		}
 	}
 	return progress
 }

@@ -33,9 +33,7 @@ func (s *Scratch) Dir() string {
 
 // Remove deletes the folder.
 func (s *Scratch) Remove() {
-	if dir := s.Dir(); dir != "" {
-		os.RemoveAll(dir)
-	}
+	os.RemoveAll(s.Dir()) // does nothing with ""
 }
 
 // TempDir makes a folder with a random name that only this user can enter, and returns its real path.

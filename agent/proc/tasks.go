@@ -59,10 +59,8 @@ func (t *Tasks) All() []Task {
 
 // Find returns the task with this id.
 func (t *Tasks) Find(id string) (*Process, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	var known []string
-	for _, task := range t.all {
+	for _, task := range t.All() {
 		if task.ID == id {
 			return task.Process, nil
 		}
@@ -72,11 +70,8 @@ func (t *Tasks) Find(id string) (*Process, error) {
 }
 
 // Running describes each running task, as "t1: make".
-func (t *Tasks) Running() []string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	var running []string
-	for _, task := range t.all {
+func (t *Tasks) Running() (running []string) {
+	for _, task := range t.All() {
 		if task.Running() {
 			running = append(running, task.ID+": "+task.Script)
 		}

@@ -3,6 +3,7 @@ package proc
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"regexp"
@@ -13,35 +14,34 @@ import (
 // waitStep is the unit in which Wait counts time.
 const waitStep = 250 * time.Millisecond
 
+var errMatched = errors.New("the output has matched")
+
 // Wait returns when the script or ctx has ended, when limit has passed, or when the output that
 // Output has not yet returned matches until, which may be nil. It reports whether there was a
 // match. Time that crucible spends suspended does not count, since the script may have ended
 // meanwhile, or be held up by its full pipe.
 func (p *Process) Wait(ctx context.Context, limit time.Duration, until *regexp.Regexp) (matched bool) {
-	w := &watcher{pattern: until, found: make(chan struct{})}
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
 	if until != nil {
-		defer p.watch(w)()
+		p.watch(&watcher{ctx: ctx, pattern: until, found: end})
 	}
-	for limit > 0 {
+	for limit > 0 && p.Running() && ctx.Err() == nil {
 		step, began := min(limit, waitStep), time.Now()
 		select {
-		case <-w.found:
-			return true
 		case <-p.done:
-			return w.matched()
 		case <-ctx.Done():
-			return false
 		case <-time.After(step):
 		}
 		if limit -= step; time.Since(began) > step+2*waitStep {
 			limit = max(limit, time.Second)
 		}
 	}
-	return w.matched()
+	return context.Cause(ctx) == errMatched
 }
 
-// watch gives w the unread output, and then all that follows until stop is called.
-func (p *Process) watch(w *watcher) (stop func()) {
+// watch gives w the unread output, and then all that follows.
+func (p *Process) watch(w *watcher) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if o := p.unread; o.long == nil {
@@ -55,43 +55,30 @@ func (p *Process) watch(w *watcher) (stop func()) {
 			w.Write(p.recent)
 		}
 	}
-	p.watchers = append(p.watchers, w)
-	return func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.watchers = slices.DeleteFunc(p.watchers, func(other *watcher) bool { return other == w })
-	}
+	p.watchers = append(slices.DeleteFunc(p.watchers, func(old *watcher) bool { return old.ctx.Err() != nil }), w)
 }
 
 // A watcher looks for a pattern in each line of a stream, the unfinished last one included.
 type watcher struct {
+	ctx     context.Context // its end ends the watch
+	found   context.CancelCauseFunc
 	pattern *regexp.Regexp
 	line    []byte
-	found   chan struct{}
 }
 
 func (w *watcher) Write(data []byte) (int, error) {
 	for piece := range bytes.Lines(data) {
-		if w.matched() {
+		if w.ctx.Err() != nil {
 			break
 		}
 		piece, ended := bytes.CutSuffix(piece, []byte("\n"))
 		w.line = append(w.line, piece...)
 		if w.pattern.MatchString(plain(string(w.line))) {
-			close(w.found)
+			w.found(errMatched)
 		}
 		if w.line = keepEnd(w.line, nil, recentSize); ended {
 			w.line = w.line[:0]
 		}
 	}
 	return len(data), nil
-}
-
-func (w *watcher) matched() bool {
-	select {
-	case <-w.found:
-		return true
-	default:
-		return false
-	}
 }

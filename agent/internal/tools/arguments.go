@@ -113,6 +113,15 @@ func (f *flag) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func missing(argument string) error {
-	return fmt.Errorf("bad arguments: %q is required", argument)
+// checkRequired fails if an argument that the schema requires is absent, or is a blank string. A
+// field whose text may be empty is a pointer.
+func checkRequired(schema string, args any) error {
+	var parsed struct{ Required []string }
+	json.Unmarshal([]byte(schema), &parsed)
+	for field, value := range reflect.ValueOf(args).Fields() {
+		if name := field.Tag.Get("json"); slices.Contains(parsed.Required, name) && (value.IsZero() || strings.TrimSpace(value.String()) == "") {
+			return fmt.Errorf("%q is required", name)
+		}
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 	"time"
 
@@ -31,9 +32,6 @@ func Bash() Tool {
 			`"timeout_sec":{"type":"integer","description":"default 300, at most 3600"},"background":{"type":"boolean"},`+
 			`"outside":{"type":"boolean","description":"ask to run unconfined; give a reason"},"reason":{"type":"string"}},"required":["command"]}`,
 		func(a args) (call.Call, error) {
-			if strings.TrimSpace(a.Command) == "" {
-				return call.Call{}, missing("command")
-			}
 			if strings.ContainsRune(a.Command, 0) {
 				return call.Call{}, errors.New("bad arguments: a command cannot hold a NUL character")
 			}
@@ -89,4 +87,35 @@ func timeout(seconds number) time.Duration {
 		return defaultTimeout
 	}
 	return time.Duration(min(float64(seconds), maxTimeout.Seconds()) * float64(time.Second))
+}
+
+// AwaitTask is the name of the one tool that it makes sense to call again and again.
+const AwaitTask = "await_task"
+
+// Await returns await_task.
+func Await() Tool {
+	type args struct {
+		TaskID     string  `json:"task_id" also:"id task"`
+		TimeoutSec *number `json:"timeout_sec" also:"timeout timeout_seconds timeout_secs"`
+		Until      string  `json:"until" also:"pattern"`
+		Kill       flag    `json:"kill"`
+	}
+	return define(AwaitTask, call.Task,
+		"Wait for a background task and return its new output. After timeout_sec (default 300; 0 only looks), "+
+			"or a line that matches the regular expression until, it goes on running. kill ends it.",
+		`{"type":"object","properties":{"task_id":{"type":"string"},"timeout_sec":{"type":"integer"},`+
+			`"until":{"type":"string"},"kill":{"type":"boolean"}},"required":["task_id"]}`,
+		func(a args) (call.Call, error) {
+			wait := call.Wait{Limit: defaultTimeout, Kill: bool(a.Kill), Until: regexp.QuoteMeta(a.Until)}
+			if _, err := regexp.Compile(a.Until); err == nil && a.Until != "" { // "ready (port 80)" may be meant either way
+				wait.Until += "|" + a.Until
+			}
+			if a.TimeoutSec != nil {
+				wait.Limit = timeout(max(*a.TimeoutSec, 0.01))
+			}
+			return call.Call{Target: a.TaskID, Run: func(ctx context.Context, grant call.Grant) (call.Result, error) {
+				report, err := grant.Await(ctx, wait)
+				return resultOf(report), err
+			}}, nil
+		})
 }

@@ -32,9 +32,6 @@ func (f *Files) readFile() Tool {
 		`{"type":"object","properties":{"path":{"type":"string"},"offset":{"type":"integer","description":"first line, from 1; -20 gives the last 20"},`+
 			`"limit":{"type":"integer","description":"number of lines"}},"required":["path"]}`,
 		func(a args) (call.Call, error) {
-			if a.Path == "" {
-				return call.Call{}, missing("path")
-			}
 			if a.Limit < 0 {
 				return call.Call{}, advise(errors.New("bad arguments: limit cannot be negative"), "; a negative offset reads the end")
 			}
@@ -84,7 +81,7 @@ func (f *Files) read(ctx context.Context, grant call.Grant, first, limit int) (c
 	first = max(first, 1)
 
 	var out listing
-	seen, more, clipped := in.show(&out, first, limit)
+	seen, more := in.show(&out, first, limit)
 	total := fmt.Sprintf("a file of %d bytes", file.Size())
 	if rewritable {
 		for in.next(false) {
@@ -101,17 +98,18 @@ func (f *Files) read(ctx context.Context, grant call.Grant, first, limit int) (c
 	case more:
 		out.note(fmt.Sprintf("cut: lines %d-%d of %s", first, last, total), fmt.Sprintf(". Use offset=%d for more", last+1))
 	}
+	result := out.result()
+	result.Partial = more || len(seen) < in.number
 	if path, _ := grant.Target(); rewritable {
 		f.sawLines(path, hex.EncodeToString(sum.Sum(nil)), in.number, seen)
 	}
-	result := out.result()
-	result.Partial = more || clipped || first > 1
 	return result, nil
 }
 
 // show lists up to limit lines from first on. It returns those that it gave whole, and reports
-// whether more follow and whether one was too long.
-func (r *lineReader) show(out *listing, first, limit int) (seen []span, more, clipped bool) {
+// whether more follow.
+func (r *lineReader) show(out *listing, first, limit int) (seen map[int]bool, more bool) {
+	seen = map[int]bool{}
 	foreign := false
 	for !more && r.next(r.number+1 >= first) {
 		if r.number < first {
@@ -125,21 +123,17 @@ func (r *lineReader) show(out *listing, first, limit int) (seen []span, more, cl
 			break
 		}
 		foreign = foreign || !utf8.Valid(raw)
-		if n := len(seen) - 1; note != "" {
-			clipped = true
-		} else if n >= 0 && seen[n].last == r.number-1 {
-			seen[n].last++
-		} else {
-			seen = append(seen, span{r.number, r.number})
+		if note == "" {
+			seen[r.number] = true
 		}
 	}
-	if clipped {
+	if len(seen) < out.lines {
 		out.note("long lines are cut", ". grep shows the text around a match in one")
 	}
 	if foreign {
 		out.note("the file is not UTF-8, and its encoding is unknown: it is shown as Latin-1, which may be wrong", "")
 	}
-	return seen, more, clipped
+	return seen, more
 }
 
 func checkText(head []byte, size int64) error {
@@ -178,4 +172,33 @@ func (r *lineReader) next(keep bool) bool {
 	}
 	r.number++
 	return true
+}
+
+// Images says which files read_file gives to the model as images.
+type Images struct {
+	Type  func(start []byte) (mediaType string) // "" if it is no image
+	Limit int64                                 // bytes
+}
+
+// GiveImages makes read_file give images, which it otherwise refuses as binary files.
+func (f *Files) GiveImages(images Images) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.images = images
+}
+
+// readImage returns a result without Images if the file that starts with head is no image.
+func (f *Files) readImage(head []byte, file io.Reader, size int64) (call.Result, error) {
+	f.mu.Lock()
+	images := f.images
+	f.mu.Unlock()
+	if images.Type == nil || images.Type(head) == "" {
+		return call.Result{}, nil
+	}
+	kind := images.Type(head)
+	if size > images.Limit {
+		return call.Result{}, advise(fmt.Errorf("it is an image of %d bytes, above the limit of %g MiB", size, float64(images.Limit)/(1<<20)), "; scale it down or crop it")
+	}
+	data, err := io.ReadAll(io.LimitReader(file, images.Limit))
+	return call.Result{Text: fmt.Sprintf("[an image, %s, %s]", kind, countOf(len(data), "byte")), Images: [][]byte{data}}, err
 }

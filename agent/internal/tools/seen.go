@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"maps"
-	"slices"
 	"sync"
 
 	"crucible/agent/internal/call"
@@ -17,7 +16,7 @@ type Files struct {
 	mu      sync.Mutex // guards the fields below
 	images  Images
 	seen    map[string]Seen
-	parts   map[string][]span // what was read of a file that is not yet seen whole
+	parts   map[string]map[int]bool // the lines read of a file that is not yet seen whole
 	changed map[string]Seen
 }
 
@@ -27,12 +26,9 @@ type Seen struct {
 	Whole bool // it has seen all of it
 }
 
-// A span is the lines from first to last.
-type span struct{ first, last int }
-
 // NewFiles returns the state of a model that has seen nothing.
 func NewFiles() *Files {
-	return &Files{seen: map[string]Seen{}, parts: map[string][]span{}, changed: map[string]Seen{}}
+	return &Files{seen: map[string]Seen{}, parts: map[string]map[int]bool{}, changed: map[string]Seen{}}
 }
 
 // Tools returns read_file, ls, glob, grep, write_file and edit_file.
@@ -44,7 +40,7 @@ func (f *Files) Tools() []Tool {
 func (f *Files) Restore(seen map[string]Seen) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	maps.DeleteFunc(f.parts, func(path string, _ []span) bool { return f.seen[path] != seen[path] })
+	maps.DeleteFunc(f.parts, func(path string, _ map[int]bool) bool { return f.seen[path] != seen[path] })
 	f.seen = seen
 }
 
@@ -64,23 +60,16 @@ func (f *Files) recall(path string) Seen {
 }
 
 // sawLines notes a read of a file with so many lines. Several reads can add up to the whole.
-func (f *Files) sawLines(path, hash string, lines int, read []span) {
+func (f *Files) sawLines(path, hash string, lines int, read map[int]bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	before := f.seen[path]
 	if before.Hash == hash {
-		read = append(read, f.parts[path]...)
+		maps.Copy(read, f.parts[path])
 	}
-	slices.SortFunc(read, func(a, b span) int { return a.first - b.first })
-	reached := 0
-	for _, part := range read {
-		if part.first <= reached+1 {
-			reached = max(reached, part.last)
-		}
-	}
-	now := Seen{hash, reached >= lines || before == Seen{hash, true}}
+	now := Seen{hash, len(read) == lines || before == Seen{hash, true}}
 	if f.set(path, now); !now.Whole {
-		f.parts[path] = slices.Compact(read)
+		f.parts[path] = read
 	}
 }
 

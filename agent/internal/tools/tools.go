@@ -41,7 +41,7 @@ func define[A any](name string, op call.Op, description, schema string, build fu
 		Decode: func(raw json.RawMessage) (call.Call, error) {
 			var args A
 			ignored, err := decode(raw, &args, op != call.Read)
-			if err != nil {
+			if err = cmp.Or(err, checkRequired(schema, args)); err != nil {
 				return call.Call{}, advise(fmt.Errorf("bad arguments: %w", err), ". "+name+" takes "+schema)
 			}
 			c, err := build(args)
@@ -60,6 +60,3 @@ func define[A any](name string, op call.Op, description, schema string, build fu
 		},
 	}
 }
-
-// passOn is the Run of a call whose result the guard produces whole.
-func passOn(ctx context.Context, grant call.Grant) (call.Result, error) { return grant.Text(ctx) }

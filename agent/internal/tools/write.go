@@ -110,9 +110,6 @@ func (f *Files) editFile() Tool {
 }
 
 func checkArgument(name string, text *string) error {
-	if text == nil {
-		return missing(name)
-	}
 	if len(*text) > maxArgument {
 		return advise(fmt.Errorf("%s has %d bytes, above the limit of 48 KB (%d bytes); nothing was written", name, len(*text), maxArgument),
 			". Split it: write the first part, then add the others with write_file and append=true, or make several smaller edits")
@@ -122,9 +119,6 @@ func checkArgument(name string, text *string) error {
 
 // writing builds the call of a write. The guard commits the text that was composed last.
 func (f *Files) writing(op call.Op, name string, compose composer) (call.Call, error) {
-	if name == "" {
-		return call.Call{}, missing("path")
-	}
 	if strings.HasSuffix(name, "/") {
 		return call.Call{}, advise(fmt.Errorf("%s names a folder", name), "; give the path of a file")
 	}

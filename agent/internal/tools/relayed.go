@@ -1,0 +1,128 @@
+package tools
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"crucible/agent/internal/call"
+)
+
+// relay is the Run of the tools in this file, whose results the guard produces whole.
+func relay(ctx context.Context, grant call.Grant) (call.Result, error) { return grant.Text(ctx) }
+
+// maxSubtasks keeps each task's share of the result worth reading.
+const maxSubtasks = 32
+
+// Spawn returns the tool that hands tasks to sub-agents.
+func Spawn() Tool {
+	type args struct {
+		Tasks []json.RawMessage `json:"tasks" also:"subtasks"`
+	}
+	return define("spawn_subagents", call.Spawn,
+		"Run independent tasks in parallel sub-agents and get their reports. Each sees only its own prompt. "+
+			"Types explore and plan only read; general (default) has your tools but cannot ask for approval.",
+		`{"type":"object","properties":{"tasks":{"type":"array","items":{"type":"object","properties":{"prompt":{"type":"string"},`+
+			`"type":{"type":"string","enum":["explore","plan","general"]}},"required":["prompt"]}}},"required":["tasks"]}`,
+		func(a args) (call.Call, error) {
+			if len(a.Tasks) == 0 || len(a.Tasks) > maxSubtasks {
+				return call.Call{}, fmt.Errorf("bad arguments: \"tasks\" must list 1 to %d tasks", maxSubtasks)
+			}
+			c := call.Call{Run: relay}
+			for i, raw := range a.Tasks {
+				task, err := decodeSubtask(raw)
+				if err != nil {
+					return call.Call{}, fmt.Errorf("bad arguments: task %d: %w", i+1, err)
+				}
+				c.Tasks = append(c.Tasks, task)
+			}
+			return c, nil
+		})
+}
+
+func decodeSubtask(raw json.RawMessage) (call.Subtask, error) {
+	var task call.Subtask
+	if json.Unmarshal(raw, &task.Prompt) != nil {
+		if _, err := decode(raw, &task, true); err != nil {
+			return task, err
+		}
+	}
+	task.Type = cmp.Or(task.Type, "general")
+	switch {
+	case strings.TrimSpace(task.Prompt) == "":
+		return task, fmt.Errorf("%q is required", "prompt")
+	case task.Type != "general" && task.Type != "explore" && task.Type != "plan":
+		return task, fmt.Errorf("the type %q is none of explore, plan and general", task.Type)
+	}
+	return task, nil
+}
+
+// AskUser returns the tool that puts a question to the user.
+func AskUser() Tool {
+	type args struct {
+		Question string `json:"question" also:"prompt message"`
+	}
+	return define("ask_user", call.AskUser, "Ask the user a question that you cannot settle yourself, and wait for the answer.",
+		`{"type":"object","properties":{"question":{"type":"string"}},"required":["question"]}`,
+		func(a args) (call.Call, error) {
+			return call.Call{Target: a.Question, Run: relay}, nil
+		})
+}
+
+// LoadSkill returns the tool that reads a skill with one of these names.
+func LoadSkill(names []string) Tool {
+	type args struct {
+		Name string `json:"name" also:"skill skill_name"`
+	}
+	return define("load_skill", call.Skill, "Load the instructions of a skill listed in the system message.",
+		`{"type":"object","properties":{"name":{"type":"string"}},"required":["name"]}`,
+		func(a args) (call.Call, error) {
+			if !slices.Contains(names, a.Name) {
+				return call.Call{}, fmt.Errorf("there is no skill %q; there are: %s", a.Name, strings.Join(names, ", "))
+			}
+			return call.Call{Target: a.Name, Run: relay}, nil
+		})
+}
+
+// Remote returns a tool of an MCP server.
+func Remote(name, description string, schema json.RawMessage, readOnly bool) Tool {
+	return Tool{
+		Name: name, Description: description, Schema: schema, Op: call.MCP, ReadOnly: readOnly,
+		Decode: func(args json.RawMessage) (call.Call, error) {
+			if !bytes.HasPrefix(bytes.TrimSpace(args), []byte("{")) {
+				return call.Call{}, errors.New("bad arguments: they must be a JSON object")
+			}
+			return call.Call{Tool: name, Op: call.MCP, Args: args, Run: relay}, nil
+		},
+	}
+}
+
+// ListResources returns list_mcp_resources.
+func ListResources() Tool {
+	type args struct {
+		Server string `json:"server"`
+	}
+	return define("list_mcp_resources", call.Resources, "List the resources of one MCP server, or of all.",
+		`{"type":"object","properties":{"server":{"type":"string"}}}`,
+		func(a args) (call.Call, error) { return call.Call{Target: a.Server, Run: relay}, nil })
+}
+
+// ReadResource returns read_mcp_resource.
+func ReadResource() Tool {
+	type args struct {
+		Server string `json:"server"`
+		URI    string `json:"uri"`
+	}
+	tool := define("read_mcp_resource", call.Resource, "Read a resource of an MCP server.",
+		`{"type":"object","properties":{"server":{"type":"string"},"uri":{"type":"string"}},"required":["server","uri"]}`,
+		func(a args) (call.Call, error) {
+			return call.Call{Target: a.Server, Args: []byte(a.URI), Run: relay}, nil
+		})
+	tool.ReadOnly = true
+	return tool
+}
