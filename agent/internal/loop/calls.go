@@ -102,6 +102,11 @@ func (w *worker) dispatch(ctx context.Context, c llm.Call, action guard.Action, 
 	}
 	w.account(e, outcome)
 	result := w.repeats.check(c, request, w.loop.effects.Load(), outcome.Result)
+	if outcome.Report.Script != "" {
+		if note := w.reviewTampering(ctx); note != "" {
+			result.Text += "\n[" + w.loop.Config.Mask(note) + "]"
+		}
+	}
 
 	e.Kind, e.Text, e.Shown, e.Failed, e.Refused = event.ToolEnded, result.Text, result.Shown, result.Failed, outcome.Refusal != ""
 	e.Change, e.Duration = outcome.Change, outcome.Duration
@@ -111,9 +116,6 @@ func (w *worker) dispatch(ctx context.Context, c llm.Call, action guard.Action, 
 	}
 	w.show(e)
 
-	if outcome.Report.Script != "" {
-		w.reviewTampering(ctx)
-	}
 	if outcome.Install != "" {
 		w.offerInstall(ctx, outcome.Install)
 	}
@@ -132,21 +134,22 @@ func (w *worker) account(e event.Event, outcome guard.Outcome) {
 			w.loop.effects.Add(1)
 		}
 	}
-	refusal, reason, hint := Refusal{e.Tool, target}, outcome.Refusal, outcome.Hint
+	refusal, reason := Refusal{e.Tool, target}, outcome.Refusal
 	if report := outcome.Report; report.Blocked != "" {
-		refusal, reason, hint = Refusal{"bash", report.Script}, report.Blocked, report.Hint
+		refusal, reason = Refusal{"bash", report.Script}, report.Blocked
 	}
 	if reason == "" {
 		return
 	}
-	w.turn.noteRefusal(refusal, hint)
+	w.turn.noteRefusal(refusal)
 	if !w.caller.Front.CanAsk() {
 		w.loop.Out.Show(event.Event{Kind: event.Refused, Text: fmt.Sprintf("refused %s %s: %s", refusal.Name, store.Abridge(refusal.Target, 200), reason)})
 	}
 }
 
-// reviewTampering deals with what confined commands did to git's hooks and config, or to .crucible/.
-func (w *worker) reviewTampering(ctx context.Context) {
+// reviewTampering deals with what confined commands did to git's hooks and config, or to .crucible/,
+// and returns what the model should be told of that.
+func (w *worker) reviewTampering(ctx context.Context) string {
 	front := w.caller.Front
 	if ask := front.Undo; ask != nil {
 		front.Undo = func(ctx context.Context, description, diff string) bool {
@@ -154,7 +157,7 @@ func (w *worker) reviewTampering(ctx context.Context) {
 			return ask(ctx, description, w.loop.Config.Mask(diff))
 		}
 	}
-	w.tell(w.loop.Children.Review(ctx, front))
+	return w.loop.Children.Review(ctx, front)
 }
 
 // offerInstall asks whether to finish, on the user's terminal, a write that the system refused.

@@ -45,6 +45,6 @@ func (w *worker) runCheck(ctx context.Context, check string) call.Result {
 		w.turn.stop(outcome.Stop)
 	}
 	w.loop.effects.Add(1)
-	w.reviewTampering(ctx)
+	w.tell(w.reviewTampering(ctx))
 	return outcome.Result
 }

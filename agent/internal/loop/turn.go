@@ -40,7 +40,6 @@ type Outcome struct {
 	Denied           []Refusal
 	Done             string   // what was changed and run, if the model used tools and gave no closing labels
 	Unsent           []string // interjected lines that came too late
-	Hints            []string // the flags that would have allowed what was denied
 	Flaw             string   // why Text is no proper answer, if the model refused or only repeated itself
 }
 
@@ -57,16 +56,13 @@ type turn struct {
 	mu       sync.Mutex // guards the fields below
 	typed    []string
 	denied   []Refusal
-	hints    []string
 	activity activity
 }
 
-func (t *turn) noteRefusal(refusal Refusal, hint string) {
+func (t *turn) noteRefusal(refusal Refusal) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.denied = append(t.denied, refusal); hint != "" {
-		t.hints = appendNew(t.hints, hint)
-	}
+	t.denied = append(t.denied, refusal)
 }
 
 func appendNew(list []string, item string) []string {
@@ -87,7 +83,7 @@ func (l *Loop) Turn(ctx context.Context, prompt Prompt) (Outcome, error) {
 	outcome.Text = l.Config.Mask(outcome.Text)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	outcome.Denied, outcome.Hints, outcome.Unsent = t.denied, t.hints, t.typed
+	outcome.Denied, outcome.Unsent = t.denied, t.typed
 	if l.Config.Options.Labels && !history.HasLabels(outcome.Text) {
 		outcome.Done = t.activity.String()
 	}
@@ -131,7 +127,7 @@ func (l *Loop) runTurn(ctx context.Context, t *turn, prompt Prompt) (outcome Out
 // endTurn runs however a turn ends. What the model has not yet been told waits for the next one.
 func (w *worker) endTurn(ctx context.Context, outcome Outcome, failure error) error {
 	w.notes = nil
-	w.reviewTampering(ctx)
+	w.tell(w.reviewTampering(ctx))
 	for _, note := range w.notes {
 		w.session.Tell(note)
 	}
