@@ -69,7 +69,7 @@ type Report struct {
 	Status         string
 	OK             bool
 	Note           string // for the model, on the confinement or on a pipeline
-	Blocked, Hint  string // what confinement refused a command that then failed, and the flags that would allow it
+	Blocked        string // what confinement refused a command that then failed
 }
 
 // GoesOn reports whether the command is still running.

@@ -29,8 +29,8 @@ func (j *job) authorize(ctx context.Context) error {
 		verdict = perm.Verdict{By: "nobody to ask", Reason: verdict.Reason + ": it needs approval, and there is nobody to ask"}
 	}
 	if verdict.Decision == perm.Deny {
-		if j.outcome.Hint = gate.Hint(j.request); j.outcome.Hint != "" {
-			verdict.Reason += "; " + j.outcome.Hint + " would permit it"
+		if hint := gate.Hint(j.request); hint != "" {
+			verdict.Reason += "; " + hint + " would permit it"
 		}
 		return j.conclude(verdict, gate.Instead(j.request))
 	}

@@ -111,7 +111,6 @@ type Outcome struct {
 	Install  string        // the command with which the user can finish a write that the system refused
 
 	Refusal string // why the call was not allowed
-	Hint    string // the flags that would have allowed it
 	Stop    error  // why the turn must end
 }
 

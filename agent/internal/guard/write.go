@@ -42,9 +42,9 @@ func (d *draft) change() *event.Change {
 	return change
 }
 
-// readable copies text only if it is not UTF-8.
+// readable converts text that is not UTF-8, unless a copy would take much memory.
 func readable(text string) string {
-	if utf8.ValidString(text) {
+	if len(text) > 1<<20 || utf8.ValidString(text) {
 		return text
 	}
 	return string(charset.Lenient([]byte(text)))
