@@ -84,6 +84,7 @@ func TestWordsThatChangedAreMarked(t *testing.T) {
 func FuzzParts(f *testing.F) {
 	f.Add("a b c d", "a x c é")
 	f.Add("aa a", "a")
+	f.Add("", "")
 	f.Fuzz(func(t *testing.T, text, other string) {
 		if parts := (Row{Line{Text: text}, other}).Parts(); parts != nil && (len(parts)%2 == 0 || strings.Join(parts, "") != text) {
 			t.Errorf("%q against %q is cut as %q", text, other, parts)

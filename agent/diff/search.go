@@ -96,7 +96,7 @@ func advance(a, b []string) (ops []byte, x, y int) {
 	// reach[d][r] is the furthest x after d changes, r of them removals; -1 if there is none.
 	var reach [][]int
 	bestD, bestR := 0, 0
-	for d := 0; d <= maxEdits && (x < len(a) || y < len(b)); d++ {
+	for d := 0; d == 0 || d <= maxEdits && (x < len(a) || y < len(b)); d++ {
 		row := make([]int, d+1)
 		for r := range row {
 			i, _ := step(reach, d, r)

@@ -219,3 +219,13 @@ func TestTableFoldsInANarrowWindow(t *testing.T) {
 		}
 	}
 }
+
+func FuzzDiffRows(f *testing.F) {
+	f.Add("a\n\nb c\n", "a\n\nb \x1b[2Jd\r\n")
+	f.Fuzz(func(t *testing.T, old, new string) {
+		rows := slices.Collect(diffRows(old, new))
+		if (rows == nil) != (old == new) || strings.ContainsAny(strings.Join(rows, ""), "\r\n\a") {
+			t.Errorf("%q to %q is shown as %q", old, new, rows)
+		}
+	})
+}
