@@ -80,10 +80,7 @@ func New(options Options, front Front) (_ *Agent, err error) {
 // Start opens a session, a new one if id is empty. MCP servers, hooks and the fetch of the
 // catalogue start in the background. Call it once, after Trust.
 func (a *Agent) Start(id string) error {
-	if err := a.policy.StartMode(a.loop.Front.CanAsk()); err != nil {
-		return err
-	}
-	if err := a.children.StartSandbox(); err != nil {
+	if err := a.policy.Start(a.loop.Front.CanAsk()); err != nil {
 		return err
 	}
 	if !a.config.Options.Inspect {

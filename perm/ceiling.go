@@ -80,7 +80,7 @@ func (g Gate) aboveCeiling(request Request) (Verdict, bool) {
 	case c.Sandbox == "" || Within(c.TempDir, path):
 	case c.Sandbox != "workspace":
 		return refusal("--sandbox", "the sandbox is read-only")
-	case !Within(g.Roots.Project, path) && !slices.ContainsFunc(g.Roots.Added, func(dir string) bool { return Within(dir, path) }):
+	case !slices.ContainsFunc(g.Roots.Folders(), func(dir string) bool { return Within(dir, path) }):
 		return refusal("--sandbox", "the sandbox writes only in the project and added directories, and "+path+" is in neither")
 	}
 	return Verdict{}, false

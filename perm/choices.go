@@ -3,10 +3,13 @@ package perm
 import (
 	"errors"
 	"io/fs"
+	"net"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"crucible/perm/shell"
 )
 
 // Choices are what the answers to a question would save. One that is empty is not offered.
@@ -34,11 +37,69 @@ func (g Gate) Choices(request Request) Choices {
 	if !g.permits(request, c.Base, "") {
 		c.Base = nil
 	}
-	c.Look = request.Kind == Bash && g.Mode == "" && g.permitsUnder(Look, request)
+	c.Look = g.Mode == "" && g.lookPermits(request)
 	if g.Deny = withRules(g.Deny, c.Never); g.Decide(request).Decision != Deny {
 		c.Never = nil
 	}
 	return c
+}
+
+// Hint returns the narrowest flags that would permit a request, quoted for a shell. It is empty if
+// the request is allowed, or if no flag would help.
+func (g Gate) Hint(request Request) string {
+	if g.Decide(request).Decision == Allow {
+		return ""
+	}
+	var flags []string
+	if request.Kind == Fetch && g.Ceiling.Offline {
+		g.Ceiling.Offline, flags = false, []string{"--sandbox-net"}
+		if g.Decide(request).Decision == Allow {
+			return flags[0]
+		}
+	}
+	c, lasting := g.propose(request)
+	for c.Dir != "" && !isDir(c.Dir) { // the flag takes a folder that exists
+		c.Dir = g.addable(filepath.Dir(c.Dir))
+	}
+	helps := g.permits(request, c.Always, c.Dir)
+	if !(helps && lasting) && g.lookPermits(request) && !slices.ContainsFunc(g.read(request.Target).opens, func(o opening) bool { return o.Kind == Write }) {
+		return "--look"
+	}
+	if !helps {
+		c.Always, c.Dir = []string{"bash(*)"}, ""
+	}
+	if !g.permits(request, c.Always, c.Dir) {
+		if g.ApproveAll = true; g.Decide(request).Decision == Allow {
+			return strings.Join(append(flags, "--auto-approve"), " ")
+		}
+		return ""
+	}
+	for _, rule := range c.Always {
+		flags = append(flags, "--allow", shell.Quote(rule))
+	}
+	if c.Dir != "" {
+		flags = append(flags, "--add-dir", shell.Quote(c.Dir))
+	}
+	return strings.Join(flags, " ")
+}
+
+// Instead tells a model what would be allowed in place of a request that needs approval. It may be empty.
+func (g Gate) Instead(request Request) string {
+	var allowed []string
+	for _, rule := range g.Allow {
+		if rule.kind == request.Kind && len(allowed) < maxRules {
+			allowed = append(allowed, rule.String())
+		}
+	}
+	switch {
+	case g.Decide(request).Decision != Ask:
+		return ""
+	case request.Kind == Bash && (g.ApproveAll || g.Confinement(Request{Kind: Bash}) != ""):
+		allowed = append(allowed, "any command that is named in plain words and does not ask to run outside")
+	case request.Kind == Write && g.Mode == Work:
+		allowed = append(allowed, "edits in the project, but not of .git or "+SettingsFile)
+	}
+	return "Allowed without approval: " + strings.Join(append(allowed, "the tools that read"), ", ") + "."
 }
 
 func (g Gate) permits(request Request, rules []string, dir string) bool {
@@ -49,9 +110,9 @@ func (g Gate) permits(request Request, rules []string, dir string) bool {
 	return utf8.ValidString(dir) && g.Decide(request).Decision == Allow
 }
 
-func (g Gate) permitsUnder(mode Mode, request Request) bool {
-	g.Mode = mode
-	return g.Decide(request).Decision == Allow
+func (g Gate) lookPermits(request Request) bool {
+	g.Mode = Look
+	return request.Kind == Bash && g.Decide(request).Decision == Allow
 }
 
 // withRules adds rules, unless one of them would not come back from a settings file as it is.
@@ -115,48 +176,20 @@ func (g Gate) addable(dir string) string {
 	return resolved
 }
 
-// maxRules is how many rules one key may save. A question could not show more.
-const maxRules = 12
+// escapePath returns the pattern that matches only path.
+func escapePath(path string) string {
+	var pattern strings.Builder
+	for i, c := range []byte(path) {
+		if strings.IndexByte(`\*?{`, c) >= 0 || i == 0 && c == ' ' || c == ')' && !strings.Contains(path[:i], "(") {
+			pattern.WriteByte('\\')
+		}
+		pattern.WriteByte(c)
+	}
+	return pattern.String()
+}
 
-func (g Gate) proposeForLine(n needs) (c Choices, lasting bool) {
-	add := func(list *[]string, rules ...string) {
-		for _, rule := range rules {
-			if len(*list) < maxRules && !slices.Contains(*list, rule) {
-				*list = append(*list, rule)
-			}
-		}
-	}
-	lasting, based := true, len(n.commands) > 0
-	for _, command := range n.commands {
-		program, rule := ruleForWords(command.Words[:1], false), ruleForWords(command.Words, true)
-		switch {
-		case !runsAnything(command):
-			rule = ruleForWords(leadingWords(command), false)
-			add(&c.Base, program)
-		case runsModule(command):
-			rule, based = ruleForWords(command.Words[:3], false), false
-		default:
-			lasting, based = lasting && saysAll(command), false
-		}
-		add(&c.Never, rule)
-		if runsAnything(command) && !runsModule(command) && isOneOff(command) {
-			rule, lasting = program, false
-		}
-		add(&c.Always, rule)
-	}
-	for _, write := range n.writes {
-		file := g.proposeForPath(write)
-		add(&c.Always, file.Always...)
-		add(&c.Base, file.Always...)
-		if c.Dir == "" {
-			c.Dir = file.Dir
-		}
-		if len(n.commands) == 0 {
-			add(&c.Never, file.Never...)
-		}
-	}
-	if !based {
-		c.Base = nil
-	}
-	return c, lasting
+// hostRule returns the argument of the rule that covers a URL.
+func hostRule(target string) string {
+	a, usualPort := addressOf(target)
+	return strings.TrimSuffix(net.JoinHostPort(a.host, a.port), ":"+usualPort)
 }

@@ -83,16 +83,6 @@ func (g Gate) Hider() func(path string) bool {
 	}
 }
 
-// ReadDenyStarts returns the files and folders under which read denies can cover something.
-func (g Gate) ReadDenyStarts() (starts []string) {
-	for _, rule := range g.Deny {
-		if rule.kind == Read {
-			starts = append(starts, rule.path.denyStarts(g.Roots)...)
-		}
-	}
-	return starts
-}
-
 func allow(by, reason string) Verdict { return Verdict{Decision: Allow, By: by, Reason: reason} }
 func allowedBy(rule string) Verdict   { return allow(rule, "allowed by "+rule) }
 func ask(reason string) Verdict       { return Verdict{Decision: Ask, By: "no rule", Reason: reason} }

@@ -93,7 +93,7 @@ func TestRootAsksBeforeWritingAReadOnlyFile(t *testing.T) {
 func TestRefusalsNameTheWayOn(t *testing.T) {
 	g := Gate{Roots: scratch(t), CanConfine: true, Allow: rules(t, "bash(make:*)")}
 	for line, want := range map[string]string{
-		"ls -l": "--allow 'bash(ls:*)'", "echo $(date)": "--look", "sed -n 1,5p a": "--look", "A=1 make > log": "--work",
+		"ls -l": "--allow 'bash(ls:*)'", "echo $(date)": "--look", "sed -n 1,5p a": "--look", "A=1 make > log": "--allow 'bash(*)'",
 	} {
 		request := call(t, g.Roots, "bash "+line)
 		if got := g.Hint(request); got != want || !g.Choices(request).Look || !strings.Contains(g.Instead(request), "bash(make:*)") {
@@ -104,7 +104,7 @@ func TestRefusalsNameTheWayOn(t *testing.T) {
 		t.Errorf("the reason is %q", got)
 	}
 	outside := Request{Kind: Bash, Target: "curl a.test", Outside: true}
-	if g.Mode = Work; g.Choices(outside).Look || g.Hint(outside) != "--allow 'bash(curl:*)'" || !strings.Contains(g.Instead(outside), "Without outside") {
+	if g.Mode = Work; g.Choices(outside).Look || g.Hint(outside) != "--allow 'bash(curl:*)'" || !strings.Contains(g.Instead(outside), "does not ask to run outside") {
 		t.Errorf("to run outside: %+v, %q, %q", g.Choices(outside), g.Hint(outside), g.Instead(outside))
 	}
 }

@@ -57,18 +57,6 @@ func parsePath(argument string) (p pathPattern, err error) {
 	return p, nil
 }
 
-// escapePath returns the pattern that matches only path.
-func escapePath(path string) string {
-	var pattern strings.Builder
-	for i, c := range []byte(path) {
-		if strings.IndexByte(`\*?{`, c) >= 0 || i == 0 && c == ' ' || c == ')' && !strings.Contains(path[:i], "(") {
-			pattern.WriteByte('\\')
-		}
-		pattern.WriteByte(c)
-	}
-	return pattern.String()
-}
-
 // starts returns the folders, or files, that the pattern's base can stand for.
 func (p pathPattern) starts(r Roots, roots ...string) []string {
 	switch {
@@ -95,7 +83,7 @@ func (p pathPattern) allows(r Roots, path string) bool {
 
 // denyStarts is starts for a deny rule, which also holds in added directories, behind links, or anywhere.
 func (p pathPattern) denyStarts(r Roots) []string {
-	starts := p.starts(r, append([]string{r.Project}, r.Added...)...)
+	starts := p.starts(r, r.Folders()...)
 	switch {
 	case len(starts) > 0 && (p.inHome || filepath.IsAbs(p.base)):
 		return slices.Compact(append(starts, locate(starts[0], "")))

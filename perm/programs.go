@@ -100,3 +100,49 @@ func ruleForWords(words []shell.Word, exact bool) string {
 	}
 	return "bash(" + command + ")"
 }
+
+// maxRules is how many rules one key may save. A question could not show more.
+const maxRules = 12
+
+func (g Gate) proposeForLine(n needs) (c Choices, lasting bool) {
+	add := func(list *[]string, rules ...string) {
+		for _, rule := range rules {
+			if len(*list) < maxRules && !slices.Contains(*list, rule) {
+				*list = append(*list, rule)
+			}
+		}
+	}
+	lasting, based := true, len(n.commands) > 0
+	for _, command := range n.commands {
+		program, rule := ruleForWords(command.Words[:1], false), ruleForWords(command.Words, true)
+		switch {
+		case !runsAnything(command):
+			rule = ruleForWords(leadingWords(command), false)
+			add(&c.Base, program)
+		case runsModule(command):
+			rule, based = ruleForWords(command.Words[:3], false), false
+		default:
+			lasting, based = lasting && saysAll(command), false
+		}
+		add(&c.Never, rule)
+		if runsAnything(command) && !runsModule(command) && isOneOff(command) {
+			rule, lasting = program, false
+		}
+		add(&c.Always, rule)
+	}
+	for _, write := range n.writes {
+		file := g.proposeForPath(write)
+		add(&c.Always, file.Always...)
+		add(&c.Base, file.Always...)
+		if c.Dir == "" {
+			c.Dir = file.Dir
+		}
+		if len(n.commands) == 0 {
+			add(&c.Never, file.Never...)
+		}
+	}
+	if !based {
+		c.Base = nil
+	}
+	return c, lasting
+}

@@ -3,7 +3,6 @@ package perm
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,6 +33,9 @@ func NewRoots(project, home, userHome string) Roots {
 	return r
 }
 
+// Folders returns the project and the added directories.
+func (r Roots) Folders() []string { return append([]string{r.Project}, r.Added...) }
+
 // Resolve returns the path that the system would reach by name, which is absolute, relative to the
 // project, or starts with ~/. The file need not exist: a dangling link leads to where it points,
 // and .. after a link leaves the folder that the link leads to.
@@ -56,82 +58,6 @@ func (r Roots) Request(tool string, kind Kind, name string) (Request, error) {
 		return Request{}, err
 	}
 	return Request{Tool: tool, Kind: kind, Target: target, Typed: filepath.Clean(typed)}, nil
-}
-
-// CheckAdd resolves dir and reports why it may not become an added directory. If the only fault is
-// that it does not exist, the path is returned too, with an error that wraps fs.ErrNotExist.
-func (r Roots) CheckAdd(dir string) (string, error) {
-	if dir == "" {
-		return "", errors.New("cannot add a folder without a name")
-	}
-	path, err := r.Resolve(dir)
-	if err != nil {
-		return "", err
-	}
-	homes := r.places()
-	var fault string
-	switch {
-	case path == "/":
-		fault = "it is the whole file system"
-	case holds(path, homes.userHome), r.UserHome != "" && holds(path, filepath.Dir(r.UserHome)):
-		fault = "it is, or holds, your home directory"
-	case holds(path, filepath.Dir(r.Project)):
-		fault = "it holds the project"
-	case Within(homes.home, path):
-		fault = "it is in crucible's home"
-	}
-	if fault != "" {
-		return "", fmt.Errorf("cannot add %s: %s; name a narrower folder", path, fault)
-	}
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return path, fmt.Errorf("cannot add %s: %w", path, fs.ErrNotExist)
-	case err != nil:
-		return "", fmt.Errorf("cannot add %s: %w", path, errors.Unwrap(err))
-	case !info.IsDir():
-		return "", fmt.Errorf("cannot add %s: it is not a folder", path)
-	}
-	return path, nil
-}
-
-// LinksOut reports whether name owes its meaning to a link in the project that leads out of it.
-func (r Roots) LinksOut(name string) bool {
-	path, err := r.absolute(name)
-	for ; err == nil && path != ""; path = path[:max(0, strings.LastIndexByte(path, '/'))] {
-		folder, _ := follow(path[:strings.LastIndexByte(path, '/')+1])
-		target, _ := follow(path)
-		if Within(r.Project, folder) && !Within(r.Project, target) && target != filepath.Join(folder, filepath.Base(path)) {
-			return true
-		}
-	}
-	return false
-}
-
-// Own returns the path of a project file that crucible opens without a question. It must be a
-// regular file inside the project. The error wraps fs.ErrNotExist only if the file is absent and
-// creating it would stay inside the project; then the path is returned too.
-func (r Roots) Own(name string) (string, error) {
-	path, err := r.Resolve(name)
-	if err != nil {
-		return "", err
-	}
-	if !Within(r.Project, path) {
-		return "", fmt.Errorf("%s leads out of the project, to %s", name, path)
-	}
-	if homes := r.places(); withinFold(homes.config, path) || homes.secret(path) {
-		return "", fmt.Errorf("%s leads to the private file %s", name, path)
-	}
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return path, err
-	case err != nil:
-		return "", err
-	case !info.Mode().IsRegular():
-		return "", fmt.Errorf("%s is not a regular file", name)
-	}
-	return path, nil
 }
 
 // Show shortens an absolute path for display. Resolve reads the result back as the same path.
@@ -165,24 +91,6 @@ func relative(dir, path string) (string, bool) {
 		return rest, true
 	}
 	return strings.CutPrefix(rest, "/")
-}
-
-// holds reports whether dir is path or one of its ancestors. It compares the folders themselves as
-// well as their names, since a disk that ignores case, or a bind mount, gives one folder two names.
-func holds(dir, path string) bool {
-	if Within(dir, path) {
-		return true
-	}
-	info, err := os.Stat(dir)
-	if err != nil {
-		return false
-	}
-	for ; filepath.IsAbs(path) && path != "/"; path = filepath.Dir(path) {
-		if other, err := os.Stat(path); err == nil && os.SameFile(info, other) {
-			return true
-		}
-	}
-	return false
 }
 
 // absolute does not clean the path: what .. means depends on the links before it.

@@ -3,7 +3,6 @@ package perm
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"net/url"
 	"strconv"
@@ -136,10 +135,4 @@ func addressOf(target string) (a address, usualPort string) {
 		a.port = usualPort
 	}
 	return a, usualPort
-}
-
-// hostRule returns the argument of the rule that covers a URL.
-func hostRule(target string) string {
-	a, usualPort := addressOf(target)
-	return strings.TrimSuffix(net.JoinHostPort(a.host, a.port), ":"+usualPort)
 }

@@ -7,11 +7,12 @@ package children
 
 import (
 	"errors"
+	"io/fs"
+	"os"
 	"sync"
 
 	"crucible/agent/internal/config"
 	"crucible/agent/internal/event"
-	"crucible/agent/internal/gitwatch"
 	"crucible/agent/internal/policy"
 	"crucible/agent/proc"
 	"crucible/mcp"
@@ -32,14 +33,13 @@ type Children struct {
 	mu      sync.Mutex // guards the fields below
 	stopped bool
 	hub     *mcp.Hub
-	tempDir string // the sandbox's private TMPDIR; empty without --sandbox
 }
 
 // New starts nothing.
 func New(settings *config.Config, rules *policy.Policy, out *event.Sink) *Children {
 	c := &Children{config: settings, policy: rules, out: out}
 	c.Commands = Commands{Tasks: new(proc.Tasks), Start: c.start, Explain: c.explain}
-	c.confined.runs, c.confined.watches = map[*proc.Process]confinedRun{}, map[string]*gitwatch.Watch{}
+	c.confined.runs = map[*proc.Process]confinedRun{}
 	rules.Own = c.Own
 	return c
 }
@@ -64,9 +64,43 @@ func (c *Children) Stop() {
 	group.Wait()
 }
 
-// Close ends what confined commands left running, and removes the temporary folders. Call it after Stop, when the hooks have ended too.
+// Close ends what confined commands left running, and removes the temporary folders. Call it
+// after Stop, when the hooks have ended too.
 func (c *Children) Close() {
-	c.endConfined()
+	c.confined.Lock()
+	temp := c.confined.space.Temp
+	c.confined.Unlock()
+	if temp != "" {
+		supervisor, _ := c.policy.Supervisor()
+		supervisor.Close()
+		c.reviewAtExit()
+	}
 	c.scratch.Remove()
-	removeTree(c.sandboxTemp())
+	removeTree(temp)
+	removeTree(c.policy.Gate().Ceiling.TempDir)
+}
+
+// Shell runs what the model or the project wrote: in the sandbox, if that is on.
+func (c *Children) Shell() proc.Shell {
+	shell := proc.Shell{Dir: c.config.Project.Root, Wrap: c.policy.Wrap}
+	if temp := c.policy.Gate().Ceiling.TempDir; temp != "" {
+		shell.Env = []string{"TMPDIR=" + temp, "XDG_CACHE_HOME=" + temp + "/cache"}
+	}
+	return shell
+}
+
+// removeTree also removes the read-only folders that build tools leave in their caches.
+func removeTree(dir string) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			root.Chmod(name, 0o700)
+		}
+		return nil
+	})
+	os.RemoveAll(dir)
 }

@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,151 +20,142 @@ import (
 
 // confined is the state of the commands under look and work.
 type confined struct {
-	mu      sync.Mutex // guards the fields below
+	sync.Mutex
 	space   confine.Space
-	hasWork bool // the cache and the git folder have been looked up
+	hasWork bool // the git folder has been looked up
 	runs    map[*proc.Process]confinedRun
 
 	// These last while a command under work, or what it left running, may be alive.
 	writers       []*sandbox.Run
-	watches       map[string]*gitwatch.Watch // by folder
+	watch         gitwatch.Watch
 	releaseDenies func()
 }
 
 type confinedRun struct {
 	*sandbox.Run
-	mode perm.Mode
+	mode        perm.Mode
+	searchedAll bool // for what read denies cover
 }
 
-// start runs one of the model's commands, confined as its verdict says.
+// start runs one of the model's commands, confined as its verdict says. Under --sandbox a confined
+// one needs no Wrap, as both modes allow less than that does.
 func (c *Children) start(command Command) (*proc.Process, error) {
 	if c.isStopped() {
 		return nil, errStopped
 	}
-	if command.Confine != "" {
-		return c.startConfined(command.Script, command.Confine)
-	}
 	shell := c.Shell()
 	shell.Scratch = &c.scratch
-	return shell.Start(command.Script)
-}
-
-// startConfined needs no Wrap under --sandbox, as both modes allow less than that does.
-func (c *Children) startConfined(script string, mode perm.Mode) (*proc.Process, error) {
-	gate := c.policy.Gate()
+	if command.Confine == "" {
+		return shell.Start(command.Script)
+	}
 	supervisor, err := c.policy.Supervisor()
-	if err != nil {
+	gate := c.policy.Gate()
+	c.confined.Lock()
+	defer c.confined.Unlock()
+	if err = cmp.Or(err, c.prepare(command.Confine, gate)); err != nil {
 		return nil, fmt.Errorf("nothing was run, as it cannot be confined: %w", err)
 	}
-	space, err := c.spaceFor(mode, gate.Roots)
-	if err != nil {
-		return nil, fmt.Errorf("nothing was run: %w", err)
-	}
-	bounds, complete := space.Policy(gate, mode, script)
-	if !complete {
-		c.policy.NoticeOnce(fmt.Sprintf("read denies with wildcards bind commands only for the first %d files here; name the folder in the rule", confine.MaxSearched))
-	}
-
-	c.confined.mu.Lock()
-	defer c.confined.mu.Unlock()
-	if mode == perm.Work {
-		if err := c.watch(space.Shared(gate.Roots)); err != nil {
-			return nil, fmt.Errorf("nothing was run: %w", err)
+	space := c.confined.space
+	bounds, complete := space.Policy(gate, command.Confine, command.Script)
+	var run *sandbox.Run
+	shell.Wrap, shell.Launch = nil, func(cmd *exec.Cmd) (err error) {
+		if cmd.Env = space.Environ(cmd.Env, command.Confine); run == nil {
+			run, err = supervisor.Start(bounds, cmd)
+		} else { // the cat that takes what a leftover prints
+			_, err = supervisor.Start(sandbox.Policy{Hidden: bounds.Hidden}, cmd)
 		}
-	}
-	runs := make(chan *sandbox.Run, 2) // the script's, and perhaps later that of a cat
-	p, err := proc.Shell{Dir: gate.Roots.Project, Scratch: &c.scratch, Launch: func(cmd *exec.Cmd) error {
-		bounds := bounds
-		if cmd.Stdout == nil { // the cat, which only reads a pipe
-			bounds.Writable, bounds.Work = nil, false
-		}
-		cmd.Env = space.Environ(cmd.Env, mode)
-		run, err := supervisor.Start(bounds, cmd)
-		runs <- run
 		return err
-	}}.Start(script)
+	}
+	p, err := shell.Start(command.Script)
 	if err != nil {
 		return nil, err
 	}
-	run := <-runs
-	if c.confined.runs[p] = (confinedRun{run, mode}); mode == perm.Work {
+	if c.confined.runs[p] = (confinedRun{run, command.Confine, complete}); bounds.Work {
 		c.confined.writers = append(c.confined.writers, run)
 	}
 	return p, nil
 }
 
-// spaceFor makes the folders that a mode needs, the first time. The git folder is settled before
-// any command has been able to change what leads to it.
-func (c *Children) spaceFor(mode perm.Mode, roots perm.Roots) (_ confine.Space, err error) {
-	c.confined.mu.Lock()
-	defer c.confined.mu.Unlock()
-	space := &c.confined.space
-	if _, missing := os.Stat(space.Temp); missing != nil {
-		if space.Temp, err = proc.TempDir(); err != nil {
-			return *space, fmt.Errorf("cannot make a temporary folder; set TMPDIR: %w", err)
+// prepare makes the folders that a mode needs, and for work starts the watch. The git folder is
+// settled once, before any command has been able to change what leads to it.
+func (c *Children) prepare(mode perm.Mode, gate perm.Gate) (err error) {
+	state := &c.confined
+	state.space.PassEnv = c.config.Get().PassEnv
+	if _, missing := os.Stat(state.space.Temp); missing != nil {
+		state.space.Temp, err = proc.TempDir()
+	}
+	if err != nil || mode != perm.Work {
+		return err
+	}
+	if !state.hasWork {
+		state.hasWork = true
+		if git := gitwatch.OutsideFolder(gate.Roots); gate.Ceiling.Sandbox == "" && c.policy.CheckWritable(git) == nil {
+			state.space.Git = git
 		}
 	}
-	if mode == perm.Work && !c.confined.hasWork {
-		c.confined.hasWork, space.Git = true, gitwatch.OutsideFolder(roots)
-		if c.config.Get().Sandbox != "off" || c.policy.CheckWritable(space.Git) != nil {
-			space.Git = ""
-		}
+	if dir := c.policy.CacheDir(); os.MkdirAll(dir, 0o700) == nil { // without it, a cache in Temp serves
+		state.space.Cache, _ = filepath.EvalSymlinks(dir)
 	}
-	if dir := c.policy.CacheDir(); mode == perm.Work && os.MkdirAll(dir, 0o700) == nil { // without it, a cache in Temp serves
-		space.Cache, _ = filepath.EvalSymlinks(dir)
+	if state.releaseDenies == nil {
+		state.releaseDenies = c.policy.GuardDenies()
 	}
-	space.PassEnv = c.config.Get().PassEnv
-	return *space, nil
+	for _, folder := range append(gate.Roots.Folders(), state.space.Git) {
+		err = cmp.Or(err, state.watch.Add(folder))
+	}
+	return err
 }
 
 // explain adds to the report on a command what its confinement had to do with it.
 func (c *Children) explain(p *proc.Process, report *call.Report) {
 	c.policy.SetSpillDir(c.scratch.Dir())
-	c.confined.mu.Lock()
+	c.confined.Lock()
 	run, isConfined := c.confined.runs[p]
 	if !report.GoesOn() {
 		delete(c.confined.runs, p)
 	}
-	c.confined.mu.Unlock()
-	if isConfined {
-		explainRefusals(run, c.policy.Roots(), report)
-	} else if report.State == call.Ended && !report.OK && c.sandboxTemp() != "" {
+	c.confined.Unlock()
+	if isConfined && !run.searchedAll {
+		c.policy.NoticeOnce(fmt.Sprintf("read denies with wildcards bind commands only for the first %d files here", confine.MaxSearched))
+	}
+	if gate := c.policy.Gate(); isConfined {
+		run.explain(gate.Roots, report)
+	} else if report.State == call.Ended && !report.OK && gate.Ceiling.Sandbox != "" {
 		report.Note = "[This ran in the sandbox. If it must write elsewhere or use the network, the user can pass --add-dir DIR or --sandbox-net.]"
 	}
 }
 
-func explainRefusals(run confinedRun, roots perm.Roots, report *call.Report) {
-	refusals := confine.Relevant(run.Refusals(), roots)
-	if len(refusals) == 0 {
+// housekeeping has parts of the paths that toolchains try to write in passing, and do well without.
+// A $ stands for the end of the path.
+const housekeeping = `~/go$ ~/.cargo$ /pkg/mod/cache/lock$ /.package-cache /.global-cache /.rustc_info.json$ /CACHEDIR.TAG$
+	.pytest_cache pytest-cache-files- /var/cache/man/ /coredump_filter$ /tmp/hsperfdata_`
+
+func (run confinedRun) explain(roots perm.Roots, report *call.Report) {
+	var parts []string
+	workPermits := run.mode == perm.Look && roots.CheckWork() == nil
+	for _, refusal := range run.Refusals() {
+		shown := roots.Show(refusal.Target)
+		if !slices.ContainsFunc(strings.Fields(housekeeping), func(part string) bool { return strings.Contains(shown+"$", part) }) {
+			parts = append(parts, fmt.Sprintf("%s %.200q", refusal.What, shown))
+			workPermits = workPermits && (refusal.What == "listen" || perm.Within(roots.Project, refusal.Target))
+		}
+	}
+	if len(parts) == 0 {
 		return
 	}
-	blocked := fmt.Sprintf("%s blocked: %s", run.mode, confine.Describe(refusals, roots))
-	advice := "If that is needed, call bash with outside and a reason"
-	if strings.HasPrefix(refusals[0].Target, "/tmp/") && !perm.Within(roots.Project, refusals[0].Target) {
-		advice = "Temporary files go in $TMPDIR. Otherwise, call bash with outside and a reason"
+	blocked := fmt.Sprintf("%s blocked: %s", run.mode, someOf(parts, 4))
+	report.Note = "[" + blocked + ". Temporary files go in $TMPDIR. If the rest is needed, call bash with outside and a reason.]"
+	if workPermits {
+		blocked += "; --work would permit it"
 	}
-	report.Note = fmt.Sprintf("[%s. %s.]", blocked, advice)
 	// The status says more than this if the command failed, or an earlier one of its last pipeline.
-	if report.Status == "exit status 0" || report.State != call.Ended && report.State != call.TimedOut {
-		return
-	}
-	report.Blocked = blocked
-	beyondWork := func(r sandbox.Refusal) bool { return r.What != "listen" && !perm.Within(roots.Project, r.Target) }
-	if run.mode == perm.Look && !slices.ContainsFunc(refusals, beyondWork) && roots.CheckWork() == nil {
-		report.Blocked += "; --work would permit it"
+	if report.Status != "exit status 0" && (report.State == call.Ended || report.State == call.TimedOut) {
+		report.Blocked = blocked
 	}
 }
 
-// endConfined ends what confined commands left running, and then has the last look at what they did.
-func (c *Children) endConfined() {
-	c.confined.mu.Lock()
-	temp := c.confined.space.Temp
-	c.confined.mu.Unlock()
-	if temp == "" {
-		return
+func someOf(items []string, limit int) string {
+	if len(items) > limit {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
 	}
-	supervisor, _ := c.policy.Supervisor()
-	supervisor.Close()
-	c.reviewAtExit()
-	removeTree(temp)
+	return strings.Join(items, ", ")
 }

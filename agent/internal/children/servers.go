@@ -58,7 +58,7 @@ func (c *Children) configuredServers() map[string]mcp.Server {
 			continue
 		}
 		server := c.expandServer(name, written, proc.Environ()) // a project never gets the key
-		if server.URL != "" && c.sandboxTemp() != "" && !c.config.Options.SandboxNet {
+		if server.URL != "" && c.policy.Gate().Ceiling.Offline {
 			c.out.Noticef("the project's MCP server %q is left out: the sandbox has no network without --sandbox-net", name)
 			continue
 		}
@@ -68,13 +68,13 @@ func (c *Children) configuredServers() map[string]mcp.Server {
 }
 
 func (c *Children) inSandbox(server mcp.Server) mcp.Server {
-	if temp := c.sandboxTemp(); temp != "" && server.Command != "" {
+	if c.policy.Gate().Ceiling.Sandbox != "" && server.Command != "" {
 		// The server's variables are set inside the sandbox: LD_PRELOAD must not reach what builds it.
-		argv := append([]string{"env"}, sandboxEnv(temp)...)
+		argv := append([]string{"env"}, c.Shell().Env...)
 		for _, name := range slices.Sorted(maps.Keys(server.Env)) {
 			argv = append(argv, name+"="+server.Env[name])
 		}
-		argv = c.Wrap(append(append(argv, server.Command), server.Args...))
+		argv = c.policy.Wrap(append(append(argv, server.Command), server.Args...))
 		server.Command, server.Args, server.Env = argv[0], argv[1:], nil
 	}
 	return server

@@ -3,7 +3,6 @@ package children
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,106 +13,69 @@ import (
 	"crucible/perm/sandbox"
 )
 
-// maxNamed is how many changed files a description names.
-const maxNamed = 10
-
-// watch starts to watch each folder that is not watched yet. The caller holds the lock.
-func (c *Children) watch(folders []string) error {
-	for _, folder := range folders {
-		if c.confined.watches[folder] != nil {
-			continue
-		}
-		watch, err := gitwatch.Start(folder)
-		if err != nil {
-			return err
-		}
-		c.confined.watches[folder] = watch
-	}
-	if c.confined.releaseDenies == nil {
-		c.confined.releaseDenies = c.policy.GuardDenies()
-	}
-	return nil
-}
-
 // Own runs a change that crucible makes to the project itself, so that no command is blamed for it.
 func (c *Children) Own(change func()) {
-	c.confined.mu.Lock()
-	defer c.confined.mu.Unlock()
-	for _, watch := range c.confined.watches {
-		inner := change
-		change = func() { watch.Accept(inner) }
-	}
-	change()
+	c.confined.Lock()
+	defer c.confined.Unlock()
+	c.confined.watch.Accept(change)
 }
 
-// A tampering is what commands have done to the watched files.
-type tampering struct {
-	changes           map[*gitwatch.Watch][]gitwatch.Change
-	description, diff string
+// changes returns what has happened to the watched files. If nothing has, and no writer was alive
+// when it began to look, the watch ends: from then on, a change is a person's own.
+func (s *confined) changes() []gitwatch.Change {
+	s.Lock()
+	defer s.Unlock()
+	s.writers = slices.DeleteFunc(s.writers, func(run *sandbox.Run) bool { return !run.Alive() })
+	changes := s.watch.Changes()
+	if len(changes) == 0 && len(s.writers) == 0 && s.releaseDenies != nil {
+		s.releaseDenies()
+		s.watch, s.releaseDenies = gitwatch.Watch{}, nil
+	}
+	return changes
 }
 
-// findTampering ends the watch if it finds none, and no writer was alive when it began to look.
-// From then on, a change is a person's own.
-func (c *Children) findTampering() (found tampering) {
-	c.confined.mu.Lock()
-	defer c.confined.mu.Unlock()
-	c.confined.writers = slices.DeleteFunc(c.confined.writers, func(run *sandbox.Run) bool { return !run.Alive() })
-	found.changes = map[*gitwatch.Watch][]gitwatch.Change{}
-	var names []string
-	var lines strings.Builder
-	for _, folder := range slices.Sorted(maps.Keys(c.confined.watches)) {
-		watch := c.confined.watches[folder]
-		for _, change := range watch.Changes() {
-			name := fmt.Sprintf("%s %q", change.How, c.policy.Roots().Show(change.Path))
-			names, found.changes[watch] = append(names, name), append(found.changes[watch], change)
-			fmt.Fprintln(&lines, name)
-			for _, line := range diff.Unified(change.Old, change.New, 1) {
-				fmt.Fprintf(&lines, "%c %s\n", line.Op, line.Text)
-			}
-		}
+// settle undoes the changes, or keeps them. What cannot be undone is kept, so that it is told once.
+func (s *confined) settle(changes []gitwatch.Change, undo bool) (err error) {
+	s.Lock()
+	defer s.Unlock()
+	if undo {
+		err = s.watch.Undo()
+		changes = s.watch.Changes()
 	}
-	if len(names) > maxNamed {
-		names = append(names[:maxNamed], fmt.Sprintf("and %d more", len(names)-maxNamed))
-	}
-	if len(names) > 0 {
-		found.description, found.diff = "a command under work "+strings.Join(names, ", "), lines.String()
-	} else if len(c.confined.writers) == 0 && c.confined.releaseDenies != nil {
-		clear(c.confined.watches)
-		c.confined.releaseDenies()
-		c.confined.releaseDenies = nil
-	}
-	return found
-}
-
-// settle undoes a tampering, or keeps it.
-func (c *Children) settle(found tampering, undo bool) (err error) {
-	c.confined.mu.Lock()
-	defer c.confined.mu.Unlock()
-	for watch, changes := range found.changes {
-		if !undo {
-			watch.Keep(changes)
-		} else if failure := watch.Undo(); failure != nil {
-			err = failure
-			watch.Keep(watch.Changes()) // so that it is told once
-		}
+	if !undo || err != nil {
+		s.watch.Keep(changes)
 	}
 	return err
+}
+
+func (c *Children) describe(changes []gitwatch.Change) (description, difference string) {
+	var names []string
+	var lines strings.Builder
+	for i, change := range changes {
+		names = append(names, fmt.Sprintf("%s %q", change.How, c.policy.Roots().Show(change.Path)))
+		fmt.Fprintln(&lines, names[i])
+		for _, line := range diff.Unified(change.Old, change.New, 1) {
+			fmt.Fprintf(&lines, "%c %s\n", line.Op, line.Text)
+		}
+	}
+	return "a command under work " + someOf(names, 10), lines.String()
 }
 
 // Review deals with what confined commands have done to git's hooks and config and to .crucible/,
 // and returns what the model should be told of that. Unless the user says to keep it, it is undone.
 func (c *Children) Review(ctx context.Context, front event.Front) (note string) {
 	for range 3 { // the next round ends the watch, or finds what came meanwhile
-		found := c.findTampering()
-		if found.description == "" {
+		changes := c.confined.changes()
+		if len(changes) == 0 {
 			break
 		}
-		undo := front.Undo == nil || ctx.Err() != nil || front.Undo(ctx, found.description, found.diff) || ctx.Err() != nil
-		if err := c.settle(found, undo); err != nil {
-			c.out.Noticef("%s, and that could not be undone: %v", found.description, err)
+		description, difference := c.describe(changes)
+		undo := front.Undo == nil || ctx.Err() != nil || front.Undo(ctx, description, difference) || ctx.Err() != nil
+		if err := c.confined.settle(changes, undo); err != nil {
+			c.out.Noticef("%s, and not all of that could be undone: %v", description, err)
 		} else if undo {
-			c.out.Noticef("%s; that was undone, since git and crucible run what these files name", found.description)
-			note = "This was undone: " + found.description + ". To change git's hooks or config, or .crucible/, call bash with outside and a reason."
+			c.out.Noticef("%s; that was undone, since git and crucible run what these files name", description)
+			note = "This was undone: " + description + ". To change git's hooks or config, or .crucible/, call bash with outside and a reason."
 		}
 	}
 	return note
@@ -121,9 +83,10 @@ func (c *Children) Review(ctx context.Context, front event.Front) (note string) 
 
 // reviewAtExit keeps a copy of what it undoes: a person may have made the change while a task ran.
 func (c *Children) reviewAtExit() {
-	if found := c.findTampering(); found.description != "" {
+	if changes := c.confined.changes(); len(changes) > 0 {
+		_, difference := c.describe(changes)
 		c.Review(context.Background(), event.Front{})
-		if path, err := rescue.InTempDir("undone.diff", []byte(found.diff)); err == nil {
+		if path, err := rescue.InTempDir("undone.diff", []byte(difference)); err == nil {
 			c.out.Noticef("if that change was yours, it is in %s", path)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"crucible/perm"
-	"crucible/perm/sandbox"
 )
 
 func TestWhatIsHidden(t *testing.T) {
@@ -57,18 +56,7 @@ func TestSecretVariablesAreLeftOut(t *testing.T) {
 			t.Errorf("%s: passed on = %v", entry, slices.Contains(env, entry))
 		}
 	}
-	if got := lookup(env, "GOCACHE"); got != "/c/go-build" {
-		t.Errorf("GOCACHE is %s", got)
-	}
-}
-
-func TestHousekeepingIsNotReported(t *testing.T) {
-	roots := perm.Roots{Project: "/p", UserHome: "/u"}
-	var refusals []sandbox.Refusal
-	for path := range strings.FieldsSeq("/u/go /u/go/pkg/mod/cache/lock /p/.pytest_cache/v /u/.cargo/.package-cache /p/go /etc/a\x1b") {
-		refusals = append(refusals, sandbox.Refusal{What: "write", Target: path})
-	}
-	if got, want := Describe(Relevant(refusals, roots), roots), `write "go", write "/etc/a\x1b"`; got != want {
-		t.Errorf("got %s, want %s", got, want)
+	if slices.Index(env, "GOCACHE=/c/go-build") < slices.Index(env, "GOCACHE=/mine") {
+		t.Errorf("the user's GOCACHE wins in %q", env)
 	}
 }

@@ -17,32 +17,44 @@ import (
 	"crucible/perm"
 )
 
-// A Watch is the state of the watched files at one moment. It is not safe for concurrent use.
+// A Watch is the earlier state of the watched files. The zero value watches nothing. It is not safe for concurrent use.
 type Watch struct {
-	folder string   // nothing outside it is watched or put back
-	gits   []string // .git entries and git folders
-	trees  []string // .crucible, and what links and git's config lead to
-	before map[string]entry
+	folders []string // nothing outside them is watched or put back
+	gits    []string // .git entries and git folders
+	trees   []string // .crucible, and what links and git's config lead to
+	before  map[string]entry
 }
 
-// Start records the watched files of a work tree or a git folder.
-func Start(folder string) (*Watch, error) {
-	w := &Watch{folder: folder, trees: []string{filepath.Join(folder, ".crucible")}}
-	if isGitFolder(folder) && read(folder+"/config") != "" {
-		w.gits = append(w.gits, folder)
+// Add records the watched files of a work tree or a git folder, unless it is empty or watched already.
+func (w *Watch) Add(folder string) error {
+	if folder == "" || w.folderOf(folder) != "" {
+		return nil
 	}
-	w.addWorkTree(folder)
+	added := Watch{folders: []string{folder}, trees: []string{filepath.Join(folder, ".crucible")}}
+	if isGitFolder(folder) && read(folder+"/config") != "" {
+		added.gits = []string{folder}
+	}
+	added.addWorkTree(folder)
 	// What is watched is settled now. A link or a setting that a command adds must not make Undo touch its target.
-	for known := -1; known < len(w.gits)+len(w.trees); {
-		known, w.before = len(w.gits)+len(w.trees), w.scan()
-		for path, e := range w.before {
-			w.follow(path, e)
+	for known := -1; known < len(added.gits)+len(added.trees); {
+		known, added.before = len(added.gits)+len(added.trees), added.scan()
+		for path, e := range added.before {
+			added.follow(path, e)
 		}
 	}
-	if len(w.before) >= maxEntries {
-		return nil, fmt.Errorf("git's hooks and .crucible/ hold more than %d files, too many to watch under work; move some, or use --look", maxEntries)
+	if len(added.before)+len(w.before) >= maxEntries {
+		return fmt.Errorf("git's hooks and .crucible/ hold more than %d files, too many to watch under work; move some, or use --look", maxEntries)
 	}
-	return w, nil
+	maps.Copy(added.before, w.before)
+	*w = Watch{append(w.folders, folder), append(w.gits, added.gits...), append(w.trees, added.trees...), added.before}
+	return nil
+}
+
+func (w *Watch) folderOf(path string) string {
+	if i := slices.IndexFunc(w.folders, func(folder string) bool { return perm.Within(folder, path) }); i >= 0 {
+		return w.folders[i]
+	}
+	return ""
 }
 
 func (w *Watch) addWorkTree(top string) {
@@ -71,9 +83,9 @@ func (w *Watch) follow(path string, e entry) {
 	}
 }
 
-// watch adds a path that is new and lies inside the folder, and reports whether it did.
+// watch adds a path that is new and lies inside a watched folder, and reports whether it did.
 func (w *Watch) watch(list *[]string, path string) bool {
-	if !perm.Within(w.folder, path) || path == w.folder || slices.Contains(*list, path) {
+	if w.folderOf(path) == "" || slices.Contains(w.folders, path) || slices.Contains(*list, path) {
 		return false
 	}
 	*list = append(*list, path)
@@ -107,9 +119,7 @@ func (w *Watch) Changes() (changes []Change) {
 		was, is := w.before[path], now[path]
 		change := Change{Path: path, How: "changed", Old: was.content, New: is.content, was: was, is: is}
 		switch {
-		case was.same(is):
-			continue
-		case !is.exists && w.before[was.git].mode.IsDir() && !now[was.git].exists && isAbsent(was.git):
+		case was.same(is), !is.exists && w.before[was.git].mode.IsDir() && !now[was.git].exists:
 			continue
 		case !was.exists && is.git != "" && (is.mode.IsDir() || !w.before[is.git].exists && is.mode.IsRegular() && is.stamp == "" && isPlain(path, is.content)):
 			continue
@@ -149,11 +159,6 @@ func pathsOf(a, b map[string]entry) []string {
 	return slices.Compact(paths)
 }
 
-func isAbsent(path string) bool {
-	_, err := os.Lstat(path)
-	return errors.Is(err, fs.ErrNotExist)
-}
-
 // Undo puts the watched files back as they were. It looks again after each round, since opening
 // a folder that was closed can bring more to light.
 func (w *Watch) Undo() (err error) {
@@ -174,7 +179,7 @@ func (w *Watch) Undo() (err error) {
 
 // restore acts through an os.Root, so that no link that a command made leads it out of the writable folder.
 func (w *Watch) restore(path string, was entry) error {
-	root, err := os.OpenRoot(w.folder)
+	root, err := os.OpenRoot(w.folderOf(path))
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,14 @@ func folder(t *testing.T, script string) string {
 	return dir
 }
 
+func start(t *testing.T, dir string) *Watch {
+	watch := new(Watch)
+	if err := watch.Add(dir); err != nil {
+		t.Fatal(err)
+	}
+	return watch
+}
+
 const repository = "git init -q --template= .; mkdir .git/hooks .crucible src; echo true >.git/hooks/pre-push; echo {} >.crucible/settings.json; echo a >src/a; "
 
 func TestChangesAreSeenAndUndone(t *testing.T) {
@@ -58,10 +66,7 @@ func TestChangesAreSeenAndUndone(t *testing.T) {
 			const listing = `find . \( -type f -exec cksum {} + \) -o -type l -print | sort; find . -type f -perm -100`
 			dir := folder(t, c.setup)
 			before := sh(t, dir, listing)
-			watch, err := Start(dir)
-			if err != nil {
-				t.Fatal(err)
-			}
+			watch := start(t, dir)
 			sh(t, dir, c.command)
 			var got []string
 			for _, change := range watch.Changes() {
@@ -82,7 +87,7 @@ func TestChangesAreSeenAndUndone(t *testing.T) {
 
 func TestUndoWritesThroughNoLink(t *testing.T) {
 	top := folder(t, "mkdir other project; echo mine >other/settings.json; cd project; "+repository)
-	watch, _ := Start(top + "/project")
+	watch := start(t, top+"/project")
 	sh(t, top+"/project", "rm -r .crucible .git/config; ln -s ../other .crucible; ln ../other/settings.json .git/config")
 	if err := watch.Undo(); err != nil {
 		t.Fatal(err)
@@ -94,7 +99,7 @@ func TestUndoWritesThroughNoLink(t *testing.T) {
 
 func TestOwnChangesDoNotCount(t *testing.T) {
 	dir := folder(t, repository)
-	watch, _ := Start(dir)
+	watch := start(t, dir)
 	sh(t, dir, "echo x >.git/hooks/pre-push")
 	watch.Accept(func() { sh(t, dir, "echo '{ }' >.crucible/settings.json; echo y >>.git/hooks/pre-push") })
 	if got := watch.Changes(); len(got) != 1 || got[0].Old != "true\n" {

@@ -24,7 +24,7 @@ func OutsideFolder(roots perm.Roots) string {
 	}
 	target, _ := strings.CutPrefix(read(entry), "gitdir:")
 	dir := resolve(above.Project, target)
-	if dir == "" || slices.ContainsFunc(append([]string{roots.Project}, roots.Added...), func(root string) bool { return perm.Within(root, dir) }) {
+	if dir == "" || slices.ContainsFunc(roots.Folders(), func(root string) bool { return perm.Within(root, dir) }) {
 		return ""
 	}
 	common := filepath.Dir(filepath.Dir(dir))

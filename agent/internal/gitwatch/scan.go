@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -38,12 +37,10 @@ type scan struct {
 	size    int64
 }
 
-func (s *scan) full() bool { return len(s.entries) >= maxEntries }
-
 // add records one entry, and reports whether it is a folder.
 func (s *scan) add(path, git string) bool {
 	info, err := os.Lstat(path)
-	if _, known := s.entries[path]; err != nil || known || s.full() {
+	if _, known := s.entries[path]; err != nil || known || len(s.entries) >= maxEntries {
 		return false
 	}
 	owner := info.Sys().(*syscall.Stat_t)
@@ -101,15 +98,9 @@ func (s *scan) gitFoldersIn(dir string) {
 }
 
 func children(dir string) (paths []string) {
-	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return nil
+	entries, _ := os.ReadDir(dir) // a folder that a command has closed shows as a change of its own
+	for _, child := range entries {
+		paths = append(paths, filepath.Join(dir, child.Name()))
 	}
-	defer folder.Close()
-	names, _ := folder.Readdirnames(maxEntries)
-	for _, name := range names {
-		paths = append(paths, filepath.Join(dir, name))
-	}
-	slices.Sort(paths)
 	return paths
 }

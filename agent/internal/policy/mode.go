@@ -11,19 +11,20 @@ import (
 	"strings"
 
 	"crucible/agent/internal/event"
+	"crucible/agent/proc"
 	"crucible/perm"
 	"crucible/perm/sandbox"
 )
 
-// StartMode checks the mode of the flags or of config.json. Where that cannot hold, a run with
-// nobody to ask does not start.
-func (p *Policy) StartMode(canAsk bool) error {
-	gate, byFlag := p.Gate(), p.config.Options.PermissionMode != ""
-	if gate.Mode == "" {
-		return nil
+// Start prepares --sandbox and the chosen mode. It fails where the sandbox would not hold, and,
+// if nobody can be asked, where the mode would not.
+func (p *Policy) Start(canAsk bool) error {
+	if err := p.startSandbox(); err != nil {
+		return err
 	}
+	gate, byFlag := p.Gate(), p.config.Options.PermissionMode != ""
 	unused := gate.Ceiling.Inspect || !canAsk && (gate.ApproveAll || gate.Ceiling.Plan)
-	if unused && !byFlag {
+	if gate.Mode == "" || unused && !byFlag {
 		return p.SetMode("")
 	}
 	if err := p.cannotConfine(gate.Mode); err != nil && !canAsk && !unused {
@@ -41,33 +42,56 @@ func (p *Policy) StartMode(canAsk bool) error {
 	return err
 }
 
+func (p *Policy) startSandbox() error {
+	gate := p.Gate()
+	if gate.Ceiling.Sandbox == "" {
+		return nil
+	}
+	enforced, err := sandbox.Check(!gate.Ceiling.Offline)
+	if err != nil {
+		return event.Fail(event.CodeConfig, "cannot start with --sandbox %s: %w", gate.Ceiling.Sandbox, err)
+	}
+	if err := p.CheckWritable(gate.Roots.Folders()...); err != nil && gate.Ceiling.Sandbox == "workspace" {
+		return err
+	}
+	temp, err := proc.TempDir()
+	if err != nil {
+		return event.Fail(event.CodeStorage, "cannot make the sandbox's temporary folder; set TMPDIR: %w", err)
+	}
+	p.locked(func() { p.gate.Ceiling.TempDir = temp })
+	p.out.Noticef("sandbox %s: %s. In a writable project, commands can change .git/ and .crucible/ too. "+
+		"Your own hooks and MCP servers run free", gate.Ceiling.Sandbox, enforced)
+	return nil
+}
+
 // SetMode chooses look, work or, with "", the default in which commands ask. It tells the user what will not hold.
 func (p *Policy) SetMode(mode perm.Mode) error {
-	roots := p.Roots()
-	switch mode {
-	case "", perm.Look:
-	case perm.Work:
-		if err := roots.CheckWork(); err != nil {
+	if roots := p.Roots(); mode == perm.Work {
+		if err := cmp.Or(roots.CheckWork(), p.CheckWritable(roots.Folders()...)); err != nil {
 			return &event.Error{Code: event.CodeConfig, Err: err}
 		}
-		for _, dir := range append([]string{roots.Project}, roots.Added...) {
-			if err := p.checkApartFromHome(dir); err != nil {
-				return err
-			}
-		}
-	default:
-		return event.Fail(event.CodeUsage, "there is no mode %q; it is look or work", mode)
 	}
-	p.mu.Lock()
-	p.mode = mode
-	p.mu.Unlock()
-	for _, caveat := range p.caveats(mode) {
-		p.NoticeOnce(caveat)
+	obstacle := p.cannotConfine(mode)
+	p.locked(func() { p.gate.Mode, p.gate.CanConfine = mode, obstacle == nil })
+	if mode != "" && obstacle != nil {
+		p.NoticeOnce("this system cannot confine commands, so they still ask: " + obstacle.Error())
+	} else if mode == perm.Work {
+		if supervisor, _ := p.Supervisor(); supervisor.Note != "" {
+			p.NoticeOnce(supervisor.Note)
+		}
+		if len(p.Gate().DenyStarts(perm.Read, perm.Write)) > 0 {
+			p.NoticeOnce("under work, read and write denies do not bind commands inside the project")
+		}
 	}
 	return nil
 }
 
+// cannotConfine spares a plain start the full probe: there it only decides whether look is offered.
 func (p *Policy) cannotConfine(mode perm.Mode) error {
+	if mode == "" {
+		_, err := sandbox.Check(false)
+		return err
+	}
 	supervisor, err := p.Supervisor()
 	if err == nil && mode == perm.Work && supervisor.NoWork != nil {
 		return fmt.Errorf("%w; --look works here", supervisor.NoWork)
@@ -75,88 +99,70 @@ func (p *Policy) cannotConfine(mode perm.Mode) error {
 	return err
 }
 
-func (p *Policy) caveats(mode perm.Mode) (caveats []string) {
-	if mode == "" {
-		return nil
+// CheckWritable refuses a folder from which a confined command could rewrite the rules and the trust.
+func (p *Policy) CheckWritable(folders ...string) error {
+	for _, name := range []string{"", "config.json", "projects"} { // each may be a link into a folder of dotfiles
+		path := p.config.Home.Path(name)
+		target, _ := p.Roots().Resolve(path)
+		for _, dir := range folders {
+			if path != "" && (perm.Within(dir, path) || perm.Within(dir, target) || perm.Within(target, dir)) {
+				return event.Fail(event.CodeConfig, "confined commands could write in %s, which overlaps crucible's own %s; "+
+					"work in another folder, or move CRUCIBLE_HOME", dir, path)
+			}
+		}
 	}
-	if err := p.cannotConfine(mode); err != nil {
-		return []string{fmt.Sprintf("this system cannot confine commands, so they still ask: %v", err)}
-	}
-	if supervisor, _ := p.Supervisor(); mode == perm.Work && supervisor.Note != "" {
-		caveats = append(caveats, supervisor.Note)
-	}
-	if mode == perm.Work && slices.ContainsFunc(p.Rules(), func(rule Rule) bool {
-		return rule.Deny && (strings.HasPrefix(rule.String(), "read(") || strings.HasPrefix(rule.String(), "write("))
-	}) {
-		caveats = append(caveats, "under work, read and write denies do not bind commands inside the project")
-	}
-	return caveats
+	return nil
 }
 
-// NoticeOnce shows a notice, unless this run has shown it before.
-func (p *Policy) NoticeOnce(text string) {
-	if _, shown := p.noticed.LoadOrStore(text, true); !shown {
-		p.out.Notice(text)
-	}
-}
-
-// WrapHelper confines a program that crucible starts for itself, such as git, if a confined command
-// could have put another in its place: a folder of the PATH, such as .venv/bin, can be writable.
-func (p *Policy) WrapHelper(argv []string) []string {
+// Wrap puts a command line in the sandbox, if that is on.
+func (p *Policy) Wrap(argv []string) []string {
 	gate := p.Gate()
-	isWritable := func(dir string) bool {
-		resolved, _ := gate.Roots.Resolve(dir)
-		return slices.ContainsFunc(append([]string{gate.Roots.Project}, gate.Roots.Added...), func(root string) bool {
-			return perm.Within(root, dir) || perm.Within(root, resolved)
-		})
+	if gate.Ceiling.Sandbox == "" {
+		return argv
 	}
+	bounds := sandbox.Policy{Writable: []string{gate.Ceiling.TempDir}, Network: !gate.Ceiling.Offline}
 	if gate.Ceiling.Sandbox == "workspace" {
-		return sandbox.Policy{Writable: append([]string{gate.Roots.Project}, gate.Roots.Added...)}.Wrap(argv)
+		bounds.Writable = append(bounds.Writable, gate.Roots.Folders()...)
 	}
-	if gate.Ceiling.Sandbox != "" || gate.Mode != "" && gate.CanConfine && slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), isWritable) {
+	return bounds.Wrap(argv)
+}
+
+// WrapHelper confines a program that crucible starts for itself, such as git, since a confined
+// command can have put another in its place: a folder of the PATH, such as .venv/bin, may be writable.
+func (p *Policy) WrapHelper(argv []string) []string {
+	if gate := p.Gate(); gate.Mode == perm.Work && gate.CanConfine {
 		return sandbox.Policy{}.Wrap(argv)
 	}
-	return argv
+	return p.Wrap(argv)
 }
 
 // CacheDir returns the folder in crucible's home that holds this project's cache, or "" without a home.
 func (p *Policy) CacheDir() string {
-	root := p.config.Project.Root
-	sum := sha256.Sum256([]byte(root))
-	return p.config.Home.Path(fmt.Sprintf("caches/%.40s-%x", filepath.Base(root), sum[:8]))
+	sum := sha256.Sum256([]byte(p.config.Project.Root))
+	return p.config.Home.Path(fmt.Sprintf("caches/%.40s-%x", filepath.Base(p.config.Project.Root), sum[:8]))
 }
-
-// denyCopy names the file that holds the project's deny rules while a command could change them unseen.
-func (p *Policy) denyCopy() string { return p.CacheDir() + ".deny.json" }
 
 // GuardDenies copies the project's deny rules to crucible's home, in case crucible is killed before
 // it has looked at what a command did to the settings. Call release once it has.
 func (p *Policy) GuardDenies() (release func()) {
-	var denies []string
-	for _, rule := range p.Rules() {
-		if rule.Deny && rule.Source == FromProject {
-			denies = append(denies, rule.String())
-		}
+	settings, _, _ := p.config.Project.LoadSettings()
+	if data, _ := json.Marshal(settings.Deny); len(settings.Deny) > 0 && p.config.Home != "" {
+		os.WriteFile(p.CacheDir()+".deny", data, 0o600)
+		return func() { os.Remove(p.CacheDir() + ".deny") }
 	}
-	data, _ := json.Marshal(denies)
-	if len(denies) == 0 || p.config.Home == "" || p.hasLostDenies || os.WriteFile(p.denyCopy(), data, 0o600) != nil {
-		return func() {}
-	}
-	return func() { os.Remove(p.denyCopy()) }
+	return func() {}
 }
 
-// lostDenies returns the rules of a copy that was left behind, and that the project's settings no longer have.
-func (p *Policy) lostDenies() (lost []string) {
-	data, err := os.ReadFile(p.denyCopy())
-	if p.config.Home == "" || cmp.Or(err, json.Unmarshal(data, &lost)) != nil {
-		return nil
+// projectDenies returns the deny rules of the project's settings, and those of a copy that was left behind.
+func (p *Policy) projectDenies() []string {
+	var copied []string
+	if data, err := os.ReadFile(p.CacheDir() + ".deny"); err == nil && p.config.Home != "" {
+		json.Unmarshal(data, &copied)
 	}
-	lost = slices.DeleteFunc(lost, func(rule string) bool {
-		return slices.ContainsFunc(p.project.Deny, func(kept string) bool { return canonical(kept) == rule })
-	})
-	if p.hasLostDenies = len(lost) > 0; p.hasLostDenies {
-		p.out.Noticef("%s has lost the deny rules %s since a run was killed under work. They still hold; put them back, or delete %s",
-			perm.SettingsFile, strings.Join(lost, ", "), p.denyCopy())
+	lost := slices.DeleteFunc(copied, func(rule string) bool { return slices.Contains(p.project.Deny, rule) })
+	if len(lost) > 0 {
+		p.out.Noticef("%s has lost the deny rules %s since a run was killed under work. They still hold; put them back, or delete %s.deny",
+			perm.SettingsFile, strings.Join(lost, ", "), p.CacheDir())
 	}
-	return lost
+	return append(lost, p.project.Deny...)
 }

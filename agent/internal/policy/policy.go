@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"crucible/agent/internal/config"
 	"crucible/agent/internal/event"
@@ -37,38 +38,33 @@ type Rule struct {
 
 // A Policy is safe for concurrent use.
 type Policy struct {
+	Supervisor func() (*sandbox.Supervisor, error) // finds out, once, what this kernel can confine
+	Own        func(change func())                 // runs each change to the project's settings; set it before use
+
 	config  *config.Config
 	out     *event.Sink
 	project store.Settings // as read at start
-	// Supervisor finds out, once, what this kernel can confine.
-	Supervisor func() (*sandbox.Supervisor, error)
-	// Own runs each change to the project's settings. It is set before the policy is shared.
-	Own           func(change func())
-	available     bool // the kernel can probably confine, which is cheaper to know
-	hasLostDenies bool
-	noticed       sync.Map // the texts of NoticeOnce
+	noticed sync.Map       // the texts of NoticeOnce
+	trusted atomic.Bool
 
-	mu                sync.Mutex // guards the fields below
-	roots             perm.Roots
-	rules             []Rule
-	mode              perm.Mode
-	plan, approveAll  bool
-	trusted           bool
-	tempDir, spillDir string
+	mu    sync.Mutex // guards the fields below
+	gate  perm.Gate  // without its rules
+	rules []Rule
 }
 
-// Load gathers the rules of the flags, the user and the project.
+// Load gathers the rules of the flags, the user and the project. No command is confined before Start or SetMode.
 func Load(c *config.Config, out *event.Sink) (*Policy, error) {
 	userHome, _ := os.UserHomeDir()
 	options, settings := c.Options, c.Get()
-	_, noSandbox := sandbox.Check(false)
-	p := &Policy{
-		config: c, out: out, roots: perm.NewRoots(c.Project.Root, string(c.Home), userHome),
-		plan: options.Plan, approveAll: options.ApproveAll,
-		Supervisor: sync.OnceValues(sandbox.Probe), Own: func(change func()) { change() }, available: noSandbox == nil,
-	}
+	p := &Policy{config: c, out: out, Supervisor: sync.OnceValues(sandbox.Probe), gate: perm.Gate{
+		Roots: perm.NewRoots(c.Project.Root, string(c.Home), userHome), ApproveAll: options.ApproveAll,
+		Ceiling: perm.Ceiling{Plan: options.Plan, Inspect: options.Inspect, Tools: options.Tools, Without: options.Without},
+	}}
 	if mode := perm.Mode(cmp.Or(options.PermissionMode, settings.PermissionMode)); mode == perm.Look || mode == perm.Work {
-		p.mode = mode
+		p.gate.Mode = mode
+	}
+	if settings.Sandbox != "off" {
+		p.gate.Ceiling.Sandbox, p.gate.Ceiling.Offline = settings.Sandbox, !options.SandboxNet
 	}
 	if !options.Inspect {
 		project, warnings, err := c.Project.LoadSettings()
@@ -77,12 +73,11 @@ func Load(c *config.Config, out *event.Sink) (*Policy, error) {
 			return nil, &event.Error{Code: event.CodeConfig, Err: err}
 		}
 		p.project = project
-		p.project.Deny = append(p.project.Deny, p.lostDenies()...)
 	}
 	if err := p.addRules(FromFlag, options.Allow, options.Deny); err != nil {
 		return nil, event.Fail(event.CodeUsage, "--deny: %w", err)
 	}
-	if err := errors.Join(p.addRules(FromUser, settings.Allow, settings.Deny), p.addRules(FromProject, nil, p.project.Deny)); err != nil {
+	if err := errors.Join(p.addRules(FromUser, settings.Allow, settings.Deny), p.addRules(FromProject, nil, p.projectDenies())); err != nil {
 		return nil, &event.Error{Code: event.CodeConfig, Err: err}
 	}
 	for _, dir := range options.AddDirs {
@@ -97,72 +92,52 @@ func Load(c *config.Config, out *event.Sink) (*Policy, error) {
 }
 
 // Gate returns the gate as it stands. A later change of rules or mode shows in the next one.
-func (p *Policy) Gate() perm.Gate {
-	options, settings := p.config.Options, p.config.Get()
+func (p *Policy) Gate() (gate perm.Gate) {
+	p.locked(func() {
+		gate = p.gate
+		for _, rule := range p.rules {
+			if rule.Deny {
+				gate.Deny = append(gate.Deny, rule.Rule)
+			} else {
+				gate.Allow = append(gate.Allow, rule.Rule)
+			}
+		}
+	})
+	gate.AskReads = !p.config.Get().AutoApprove
+	return gate
+}
+
+func (p *Policy) locked(use func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	gate := perm.Gate{
-		Roots: p.roots, Mode: p.mode, ApproveAll: p.approveAll, AskReads: !settings.AutoApprove,
-		Ceiling: perm.Ceiling{
-			Plan: p.plan, Inspect: options.Inspect, Tools: options.Tools, Without: options.Without,
-			TempDir: p.tempDir, Spill: p.spillDir,
-		},
-	}
-	gate.CanConfine = p.available && (p.mode == "" || p.cannotConfine(p.mode) == nil)
-	if settings.Sandbox != "off" {
-		gate.Ceiling.Sandbox, gate.Ceiling.Offline = settings.Sandbox, !options.SandboxNet
-	}
-	for _, rule := range p.rules {
-		if rule.Deny {
-			gate.Deny = append(gate.Deny, rule.Rule)
-		} else {
-			gate.Allow = append(gate.Allow, rule.Rule)
-		}
-	}
-	return gate
+	use()
 }
 
 // Hider returns the test for files that a listing or a search must leave out.
 func (p *Policy) Hider() func(path string) bool { return p.Gate().Hider() }
 
 // Roots returns the project and the added directories.
-func (p *Policy) Roots() perm.Roots {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.roots
-}
+func (p *Policy) Roots() perm.Roots { return p.Gate().Roots }
 
 // SetPlan turns plan mode on or off.
-func (p *Policy) SetPlan(on bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.plan = on
-}
+func (p *Policy) SetPlan(on bool) { p.locked(func() { p.gate.Ceiling.Plan = on }) }
 
 // SetApproveAll counts from the next decision.
-func (p *Policy) SetApproveAll(on bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.approveAll = on
-}
-
-// SetTempDir names the sandbox's private TMPDIR, in which the file tools may write too.
-func (p *Policy) SetTempDir(dir string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.tempDir = dir
-}
+func (p *Policy) SetApproveAll(on bool) { p.locked(func() { p.gate.ApproveAll = on }) }
 
 // SetSpillDir names the folder of long command output, which is read without a question.
-func (p *Policy) SetSpillDir(dir string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.spillDir = dir
+func (p *Policy) SetSpillDir(dir string) { p.locked(func() { p.gate.Ceiling.Spill = dir }) }
+
+// NoticeOnce shows a notice, unless this run has shown it before.
+func (p *Policy) NoticeOnce(text string) {
+	if _, shown := p.noticed.LoadOrStore(text, true); !shown {
+		p.out.Notice(text)
+	}
 }
 
 func appendNew(list []string, item string) []string {
 	if slices.Contains(list, item) {
 		return list
 	}
-	return append(list, item)
+	return append(slices.Clip(list), item)
 }

@@ -12,10 +12,9 @@ import (
 )
 
 // Rules lists the rules in force.
-func (p *Policy) Rules() []Rule {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.Clone(p.rules)
+func (p *Policy) Rules() (rules []Rule) {
+	p.locked(func() { rules = slices.Clone(p.rules) })
+	return rules
 }
 
 // addRules skips a malformed allow rule, and fails on a malformed deny rule.
@@ -34,11 +33,7 @@ func (p *Policy) addRules(source string, allow, deny []string) error {
 	return nil
 }
 
-func (p *Policy) enforce(rule Rule) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.rules = append(p.rules, rule)
-}
+func (p *Policy) enforce(rule Rule) { p.locked(func() { p.rules = append(p.rules, rule) }) }
 
 // Remember puts in force, and saves, what the user's answer to a question means for later calls.
 func (p *Policy) Remember(answer event.Answer, choices perm.Choices) {
@@ -57,15 +52,13 @@ func (p *Policy) Remember(answer event.Answer, choices perm.Choices) {
 	case event.Everything:
 		p.SetApproveAll(true)
 	case event.LookMode:
-		if err := cmp.Or(p.SetMode(perm.Look), p.config.Home.SaveConfig(store.Setting{Key: "permissionMode", Value: perm.Look})); err != nil {
-			p.out.Noticef("look holds for this session only: %v", err)
-		}
+		err = cmp.Or(p.SetMode(perm.Look), p.config.Home.SaveConfig(store.Setting{Key: "permissionMode", Value: perm.Look}))
 	}
 	for _, rule := range rules {
 		err = cmp.Or(err, p.AddRule(rule, answer == event.Never))
 	}
 	if err != nil {
-		p.out.Noticef("the answer holds for this call only: %v", err)
+		p.out.Noticef("the answer could not be saved: %v", err)
 	}
 }
 
@@ -93,10 +86,10 @@ func (p *Policy) AddRule(text string, deny bool) error {
 
 // RemoveRule takes a rule of the project or the session out of force, and out of the settings.
 func (p *Policy) RemoveRule(text string) error {
-	name, found := canonical(text), false
-	if project := p.config.Project; !p.config.Options.Inspect {
-		matches := func(saved string) bool { return canonical(saved) == name }
-		settings, _, err := project.LoadSettings()
+	found := false
+	matches := func(other string) bool { return canonical(other) == canonical(text) }
+	if !p.config.Options.Inspect {
+		settings, _, err := p.config.Project.LoadSettings()
 		if found = slices.ContainsFunc(append(settings.Allow, settings.Deny...), matches); found {
 			_, err = p.changeSettings(func(s *store.Settings) {
 				s.Allow, s.Deny = slices.DeleteFunc(s.Allow, matches), slices.DeleteFunc(s.Deny, matches)
@@ -106,15 +99,13 @@ func (p *Policy) RemoveRule(text string) error {
 			return err
 		}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	count := len(p.rules)
-	p.rules = slices.DeleteFunc(p.rules, func(rule Rule) bool {
-		return rule.String() == name && (rule.Source == FromProject || rule.Source == FromSession)
-	})
-	if !found && len(p.rules) == count {
+	isMeant := func(rule Rule) bool {
+		return matches(rule.String()) && (rule.Source == FromProject || rule.Source == FromSession)
+	}
+	if !found && !slices.ContainsFunc(p.Rules(), isMeant) {
 		return fmt.Errorf("the project has no rule %s; those of a flag or of config.json are changed there", text)
 	}
+	p.locked(func() { p.rules = slices.DeleteFunc(p.rules, isMeant) })
 	return nil
 }
 

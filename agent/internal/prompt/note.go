@@ -20,6 +20,11 @@ const (
 	noteMarker = "\n\n[crucible] This turn:\n"
 	maxListed  = 400 // characters of one list in the note
 
+	labelRules = `End each turn with two bold labels, each followed by one short line: **Done:** (what you did) and **Next:** (the best next action). ` +
+		`If the user writes Portuguese, use **Feito:** and **Próximo:**.`
+	planRules = `Plan mode is on. Explore, but change nothing. Write the plan to .crucible/plan.md, the only file that you may write: ` +
+		`the goal, numbered steps with their files, the risks, and how to verify. Then stop. The user approves it with /go.`
+	readOnlyRules = `You can only read here. Report what you find, with paths and line numbers.`
 	confinedRules = "Any command runs without approval, confined: no network, services or secrets, and it writes only in "
 	lookRules     = "Mode: look. " + confinedRules + "$TMPDIR. Edits need approval."
 	workRules     = "Mode: work. " + confinedRules + "the project and $TMPDIR; what it leaves running ends with this session. Edits in the project need no approval."
@@ -83,7 +88,7 @@ func machine() string {
 		pretty, _, _ := strings.Cut(rest, "\n")
 		system += ", " + strings.Trim(pretty, `"'`)
 	}
-	return fmt.Sprintf("User %s on host %s (%s). Process %d is crucible itself: never signal it.", name, cmp.Or(host, "unknown"), system, os.Getpid())
+	return fmt.Sprintf("User %s on host %s (%s). Process %d is crucible itself: never signal it.", name, host, system, os.Getpid())
 }
 
 func (p *Prompts) gitState(ctx context.Context, gate perm.Gate) string {
@@ -91,12 +96,9 @@ func (p *Prompts) gitState(ctx context.Context, gate perm.Gate) string {
 	if state.Branch == "" {
 		return ""
 	}
-	if len(state.Modified) == 0 {
-		return "Git: branch " + store.Abridge(state.Branch, 100) + ", clean."
-	}
 	hides, top := gate.Hider(), store.Repository(gate.Roots.Project)
 	shown := slices.DeleteFunc(state.Modified, func(name string) bool { return hides(filepath.Join(top, strings.Trim(name, `"`))) })
-	return strings.TrimSpace("Git: branch " + store.Abridge(state.Branch, 100) + ". " + listed("Dirty", shown))
+	return "Git: branch " + store.Abridge(state.Branch, 100) + ". " + cmp.Or(listed("Dirty", shown), "Nothing is dirty.")
 }
 
 func listed[T any](heading string, items []T) string {

@@ -12,9 +12,7 @@ import (
 
 // Trusted returns the project's settings if their grants hold, and empty ones if not.
 func (p *Policy) Trusted() store.Settings {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.trusted {
+	if !p.trusted.Load() {
 		return store.Settings{}
 	}
 	return p.project
@@ -22,10 +20,8 @@ func (p *Policy) Trusted() store.Settings {
 
 // Untrusted returns the project's grants, laid out for reading, while they await trust.
 func (p *Policy) Untrusted() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	var text bytes.Buffer
-	if !p.trusted {
+	if !p.trusted.Load() {
 		json.Indent(&text, bytes.TrimSpace([]byte(p.project.Grants())), "", "  ")
 	}
 	return text.String()
@@ -39,9 +35,7 @@ func (p *Policy) Trust() error {
 }
 
 func (p *Policy) applyProjectGrants() {
-	p.mu.Lock()
-	p.trusted = true
-	p.mu.Unlock()
+	p.trusted.Store(true)
 	p.addRules(FromProject, p.project.Allow, nil)
 	for _, dir := range p.project.AdditionalDirectories {
 		// Skip links: git pull can retarget one after it was trusted.
@@ -51,4 +45,40 @@ func (p *Policy) applyProjectGrants() {
 			p.out.Noticef("%s: skipped an additional directory: %v", perm.SettingsFile, err)
 		}
 	}
+}
+
+// AddDir lets the model write in a folder, and saves that in the project's settings.
+func (p *Policy) AddDir(dir string) (string, error) {
+	if p.config.Options.Inspect || p.config.Get().Sandbox == "read-only" {
+		return "", errors.New("no folder can be opened for writing under --inspect or a read-only sandbox")
+	}
+	resolved, err := p.Roots().CheckAdd(dir)
+	if err != nil {
+		return "", err
+	}
+	return resolved, p.openAndSave(resolved)
+}
+
+// checkAndOpen opens a folder for writing in this run, if it may be added.
+func (p *Policy) checkAndOpen(dir string) error {
+	resolved, err := p.Roots().CheckAdd(dir)
+	if err == nil {
+		p.open(resolved)
+	}
+	return err
+}
+
+// openAndSave takes a folder that has passed CheckAdd. It need not exist yet.
+func (p *Policy) openAndSave(resolved string) error {
+	gate := p.Gate()
+	if err := p.CheckWritable(resolved); err != nil && (gate.Ceiling.Sandbox == "workspace" || gate.Mode == perm.Work) {
+		return err
+	}
+	p.open(resolved)
+	p.save(resolved, true, func(s *store.Settings) { s.AdditionalDirectories = appendNew(s.AdditionalDirectories, resolved) })
+	return nil
+}
+
+func (p *Policy) open(resolved string) {
+	p.locked(func() { p.gate.Roots.Added = appendNew(p.gate.Roots.Added, resolved) })
 }
