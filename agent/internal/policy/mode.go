@@ -107,7 +107,7 @@ func (p *Policy) CheckWritable(folders ...string) error {
 		for _, dir := range folders {
 			if path != "" && (perm.Within(dir, path) || perm.Within(dir, target) || perm.Within(target, dir)) {
 				return event.Fail(event.CodeConfig, "confined commands could write in %s, which overlaps crucible's own %s; "+
-					"work in another folder, or move CRUCIBLE_HOME", dir, path)
+					"work in another folder, or move CRUCIBLE_HOME", dir, target)
 			}
 		}
 	}

@@ -98,7 +98,7 @@ func (p *Prompts) gitState(ctx context.Context, gate perm.Gate) string {
 	}
 	hides, top := gate.Hider(), store.Repository(gate.Roots.Project)
 	shown := slices.DeleteFunc(state.Modified, func(name string) bool { return hides(filepath.Join(top, strings.Trim(name, `"`))) })
-	return "Git: branch " + store.Abridge(state.Branch, 100) + ". " + cmp.Or(listed("Dirty", shown), "Nothing is dirty.")
+	return "Git: branch " + store.Abridge(state.Branch, 100) + ". " + cmp.Or(listed("Dirty", shown), "No readable file is dirty.")
 }
 
 func listed[T any](heading string, items []T) string {
