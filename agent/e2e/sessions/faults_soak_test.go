@@ -38,13 +38,16 @@ func TestSoakFaults(t *testing.T) {
 	}
 	for _, work := range []string{"turn", "rewind", "prune"} {
 		for _, fault := range []string{"kill", "full disk"} {
-			step := 1
-			for reached := true; reached && !t.Failed(); step++ {
-				t.Run(fmt.Sprint(work, ", ", fault, " at step ", step), func(t *testing.T) { reached = survives(t, work, fault, step) })
-			}
-			if t.Logf("%s, %s: %d steps", work, fault, step-2); step < 10 {
-				t.Error("too few steps were found")
-			}
+			t.Run(work+", "+fault, func(t *testing.T) {
+				step := 1
+				for reached := true; reached && !t.Failed(); step++ {
+					reached = false
+					t.Run(fmt.Sprint(step), func(t *testing.T) { reached = survives(t, work, fault, step) })
+				}
+				if t.Logf("%d steps", step-2); step < 10 {
+					t.Error("too few steps were found")
+				}
+			})
 		}
 	}
 }
