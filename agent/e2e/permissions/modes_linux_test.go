@@ -234,6 +234,18 @@ func TestGitWorksInAWorktreeAndInASubfolder(t *testing.T) {
 	}
 }
 
+func TestOnlyWhatMadeACommandFailIsListed(t *testing.T) {
+	t.Parallel()
+	w := modeWorld(t, inTurn("git diff; git status", "git diff --quiet", "mkdir ~/go; false", "git add b 2>&1 | tail"))
+	w.Sh("git init -q; touch a b; git add .; git commit -qm first; touch -t 200001010000 a; echo x >b")
+	r := w.Stream("--look", "-p", "x")
+	results := harness.WantOutcomes(r, "+--+")
+	harness.Lacks(t, results[0].Output+results[1].Output+results[2].Output, "blocked")
+	if harness.Contains(t, r.Stderr, "index.lock", "--work would permit it"); deniedTargets(r) != "git add b 2>&1 | tail" {
+		t.Errorf("denied: %s", deniedTargets(r))
+	}
+}
+
 func TestTheCacheLastsAndOnlyWorkHasIt(t *testing.T) {
 	t.Parallel()
 	w := modeWorld(t, harness.CallsAtOnce(`bash test -e "$XDG_CACHE_HOME/mark" || ! { mkdir -p "$XDG_CACHE_HOME"; touch "$XDG_CACHE_HOME/mark"; }`))
@@ -263,5 +275,32 @@ func TestModesNeverPretend(t *testing.T) {
 	term.AwaitPrompt()
 	if !w.Exists("a") || w.Exists("ran") {
 		t.Error("work must accept the edit, and ask about the command")
+	}
+}
+
+func TestTheREPLTurnsLookOnAndOffersToUndo(t *testing.T) {
+	t.Parallel()
+	w := modeWorld(t, harness.Parrot)
+	w.Sh("git init -q; mkdir -p .git/hooks")
+	term := w.REPL()
+	term.Enter("$ touch a")
+	term.Answer("l\r")
+	harness.Contains(t, term.AwaitPrompt()+w.LastRequest().Last().Content, "look blocked")
+	harness.Contains(t, w.Read(w.Home+"/config.json"), `"permissionMode": "look"`)
+
+	term.Run("/mode work")
+	term.Run("$ sleep 60 >/dev/null 2>&1 &") // keeps the watch open while crucible saves a rule
+	term.Run("/permissions deny bash(rm:*)")
+	for name, key := range map[string]string{"undone": "y\r", "kept": "n\r"} {
+		term.Enter("$ echo planted-$((6*7)) >.git/hooks/" + name)
+		term.Await("planted-42")
+		harness.Lacks(t, term.Recent(), "settings.json")
+		term.Answer(key)
+		term.AwaitPrompt()
+	}
+	term.Enter("/exit")
+	term.Wait()
+	if w.Exists("a") || w.Exists(".git/hooks/undone") || !w.Exists(".git/hooks/kept") || !strings.Contains(w.Read(".crucible/settings.json"), "rm") {
+		t.Errorf("the wrong files are left:\n%s", term.Recent())
 	}
 }

@@ -132,9 +132,15 @@ const housekeeping = `~/go$ ~/.cargo$ /pkg/mod/cache/lock$ /.package-cache /.glo
 func (run confinedRun) explain(roots perm.Roots, report *call.Report) {
 	var parts []string
 	workPermits := run.mode == perm.Look && roots.CheckWork() == nil
+	// The status says more than "0" if an earlier command of the last pipeline failed.
+	failed, routine := report.Status != "exit status 0", strings.Fields(housekeeping)
+	if !failed || report.Status == "exit status 1" && strings.Contains(report.Script, "diff") {
+		routine = append(routine, "/index.lock$") // git diff tries to refresh the index, and exits 1 for a difference
+	}
+	roots.UserHome, _ = roots.Resolve("~")
 	for _, refusal := range run.Refusals() {
 		shown := roots.Show(refusal.Target)
-		if !slices.ContainsFunc(strings.Fields(housekeeping), func(part string) bool { return strings.Contains(shown+"$", part) }) {
+		if !slices.ContainsFunc(routine, func(part string) bool { return strings.Contains(shown+"$", part) }) {
 			parts = append(parts, fmt.Sprintf("%s %.200q", refusal.What, shown))
 			workPermits = workPermits && (refusal.What == "listen" || perm.Within(roots.Project, refusal.Target))
 		}
@@ -147,8 +153,7 @@ func (run confinedRun) explain(roots perm.Roots, report *call.Report) {
 	if workPermits {
 		blocked += "; --work would permit it"
 	}
-	// The status says more than this if the command failed, or an earlier one of its last pipeline.
-	if report.Status != "exit status 0" && (report.State == call.Ended || report.State == call.TimedOut) {
+	if failed && (report.State == call.Ended || report.State == call.TimedOut) {
 		report.Blocked = blocked
 	}
 }
