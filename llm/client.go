@@ -204,6 +204,9 @@ func (c *Client) do(ctx context.Context, path string, body []byte) (*http.Respon
 	}
 	request.Header = c.header.Clone()
 	request.Host = c.header.Get("Host")
+	c.mu.Lock()
+	request.Close = c.local.server == llamaCpp // it hangs up after a stream without saying so
+	c.mu.Unlock()
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, c.unreachable(request, err)

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,7 @@ type Window struct {
 	Out     *event.Sink
 
 	isLocal      bool // the model runs on a local server
+	fixedTokens  int  // the most that its counts have shown the system message and the tools to take
 	cannotShrink bool // a compaction failed in this turn
 }
 
@@ -67,20 +69,24 @@ func (w *Window) MakeRoom(ctx context.Context) error {
 	return nil
 }
 
-// used returns the tokens of the next prompt. A local server's window is small, and may be passed
-// without an error, so there whatever it has not counted is reckoned high.
-func (w *Window) used() int {
-	if w.isLocal {
-		return w.History.usedAtMost(w.Model.Fixed)
+// used returns the tokens of the next prompt, and how many of them the system message and the tools take.
+// A local server's window is small, and may be passed without an error, so there whatever it has not
+// counted is reckoned high.
+func (w *Window) used() (tokens, fixed int) {
+	if !w.isLocal {
+		tokens, _ = w.History.Used(w.Model.Fixed)
+		return tokens, w.Model.Fixed / models.CharsPerToken
 	}
-	used, _ := w.History.Used(w.Model.Fixed)
-	return used
+	measured, counted, recent := w.History.atMost()
+	w.fixedTokens = max(w.fixedTokens, w.Model.Fixed/3, measured-counted)
+	return cmp.Or(measured, w.fixedTokens) + recent, w.fixedTokens
 }
 
 // density is how many bytes of the history make a token. Code, numbers and most scripts other than
 // Latin have fewer than prose. No tokenizer has fewer than one, so only a local server is believed in that.
 func (w *Window) density() float64 {
-	bytes, tokens := Size(w.History.All()...), w.used()-w.Model.Fixed/models.CharsPerToken
+	used, fixed := w.used()
+	bytes, tokens := Size(w.History.All()...), used-fixed
 	if tokens <= 0 || bytes < tokens && !w.isLocal {
 		return models.CharsPerToken
 	}
@@ -89,7 +95,7 @@ func (w *Window) density() float64 {
 
 // fullness is the percentage of the window that the next prompt takes.
 func (w *Window) fullness(ctx context.Context) int {
-	used := w.used()
+	used, _ := w.used()
 	percent := func() int { return int(int64(used) * 100 / int64(w.Model.Window())) }
 	if percent() >= warnAt {
 		w.Model.Models.AwaitWindows(ctx) // the real window may be larger than the default
@@ -153,7 +159,8 @@ func (w *Window) Compact(ctx context.Context, overflowed bool) error {
 func (w *Window) planCompaction(overflowed bool) (summarised, kept []llm.Message, err error) {
 	messages := w.History.All()
 	total := Size(messages...)
-	space := int(float64(w.usableWindow()-w.Model.Fixed/models.CharsPerToken) * w.density())
+	_, fixed := w.used()
+	space := int(float64(w.usableWindow()-fixed) * w.density())
 	if overflowed {
 		space = min(space, max(total, smallHistory))
 	}

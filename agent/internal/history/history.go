@@ -98,23 +98,23 @@ func (h *History) Used(fixed int) (tokens, measured int) {
 	return h.measured + estimate(0, h.messages[h.counted:]), h.measured
 }
 
-// usedAtMost is Used, with a high guess for whatever the endpoint has not counted.
-func (h *History) usedAtMost(fixed int) int {
+// atMost returns the endpoint's last count, and high guesses of the tokens of the messages in it and after it.
+func (h *History) atMost() (measured, counted, recent int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	tokens, recent := h.measured, h.messages[h.counted:]
-	if tokens == 0 {
-		tokens, recent = fixed/3, h.messages
-	}
-	for _, message := range recent {
+	for i, message := range h.messages {
 		text := message.Content
 		for _, call := range message.Calls {
 			text += string(call.Arguments)
 		}
 		_, most := llm.Tokens(text)
-		tokens += most + (Size(message)-len(text))/models.CharsPerToken
+		if most += (Size(message) - len(text)) / models.CharsPerToken; i < h.counted && h.measured > 0 {
+			counted += most
+		} else {
+			recent += most
+		}
 	}
-	return tokens
+	return h.measured, counted, recent
 }
 
 // withLatestImages lets go of all but the latest maxImageBytes of images. It changes the list, and no message in it.
