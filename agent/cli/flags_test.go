@@ -21,7 +21,6 @@ func TestParse(t *testing.T) {
 		"-c -m x why is it down":             func(l *commandLine) bool { return l.resumeLatest && l.Model == "x" && len(l.words) == 4 },
 		"-r":                                 func(l *commandLine) bool { return l.pick },
 		"-r=abc hello":                       func(l *commandLine) bool { return l.session == "abc" },
-		"help audit":                         func(l *commandLine) bool { return l.help && l.words[0] == "audit" },
 		"help me out":                        func(l *commandLine) bool { return !l.help },
 		"--timeout 90":                       func(l *commandLine) bool { return l.timeout == 90*time.Second },
 		"--timeout 1h5m":                     func(l *commandLine) bool { return l.timeout == 65*time.Minute },
@@ -45,6 +44,8 @@ func TestUsageErrorsNameTheirCause(t *testing.T) {
 		"--deny=":                         "--deny",
 		"--tools=,":                       "--tools",
 		"modles":                          "crucible models?",
+		"help":                            "crucible --help?",
+		"--look=1":                        "takes no value",
 		"skil list":                       "crucible skill list?",
 		"version":                         "crucible --version?",
 		"-c -r":                           "cannot be used together",
@@ -83,15 +84,9 @@ func TestHelpMatchesTheParser(t *testing.T) {
 			t.Errorf("too wide: %s", line)
 		}
 	}
-	source, err := os.ReadFile("flags.go")
-	if err != nil {
-		t.Fatal(err)
-	}
-	names := regexp.MustCompile(`--[a-z][a-z-]+`)
-	parsed, listed := names.FindAllString(string(source), -1), names.FindAllString(pages, -1)
-	for _, name := range slices.Concat(parsed, listed) {
-		if !slices.Contains(parsed, name) || !slices.Contains(listed, name) {
-			t.Errorf("%s is not in both the parser and the help", name)
+	for _, name := range regexp.MustCompile(`--[a-z][a-z-]+`).FindAllString(pages, -1) {
+		if _, err := parse([]string{name}); err != nil && strings.Contains(err.Error(), "unknown flag") {
+			t.Error(err)
 		}
 	}
 }

@@ -38,7 +38,7 @@ func helpFor(words []string, language text.Language) string {
 	for _, sub := range subcommands() {
 		page.row("crucible "+sub.name, sub.args, sub.help)
 	}
-	for _, group := range flagGroups() {
+	for _, group := range new(commandLine).flagGroups() {
 		page.WriteString("\n")
 		page.line(group.title)
 		page.flags(group.flags)
@@ -69,10 +69,10 @@ func (s subcommand) form(language text.Language) string {
 }
 
 func flagsOf(subs ...subcommand) []flag {
-	return slices.DeleteFunc(subcommandFlags(), func(f flag) bool {
-		return !slices.ContainsFunc(subs, func(s subcommand) bool { return slices.Contains(strings.Fields(s.flags), f.name) })
-	})
+	return slices.DeleteFunc(new(commandLine).subcommandFlags(), func(f flag) bool { return !slices.ContainsFunc(subs, f.belongsTo) })
 }
+
+func (f flag) belongsTo(s subcommand) bool { return slices.Contains(strings.Fields(s.flags), f.name) }
 
 func (p *helpPage) subcommandHelp(subs []subcommand) {
 	p.line("Usage:")

@@ -59,6 +59,9 @@ func meantSubcommand(words []string) string {
 		families = append(families, sub.family())
 	}
 	meant := text.Nearest(words[0], families)
+	if words[0] == "help" {
+		meant = "--help"
+	}
 	if len(words) == 1 && !strings.Contains(words[0], " ") {
 		return meant
 	}

@@ -40,10 +40,11 @@ func subcommands() []subcommand {
 // family returns the first word of the subcommand's name.
 func (s subcommand) family() string { return strings.Fields(s.name)[0] }
 
-// A flag is one row of --help.
+// A flag is one row of the table behind the parser and --help.
 type flag struct {
 	name, short string
 	value, help text.Phrase
+	into        any // a pointer to where the value goes, or a function that takes it; nil for a mode's short form
 }
 
 type flagGroup struct {
@@ -52,63 +53,65 @@ type flagGroup struct {
 }
 
 // flagGroups lists the flags of a run. Subcommands take them too, where they apply.
-func flagGroups() []flagGroup {
+func (l *commandLine) flagGroups() []flagGroup {
 	return []flagGroup{
 		{"Where and with what:", []flag{
-			{"--model", "-m", "ID|auto", "auto picks by price, turn by turn"},
-			{"--effort", "", "LEVEL", "how hard the model thinks, such as low or high"},
-			{"--cwd", "", "DIR", "the project (default: this folder)"},
-			{"--continue", "-c", "", "go on with the latest session"},
-			{"--resume", "-r", "[ID]", "go on with that session, or pick one"},
-			{"--resume-session", "", "ID", "go on with that session"},
-			{"--no-session", "", "", "save nothing: no session, audit trail, snapshot or recap"},
+			{"--model", "-m", "ID|auto", "auto picks by price, turn by turn", &l.Model},
+			{"--effort", "", "LEVEL", "how hard the model thinks, such as low or high", &l.Effort},
+			{"--cwd", "", "DIR", "the project (default: this folder)", &l.Dir},
+			{"--continue", "-c", "", "go on with the latest session", &l.resumeLatest},
+			{"--resume", "-r", "[ID]", "go on with that session, or pick one", &l.session},
+			{"--resume-session", "", "ID", "go on with that session", &l.session},
+			{"--no-session", "", "", "save nothing: no session, audit trail, snapshot or recap", &l.NoSession},
 		}},
 		{"What it may do:", []flag{
-			{"--look", "", "", "run any command unasked, where it can change nothing"},
-			{"--work", "", "", "the same, but edits and commands may write in the project"},
-			{"--allow", "", "RULE", "such as 'bash(go test:*)' or 'write(src/**)'; repeats"},
-			{"--deny", "", "RULE", "refuse that, whatever else allows it; repeats"},
-			{"--add-dir", "", "DIR", "also write there; repeats"},
-			{"--permission-mode", "", "MODE", "settings, look, work, allow-all or plan"},
-			{"--auto-approve", "", "", "the same as allow-all; deny rules still hold"},
-			{"--yolo", "", "", "approve all, and take a workflow's steps unasked"},
-			{"--tools", "", "A,B", "offer only these tools"},
-			{"--disallowed-tools", "", "A,B", "offer all but these"},
-			{"--sandbox", "", "MODE", "workspace, read-only or off: have the kernel confine commands (Linux)"},
-			{"--sandbox-net", "", "", "let them use the network"},
-			{"--inspect", "", "", "read code that you do not trust, and do nothing else"},
+			{"--look", "", "", "run any command unasked, where it can change nothing", nil},
+			{"--work", "", "", "the same, but edits and commands may write in the project", nil},
+			{"--allow", "", "RULE", "such as 'bash(go test:*)' or 'write(src/**)'; repeats", &l.Allow},
+			{"--deny", "", "RULE", "refuse that, whatever else allows it; repeats", &l.Deny},
+			{"--add-dir", "", "DIR", "also write there; repeats", &l.AddDirs},
+			{"--permission-mode", "", "MODE", "settings, look, work, allow-all or plan",
+				oneOf(&l.mode, "settings", "look", "work", "allow-all", "plan")},
+			{"--auto-approve", "", "", "the same as allow-all; deny rules still hold", &l.ApproveAll},
+			{"--yolo", "", "", "approve all, and take a workflow's steps unasked", &l.yolo},
+			{"--tools", "", "A,B", "offer only these tools", list(&l.Tools)},
+			{"--disallowed-tools", "", "A,B", "offer all but these", list(&l.Without)},
+			{"--sandbox", "", "MODE", "workspace, read-only or off: have the kernel confine commands (Linux)",
+				oneOf(&l.Sandbox, "workspace", "read-only", "off")},
+			{"--sandbox-net", "", "", "let them use the network", &l.SandboxNet},
+			{"--inspect", "", "", "read code that you do not trust, and do nothing else", &l.Inspect},
 		}},
 		{"For scripts:", []flag{
-			{"-p", "", "PROMPT", "run one turn; piped input joins the prompt"},
-			{"--prompt-file", "", "FILE", "the same, with the prompt from a file"},
-			{"--auto", "", "", "run the default workflow"},
-			{"--workflow", "", "NAME", "run that workflow"},
-			{"--check", "", "COMMAND", "succeed only if this does; the model gets three more tries"},
-			{"--output-format", "", "FORMAT", "text or stream-json"},
-			{"--max-turns", "", "N", "model calls in a turn (default 50)"},
-			{"--max-cost", "", "USD", "stop when the run has cost this much"},
-			{"--timeout", "", "DURATION", "stop after, say, 10m"},
-			{"--strict", "", "", "fail on a refusal, or on anything else that leaves the work incomplete"},
-			{"--stdin", "", "", "wait for piped input, however slow"},
+			{"-p", "", "PROMPT", "run one turn; piped input joins the prompt", &l.prompt},
+			{"--prompt-file", "", "FILE", "the same, with the prompt from a file", &l.promptFile},
+			{"--auto", "", "", "run the default workflow", &l.auto},
+			{"--workflow", "", "NAME", "run that workflow", &l.workflow},
+			{"--check", "", "COMMAND", "succeed only if this does; the model gets three more tries", &l.check},
+			{"--output-format", "", "FORMAT", "text or stream-json", oneOf(&l.format, "text", "stream-json")},
+			{"--max-turns", "", "N", "model calls in a turn (default 50)", &l.MaxSteps},
+			{"--max-cost", "", "USD", "stop when the run has cost this much", &l.MaxCost},
+			{"--timeout", "", "DURATION", "stop after, say, 10m", &l.timeout},
+			{"--strict", "", "", "fail on a refusal, or on anything else that leaves the work incomplete", &l.strict},
+			{"--stdin", "", "", "wait for piped input, however slow", &l.stdin},
 		}},
 		{"About crucible:", []flag{
-			{"--help", "-h", "", "show this; behind a subcommand, show its own help"},
-			{"--version", "-v", "", "show the version"},
+			{"--help", "-h", "", "show this; behind a subcommand, show its own help", &l.help},
+			{"--version", "-v", "", "show the version", &l.version},
 		}},
 	}
 }
 
 // subcommandFlags lists the flags that only the subcommands which name them take.
-func subcommandFlags() []flag {
+func (l *commandLine) subcommandFlags() []flag {
 	return []flag{
-		{"--json", "", "", "print JSON"},
-		{"--yes", "", "", "agree without being asked"},
-		{"--turn", "", "N", "go back to before that turn (default: the last)"},
-		{"--only", "", "PART", "files or conversation"},
-		{"--force", "", "", "overwrite what is in the way"},
-		{"--older-than", "", "AGE", "such as 30d"},
-		{"--all", "", "", "in every project"},
-		{"--path", "", "DIR", "the skill's folder inside the source"},
-		{"--project", "", "", "the project's skills, and not your own"},
+		{"--json", "", "", "print JSON", &l.json},
+		{"--yes", "", "", "agree without being asked", &l.yes},
+		{"--turn", "", "N", "go back to before that turn (default: the last)", &l.turn},
+		{"--only", "", "PART", "files or conversation", oneOf(&l.only, "files", "conversation")},
+		{"--force", "", "", "overwrite what is in the way", &l.force},
+		{"--older-than", "", "AGE", "such as 30d", &l.olderThan},
+		{"--all", "", "", "in every project", &l.all},
+		{"--path", "", "DIR", "the skill's folder inside the source", &l.path},
+		{"--project", "", "", "the project's skills, and not your own", &l.project},
 	}
 }

@@ -78,28 +78,14 @@ func labels(items []item) (all []string) {
 	return all
 }
 
-// suggestionRows gives each suggestion a row if there are few, and else names as many as fit.
+// suggestionRows gives each suggestion a row if there are few, and else only names them.
 func (r *repl) suggestionRows() (rows []string) {
-	width, _ := r.room()
-	if len(r.suggestions) <= mostSuggestions {
-		widest := 0
-		for _, it := range r.suggestions {
-			widest = max(widest, term.Width(it.label))
-		}
-		for _, it := range r.suggestions {
-			rows = append(rows, "  "+it.row(widest))
-		}
-		return rows
+	if width, _ := r.room(); len(r.suggestions) > mostSuggestions {
+		rows = fold("  "+strings.Join(labels(r.suggestions[:min(len(r.suggestions), 100)]), "  "), width, "  ")
+		return append(rows[:min(len(rows), mostSuggestions)], term.Dim.Paint("  "+r.t("%d in all", len(r.suggestions))))
 	}
-	for i, it := range r.suggestions {
-		switch name, last := "  "+oneLine(it.label), len(rows)-1; {
-		case last >= 0 && term.Width(rows[last]+name) <= width:
-			rows[last] += name
-		case len(rows) == mostSuggestions:
-			return append(rows, "  "+term.Dim.Paint(r.t("… %d more", len(r.suggestions)-i)))
-		default:
-			rows = append(rows, name)
-		}
+	for _, it := range r.suggestions {
+		rows = append(rows, "  "+it.row(len("/permissions")))
 	}
 	return rows
 }

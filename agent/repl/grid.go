@@ -79,8 +79,7 @@ func (m *markdown) listRows(heading []string, table [][]string) (rows []string) 
 			if i < len(heading) && heading[i] != "" {
 				cell = term.Bold.Paint(heading[i]+":") + " " + cell
 			}
-			w := wrapper{width: m.width, indent: "    ", used: 2}
-			rows, margin = append(rows, margin+w.write(cell)+w.place()), "  "
+			rows, margin = append(rows, fold(margin+cell, m.width, "    ")...), "  "
 		}
 	}
 	return rows

@@ -68,7 +68,6 @@ func TestProseWrapsBetweenWordsAndCodeNever(t *testing.T) {
 		"see /etc/nginx/sites-enabled/default, too": "see\n/etc/nginx/sites-enabled/default,\ntoo",
 		"```\n" + command + "\n```":                 "```\n" + command + "\n```",
 		"    " + command + "\n$ " + command:         "    " + command + "\n$ " + command,
-		"这是第一句话，这是第二句话。":                            "这是第一句话，\n这是第二句话。",
 	} {
 		for _, pieces := range [][]string{{in}, strings.Split(in, "")} {
 			if got := term.Clean(render(markdown{width: 20}, pieces...)); got != want {

@@ -52,7 +52,7 @@ func (r *repl) decide(ctx context.Context, q agent.Question) agent.Reply {
 		}
 		for _, o := range asked.options {
 			if o.key == a.key {
-				r.detail("→ %s", r.describe(o))
+				r.detail("→ %s", strings.ReplaceAll(r.describe(o), fixedSpace, " "))
 			}
 		}
 		return agent.Reply{Answer: map[string]agent.Answer{
@@ -162,7 +162,7 @@ const onTerminal text.Phrase = "run it on your terminal, where it can ask for a 
 func permissionOptions(q agent.Question) []option {
 	choices := q.Choices
 	if q.NeedsTerminal {
-		return []option{{key: "t", label: onTerminal}, {key: "y", label: "the same"}, {key: "n", label: "refuse"}}
+		return []option{{key: "t", label: onTerminal}, {key: "y", label: onTerminal}, {key: "n", label: "refuse"}}
 	}
 	options := []option{{key: "y", label: "allow once"}}
 	offer := func(key string, label text.Phrase, saves ...string) {

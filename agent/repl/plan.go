@@ -145,7 +145,7 @@ func (v *planReview) rowsOf(i, width int) (rows []string) {
 	}
 	width = max(1, width-len(blank))
 	add := func(style term.Style, text string) {
-		for _, row := range term.WrapAll(fold(text, width), width) {
+		for _, row := range term.WrapAll(fold(text, width, ""), width) {
 			rows, margin = append(rows, margin+style.Paint(row)), blank
 		}
 	}

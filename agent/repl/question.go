@@ -141,27 +141,18 @@ func (r *repl) awaitUser() (done func()) {
 }
 
 func (r *repl) describe(o option) string {
-	if len(o.saves) == 0 {
-		return r.t(o.label)
+	var rules []string
+	for _, rule := range o.saves {
+		rules = append(rules, unbroken(term.Visible(rule)))
 	}
-	return r.t(o.label) + ": " + term.Visible(strings.Join(o.saves, ", "))
+	return strings.TrimSuffix(r.t(o.label)+": "+strings.Join(rules, ", "), ": ")
 }
 
-// legendOf gives each option a line, and its rules lines of their own if they do not fit there.
 func (r *repl) legendOf(q *question, width int) (legend []string) {
 	for _, o := range q.options {
-		margin := "  " + term.Bold.Paint(o.key) + "  "
-		if line := margin + r.describe(o); len(o.saves) == 0 || term.Width(line) <= width {
-			w := wrapper{width: width, indent: "     "}
-			legend = append(legend, strings.Split(w.write(line)+w.place(), "\n")...)
-			continue
-		}
-		legend = append(legend, margin+r.t(o.label)+":")
-		for _, rule := range o.saves {
-			legend = append(legend, "       "+term.Visible(rule))
-		}
+		legend = append(legend, fold("  "+term.Bold.Paint(o.key)+"  "+r.describe(o), width, "     ")...)
 	}
-	for _, row := range fold(term.Visible(q.note), width-2) {
+	for _, row := range fold(term.Visible(q.note), width-2, "") {
 		legend = append(legend, "  "+term.Dim.Paint(row))
 	}
 	return legend
@@ -188,7 +179,7 @@ func (r *repl) questionView(q *question) func() term.Block {
 		var above []string
 		prompt := asked + " "
 		if term.Width(prompt+offer) > width*2/3 {
-			above, prompt = term.WrapAll(fold(asked, width), width), ""
+			above, prompt = term.WrapAll(fold(asked, width, "  "), width), ""
 		}
 		if q.ready {
 			prompt += offer

@@ -53,9 +53,9 @@ func (m *markdown) span(ended bool) (shown string, size int) {
 	case !closed, !code && strings.HasSuffix(inside, " "):
 		return mark, len(mark)
 	case code && m.keepTicks:
-		shown = mark + strings.ReplaceAll(inside, " ", fixedSpace) + mark
+		shown = mark + unbroken(inside) + mark
 	case code:
-		shown = term.Cyan.Paint(strings.ReplaceAll(inside, " ", fixedSpace))
+		shown = term.Cyan.Paint(unbroken(inside))
 	default:
 		style := term.Bold
 		if len(mark) == 1 {

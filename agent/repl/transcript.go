@@ -73,7 +73,7 @@ func (t *transcript) warn(format text.Phrase, args ...any) {
 func (t *transcript) phrase(margin string, style term.Style, format text.Phrase, args []any) {
 	lines := strings.Split(strings.TrimSuffix(term.Clean(t.t(format, args...)), "\n"), "\n")
 	if room, _ := t.screen.Room(); len(args) == 0 {
-		lines = fold(lines[0], room-term.Width(margin))
+		lines = fold(lines[0], room-term.Width(margin), "")
 	}
 	for _, line := range lines {
 		t.say(margin + style.Paint(line))
@@ -141,7 +141,7 @@ func (t *transcript) table(rows [][]string) {
 // hang prints head and then text, folded at spaces so that it stays right of indent.
 func (t *transcript) hang(head string, indent int, text string) {
 	room, _ := t.screen.Room()
-	for _, row := range fold(text, room-indent) {
+	for _, row := range fold(text, room-indent, "") {
 		t.say(strings.TrimRight(head+row, " "))
 		head = strings.Repeat(" ", indent)
 	}

@@ -28,8 +28,8 @@ func (w *wrapper) write(text string) string {
 	}
 	var out strings.Builder
 	for text != "" {
-		size, ends := term.WordLength(text)
-		w.word, text = w.word+text[:size], text[size:]
+		part, _, ends := strings.Cut(text, " ")
+		w.word, text = w.word+part, text[len(part):]
 		if ends || w.placed || len(w.word) > longestHold || !w.fits() {
 			out.WriteString(w.place())
 			w.placed = !ends
@@ -64,7 +64,9 @@ func (w *wrapper) place() (out string) {
 }
 
 // fold breaks a whole line between words, into rows of at most width cells.
-func fold(text string, width int) []string {
-	w := wrapper{width: max(1, width)}
+func fold(text string, width int, indent string) []string {
+	w := wrapper{width: max(1, width), indent: indent}
 	return strings.Split(w.write(text)+w.place(), "\n")
 }
+
+func unbroken(text string) string { return strings.ReplaceAll(text, " ", fixedSpace) }

@@ -60,20 +60,6 @@ func Wrap(s string, width int) []string {
 	}
 }
 
-// WordLength measures s up to the first place where a row of prose may end, and reports whether
-// there is one: before a space, or after a mark that ends a clause in a script without spaces.
-func WordLength(s string) (size int, ends bool) {
-	at := strings.IndexAny(s, " 、。，；：！？")
-	switch {
-	case at < 0:
-		return len(s), false
-	case s[at] == ' ':
-		return at, true
-	}
-	_, size = utf8.DecodeRuneInString(s[at:])
-	return at + size, true
-}
-
 // WrapAll wraps each of the lines.
 func WrapAll(lines []string, width int) (rows []string) {
 	for _, line := range lines {

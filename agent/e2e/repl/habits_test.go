@@ -26,7 +26,7 @@ func TestREPLListsCommandsAsOneTypes(t *testing.T) {
 	term.Send("/")
 	listed("/exit", "leave")
 	term.Send("re")
-	listed("/rewind  take files", "/exit")
+	listed("take files or conversation back", "/exit")
 	term.Send("wnid")
 	listed("/rewind", "/resume")
 	term.Send(" ")

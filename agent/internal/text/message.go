@@ -25,7 +25,7 @@ func (l Language) refill(message string, verb *regexp.Regexp) string {
 	var best string
 	var values []string
 	for format := range l.Messages {
-		if start, _, _ := strings.Cut(format, "%"); !strings.HasPrefix(message, start) || !isCloser(format, best) {
+		if start, _, _ := strings.Cut(format, "%"); !strings.HasPrefix(message, start) || closeness(format) <= closeness(best) {
 			continue
 		}
 		if found, fits := valuesOf(message, verb.Split(format, -1)); fits {
@@ -42,16 +42,13 @@ func (l Language) refill(message string, verb *regexp.Regexp) string {
 	return fmt.Sprintf(verb.ReplaceAllString(l.Messages[best], "%s"), filled...)
 }
 
-// isCloser orders the formats that fit one message. One that starts with words comes before one
+// closeness ranks the formats that fit one message. One that starts with words comes before one
 // that starts with a value, which could swallow another message. Then the longer one comes first.
-func isCloser(format, other string) bool {
-	switch {
-	case other == "":
-		return true
-	case (format[0] == '%') != (other[0] == '%'):
-		return other[0] == '%'
+func closeness(format string) int {
+	if format != "" && format[0] != '%' {
+		return longestMessage + len(format)
 	}
-	return len(format) > len(other) || len(format) == len(other) && format < other
+	return len(format)
 }
 
 // refillParts translates a message that was joined from several.
