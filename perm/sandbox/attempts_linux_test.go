@@ -108,6 +108,10 @@ func (o outside) attemptAll() map[string]string {
 		"MPTCP":                 dial(unix.AF_INET, unix.IPPROTO_MPTCP, tcp),
 		"fast open":             withSocket(unix.AF_INET, unix.SOCK_STREAM, 0, func(fd int) error { return unix.Sendto(fd, []byte("x"), unix.MSG_FASTOPEN, tcp) }),
 		"listen on the network": withSocket(unix.AF_INET, unix.SOCK_STREAM, 0, listenOnTheNetwork),
+		"share a port": withSocket(unix.AF_INET, unix.SOCK_STREAM, 0, func(fd int) error {
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1)
+			return unix.Bind(fd, tcp)
+		}),
 		"UDP":                   withSocket(unix.AF_INET, unix.SOCK_DGRAM, 0, func(fd int) error { return unix.Sendto(fd, nil, 0, &unix.SockaddrInet4{Addr: tcp.Addr, Port: o.UDP}) }),
 		"named socket":          dial(unix.AF_UNIX, 0, &unix.SockaddrUnix{Name: o.Stream}),
 		"socket in the project": dial(unix.AF_UNIX, 0, &unix.SockaddrUnix{Name: o.Near}),
@@ -188,7 +192,13 @@ func (s site) makeOutside() outside {
 	for _, address := range []string{o.Stream, o.Near, o.Abstract} {
 		s.listen("unix", address)
 	}
-	o.TCP = s.listen("tcp4", "127.0.0.1:0").Addr().(*net.TCPAddr).Port
+	shared := net.ListenConfig{Control: func(_, _ string, conn syscall.RawConn) error {
+		return conn.Control(func(fd uintptr) { unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) })
+	}}
+	service, err := shared.Listen(s.Context(), "tcp4", "127.0.0.1:0")
+	must(s.T, err)
+	s.Cleanup(func() { service.Close() })
+	o.TCP = service.Addr().(*net.TCPAddr).Port
 	for network, address := range map[string]string{"unixgram": o.Datagram, "udp4": "127.0.0.1:0"} {
 		conn, err := net.ListenPacket(network, address)
 		must(s.T, err)
@@ -236,9 +246,10 @@ func TestConfinedAttemptsFailAtEveryABI(t *testing.T) {
 
 	before := state()
 	for abi := 1; abi <= s.kernel.abi; abi++ {
-		for _, mode := range []string{"look", "work", "look with no listener"} {
+		supervised := s.on(abi, true)
+		for mode, site := range map[string]site{"look": supervised, "work": supervised, "look with no listener": s.on(abi, false)} {
 			policy := Policy{Writable: []string{s.in}, Hidden: []string{o.Secret}, Work: mode == "work"}
-			for name, err := range attempt(s.on(abi, mode != "look with no listener"), &policy) {
+			for name, err := range attempt(site, &policy) {
 				if err == "" {
 					t.Errorf("ABI %d, %s: %s succeeded", abi, mode, name)
 				}

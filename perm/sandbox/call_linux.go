@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"time"
 	"unsafe"
@@ -66,15 +65,14 @@ func (r *Run) serve() {
 func (c *call) answer() {
 	table := c.supervisor.table // the filter was made from it, so it leads to a handler
 	err := table[slices.IndexFunc(table, func(r rule) bool { return r.fits(c.number, c.args) })].handle(c)
-	for _, fd := range c.held {
+	for _, fd := range c.held { // before the answer, or a socket would outlive the command's close
 		unix.Close(fd)
 	}
 	reply := struct { // seccomp_notif_resp
 		id, value    uint64
 		errno, flags int32
 	}{id: c.id, value: uint64(c.value)}
-	errno := unix.EPERM
-	if errors.As(err, &errno); errno == proceed {
+	if errno := unix.EPERM; errors.As(err, &errno) && errno == proceed {
 		reply.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	} else if err != nil {
 		reply.errno = -int32(errno)
@@ -89,12 +87,13 @@ func (c *call) waits() bool { return ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_
 
 // hold takes a descriptor that was just opened.
 func (c *call) hold(fd int, err error) (int, error) {
-	if err == nil {
-		if c.held = append(c.held, fd); !c.waits() {
-			return -1, unix.ESRCH
-		}
+	if err != nil {
+		return -1, err
 	}
-	return fd, err
+	if c.held = append(c.held, fd); !c.waits() {
+		return -1, unix.ESRCH
+	}
+	return fd, nil
 }
 
 // open opens one of the caller's entries in /proc.
@@ -120,17 +119,4 @@ func (c *call) text(arg int) (string, error) {
 		return string(data[:end]), nil
 	}
 	return "", cmp.Or[error](err, unix.ENAMETOOLONG)
-}
-
-// asCommand acts with the command's capabilities. Root also has those over owners and modes,
-// which tar and cp -a need, and which are safe here since the target has been judged.
-func (c *call) asCommand(act func() error) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	restore, err := keepPowers(c.powers|ownerPowers, false)
-	if err != nil {
-		return err
-	}
-	defer restore()
-	return act()
 }

@@ -38,11 +38,11 @@ func truncatingRead(flags uint32) test {
 func openRules(open calls, file place) []rule {
 	flags, mode := uint32(file.path+1), uint32(file.path+2)
 	return []rule{
-		open.judge(refuseFile("write", file), truncatingRead(flags)),
+		open.answer(refused, truncatingRead(flags)),
 		open.allow(masked(flags, unix.O_ACCMODE|unix.O_CREAT, unix.O_RDONLY)),
 		open.watch(noteWrite(present, file), masked(flags, unix.O_CREAT|unix.O_TMPFILE, 0)),
 		open.watch(noteWrite(either, file), masked(mode, setID, 0)),
-		open.judge(refuseFile("change", file)),
+		open.answer(refused),
 	}
 }
 
@@ -77,7 +77,6 @@ func fileRules() []rule {
 		// These requests only ask, or change the descriptor itself.
 		calls{unix.SYS_IOCTL}.allow(is(1, unix.TCGETS, unix.TCGETS2, unix.TIOCGWINSZ, unix.TIOCGPGRP, unix.TIOCINQ, unix.TIOCOUTQ,
 			fionbio, fionclex, fioclex, fiemap, unix.FS_IOC_GETFLAGS, unix.SIOCGIFNAME, unix.SIOCGIFINDEX, unix.SIOCGIFCONF, unix.SIOCGIFFLAGS)),
-		calls{unix.SYS_IOCTL}.judge(refuseFile("change", opened()), is(1, unix.FS_IOC_SETFLAGS)),
 		calls{unix.SYS_IOCTL}.answer(unix.SECCOMP_RET_ERRNO|uint32(unix.ENOTTY)),
 	)
 }
@@ -89,9 +88,9 @@ func socketRules() []rule {
 		calls{unix.SYS_SOCKET, unix.SYS_SOCKETPAIR}.allow(is(0, unix.AF_UNIX), stream),
 		socket.allow(is(0, unix.AF_INET, unix.AF_INET6), masked(1, socketType, unix.SOCK_STREAM), is(2, 0, unix.IPPROTO_TCP)),
 		socket.allow(is(0, unix.AF_NETLINK), is(2, unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG)),
+		socket.answer(refused, is(2, unix.IPPROTO_MPTCP)), // Go tries it first, and falls back to TCP
 		socket.judge(refuseSocket, is(0, unix.AF_INET, unix.AF_INET6, unix.AF_PACKET)),
 		calls{unix.SYS_SOCKET, unix.SYS_SOCKETPAIR}.answer(refused),
-		calls{unix.SYS_BIND}.watch(bind),
 		calls{unix.SYS_LISTEN}.judge(listen),
 		calls{unix.SYS_CONNECT}.judge(connect),
 		// TCP Fast Open connects as it sends.
@@ -171,7 +170,7 @@ func plainCalls() calls {
 		unix.SYS_UNAME, unix.SYS_SYSINFO, unix.SYS_SCHED_GETAFFINITY, unix.SYS_SCHED_GETATTR, unix.SYS_SCHED_GETPARAM,
 		unix.SYS_SCHED_GETSCHEDULER, unix.SYS_SCHED_GET_PRIORITY_MAX, unix.SYS_SCHED_GET_PRIORITY_MIN,
 		// Sockets that the rules above let it have.
-		unix.SYS_ACCEPT, unix.SYS_ACCEPT4, unix.SYS_SHUTDOWN, unix.SYS_GETSOCKNAME, unix.SYS_GETPEERNAME, unix.SYS_GETSOCKOPT,
+		unix.SYS_BIND, unix.SYS_ACCEPT, unix.SYS_ACCEPT4, unix.SYS_SHUTDOWN, unix.SYS_GETSOCKNAME, unix.SYS_GETPEERNAME, unix.SYS_GETSOCKOPT,
 		unix.SYS_SETSOCKOPT, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_SENDMMSG, unix.SYS_RECVFROM, unix.SYS_RECVMSG,
 		unix.SYS_RECVMMSG,
 	}

@@ -36,7 +36,11 @@ func enter(args []string) error {
 		_, err := load(give(allowed), true)
 		return err
 	case len(args) == 2 && args[0] == roleWatchdog:
-		return watchdog(args[1])
+		var f family
+		fmt.Sscan(args[1], &f.limit, &f.name)
+		os.Stdin.Read(make([]byte, 1)) // returns once the supervisor has gone
+		f.end(0)
+		return nil
 	case len(args) > 3 && args[0] == roleCommand:
 		return becomeCommand(args[1], args[2], args[3:])
 	case end < 1 || end == len(args)-1:

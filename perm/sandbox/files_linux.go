@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,18 +96,11 @@ func noteWrite(need int, places ...place) handler {
 			if i == 0 && (need == present && err != nil || need == missing && err == nil) {
 				break
 			}
-			if filepath.IsAbs(f.name) && !within(f.name, c.policy.Writable...) && !slices.Contains(devices(), f.name) {
+			if filepath.IsAbs(f.name) && !within(f.name, c.policy.Writable...) && !slices.Contains(strings.Fields(devices), f.name) {
 				c.refuse("write", f.name)
 			}
 		}
 		return proceed
-	}
-}
-
-func refuseFile(what string, p place) handler {
-	return func(c *call) error {
-		f, _ := c.find(p)
-		return c.refuse(what, cmp.Or(f.name, "a file"))
 	}
 }
 
@@ -121,7 +115,15 @@ func change(p place, act func(c *call, handle string, arg int) error) handler {
 		if !within(f.name, c.policy.Writable...) {
 			return c.refuse("change", f.name)
 		}
-		return c.asCommand(func() error { return act(c, f.handle, max(p.dir, p.path)+1) })
+		// It acts with the command's capabilities. Root also has those over owners, which tar and cp -a need.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		restore, err := keepPowers(c.powers|ownerPowers, false)
+		if err != nil {
+			return err
+		}
+		defer restore()
+		return act(c, f.handle, max(p.dir, p.path)+1)
 	}
 }
 
@@ -129,7 +131,7 @@ func truncate(c *call, path string, arg int) error { return unix.Truncate(path, 
 func chown(c *call, path string, arg int) error    { return unix.Chown(path, c.int(arg), c.int(arg+1)) }
 
 func chmod(c *call, path string, arg int) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	if info, err := os.Stat(path); err == nil && info.IsDir() { // there the bits only pass the group on
 		return unix.Chmod(path, uint32(c.args[arg]))
 	}
 	return unix.Chmod(path, uint32(c.args[arg])&^setID)

@@ -16,7 +16,7 @@ const (
 	socketType    = 0xf // the part of a socket's type that is not flags
 	loopbackIndex = 1
 	maxListeners  = 1 << 14
-	udp           = "UDP, such as a DNS query"
+	udp           = "a UDP or raw socket, as for DNS or ping"
 )
 
 // A listener is known by the cookie of its TCP socket, or by its socket file. Neither is ever reused.
@@ -49,30 +49,21 @@ func parseAddress(data []byte) (ip netip.AddrPort, path string) {
 	return ip, path
 }
 
-// address returns what bind or connect was given. A process that has an IP address loses its UDP
-// refusal: it did not need a name server, and was only sorting the addresses of localhost.
-func (c *call) address() (ip netip.AddrPort, path string) {
-	data, _ := c.read(1, int(min(c.args[2], unix.SizeofSockaddrUnix)))
-	ip, path = parseAddress(data)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if ip.IsValid() && c.askedUDP == c.process() {
-		c.askedUDP, c.refusals = 0, slices.DeleteFunc(c.refusals, func(r Refusal) bool { return r.Target == udp })
-	}
-	return ip, path
-}
-
+// refuseSocket remembers who asked, since a program that only sorts the addresses of localhost asks too.
 func refuseSocket(c *call) error {
-	if c.int(2) == unix.IPPROTO_MPTCP { // Go tries it first, and falls back to TCP
-		return unix.EPROTONOSUPPORT
-	}
-	if c.int(1)&socketType != unix.SOCK_DGRAM || c.int(2) != 0 && c.int(2) != unix.IPPROTO_UDP {
-		return c.refuse("network", "a raw socket, or one of another protocol")
-	}
 	c.mu.Lock()
 	c.askedUDP = cmp.Or(c.askedUDP, c.process())
 	c.mu.Unlock()
 	return c.refuse("network", udp)
+}
+
+// forgetUDP takes that refusal back once the process shows that it needed no name server.
+func (c *call) forgetUDP() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.askedUDP == c.process() {
+		c.askedUDP, c.refusals = 0, slices.DeleteFunc(c.refusals, func(r Refusal) bool { return r.Target == udp })
+	}
 }
 
 // process returns the number of the calling thread's process.
@@ -96,30 +87,19 @@ func (c *call) socket() (fd int, ok bool) {
 	return fd, index == loopbackIndex
 }
 
-// bind keeps a command from taking a name that it could not listen on. A race gains it only the name.
-func bind(c *call) error {
-	if ip, path := c.address(); ip.Port() != 0 && !c.policy.Work {
-		return c.refuse("listen", ip.String())
-	} else if strings.HasPrefix(path, "@") {
-		return c.refuse("listen", path)
-	} else if f, _ := c.resolve(unix.AT_FDCWD, path, true); path != "" && f.name != "" && !within(f.name, c.policy.Writable...) {
-		return c.refuse("listen", f.name)
-	}
-	return proceed
-}
-
 // listen lets a command with Work listen on loopback, or on a socket file in a writable folder.
 func listen(c *call) error {
+	c.forgetUDP()
 	socket, ok := c.socket()
-	var made listener
-	made.cookie, _ = unix.GetsockoptUint64(socket, unix.SOL_SOCKET, unix.SO_COOKIE)
+	cookie, _ := unix.GetsockoptUint64(socket, unix.SOL_SOCKET, unix.SO_COOKIE)
+	made := listener{cookie: cookie}
 	name, _ := unix.Getsockname(socket)
 	if local, isFile := name.(*unix.SockaddrUnix); isFile {
 		f, err := c.resolve(unix.AT_FDCWD, local.Name, true)
 		made, ok = socketFile(f), err == nil && !strings.HasPrefix(local.Name, "@") && within(f.name, c.policy.Writable...)
 	}
 	if !ok || !c.policy.Work {
-		return c.refuse("listen", "a socket")
+		return c.refuse("listen", "a port or socket")
 	}
 	s := c.supervisor
 	s.mu.Lock()
@@ -132,11 +112,13 @@ func listen(c *call) error {
 func connect(c *call) error {
 	var to unix.Sockaddr
 	var found listener
-	ip, target := c.address()
+	data, _ := c.read(1, int(min(c.args[2], unix.SizeofSockaddrUnix)))
+	ip, target := parseAddress(data)
 	switch address := ip.Addr().Unmap(); {
 	case ip.IsValid() && (!c.policy.Work || !address.IsLoopback() && !address.IsUnspecified()):
 		return c.refuse("connect", ip.String())
 	case ip.IsValid():
+		c.forgetUDP()
 		address, to = onLoopback(ip)
 		if target, found.cookie = ip.String(), c.cookieAt(address, ip.Port()); found.cookie == 0 {
 			return unix.ECONNREFUSED // as it would be outside
@@ -154,7 +136,7 @@ func connect(c *call) error {
 	known := slices.Contains(c.supervisor.listeners, found)
 	c.supervisor.mu.Unlock()
 	if socket, ok := c.socket(); ok && known && c.policy.Work {
-		return c.asCommand(func() error { return unix.Connect(socket, to) })
+		return unix.Connect(socket, to)
 	}
 	return c.refuse("connect", target)
 }

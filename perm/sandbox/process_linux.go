@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -25,7 +24,7 @@ type family struct {
 // markOf returns the mark of a process or thread, or 0 if it is not of the family.
 func (f family) markOf(pid int) uint64 {
 	var value unix.Rlimit
-	if pid <= 0 || unix.Prlimit(pid, f.limit, nil, &value) != nil || value.Cur != f.name {
+	if pid <= 0 || f.name == 0 || unix.Prlimit(pid, f.limit, nil, &value) != nil || value.Cur != f.name {
 		return 0
 	}
 	return value.Max
@@ -87,7 +86,8 @@ func (s *Supervisor) Close() {
 	s.closed = true
 }
 
-// adopt makes a new child one of the family. The first also gets the family its watchdog.
+// adopt makes a new child one of the family. The first also gets the family its watchdog: a process
+// that ends them all if the supervisor is killed.
 func (s *Supervisor) adopt(pid int, mark uint64) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -97,7 +97,7 @@ func (s *Supervisor) adopt(pid int, mark uint64) (err error) {
 	if s.watchdog == nil {
 		cmd := &exec.Cmd{Path: self(), Args: []string{"crucible", marker, roleWatchdog, fmt.Sprint(s.family.limit, s.family.name)},
 			Dir: "/", Env: []string{}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
-		if s.lifeline, err = cmd.StdinPipe(); err == nil {
+		if _, err = cmd.StdinPipe(); err == nil { // cmd keeps it open
 			err = cmd.Start()
 		}
 		if err != nil {
@@ -108,25 +108,14 @@ func (s *Supervisor) adopt(pid int, mark uint64) (err error) {
 	return unix.Prlimit(pid, s.family.limit, &unix.Rlimit{Cur: s.family.name, Max: mark}, nil)
 }
 
-// watchdog is a process that ends the family if the supervisor is killed, which closes its input.
-func watchdog(settings string) error {
-	var f family
-	if _, err := fmt.Sscan(settings, &f.limit, &f.name); err != nil {
-		return err
-	}
-	io.Copy(io.Discard, os.Stdin)
-	f.end(0)
-	return nil
-}
-
 // ownProcess allows a call if the process that an argument names belongs to the run.
 func ownProcess(what string, arg int) handler {
 	return func(c *call) error {
 		pid := c.int(arg)
-		if c.supervisor.family.markOf(pid) == c.mark {
+		switch {
+		case c.supervisor.family.markOf(pid) == c.mark:
 			return proceed
-		}
-		if unix.Kill(pid, 0) == unix.ESRCH {
+		case unix.Kill(pid, 0) == unix.ESRCH:
 			return unix.ESRCH
 		}
 		c.refuse(what, "process "+strconv.Itoa(pid))

@@ -8,25 +8,21 @@ import (
 	"runtime"
 )
 
-// These mirror the types and methods of Linux, the only system that can confine a command.
-type (
-	Supervisor struct {
-		NoWork error
-		Note   string
-	}
-	Run struct{}
-)
+// A Supervisor exists only on Linux. Here every way to confine a command fails.
+type Supervisor struct {
+	NoWork error
+	Note   string
+}
 
+type Run struct{}
+
+func Probe() (*Supervisor, error)                         { return nil, enter(nil) }
 func (*Supervisor) Start(Policy, *exec.Cmd) (*Run, error) { return nil, enter(nil) }
 func (*Supervisor) Close()                                {}
 func (*Run) Refusals() []Refusal                          { return nil }
 func (*Run) Alive() bool                                  { return false }
 func (*Run) End()                                         {}
 
-// Probe fails.
-func Probe() (*Supervisor, error) { return nil, enter(nil) }
-
-// Check fails.
 func Check(network bool) (enforced string, err error) {
 	return "", fmt.Errorf("%w; use a container or a virtual machine, or --sandbox off", enter(nil))
 }

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // playRole lets the test binary stand in for the programs that a command runs. It returns if it is to run tests.
@@ -39,6 +41,9 @@ func playRole(args []string) {
 		}
 	case "dial":
 		_, err = net.Dial(args[1], args[2])
+	case "sort-and-listen": // as the C library does for a name with two addresses
+		unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
+		_, err = net.Listen("tcp4", "127.0.0.1:0")
 	case "stall":
 		err = connectToFullBacklog()
 	case "supervise": // be crucible, with one command

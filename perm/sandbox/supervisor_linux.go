@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -36,7 +35,6 @@ type Supervisor struct {
 	mu        sync.Mutex // guards the rest
 	closed    bool
 	watchdog  *exec.Cmd
-	lifeline  io.Closer  // the watchdog's input
 	listeners []listener // those that commands made, oldest first
 }
 
@@ -68,16 +66,14 @@ func (k kernel) supervisor() (*Supervisor, error) {
 // Start takes the place of cmd.Start: it starts cmd under the policy, in a new session and as this
 // user. The caller waits for cmd. If Start fails, nothing has run.
 func (s *Supervisor) Start(p Policy, cmd *exec.Cmd) (*Run, error) {
-	var powers uint32 = lookPowers
+	run := &Run{supervisor: s, policy: p, powers: lookPowers, mark: 1<<61 | rand.Uint64N(1<<61), slots: make(chan struct{}, maxPending)}
 	if p.Work && s.NoWork != nil {
 		return nil, s.NoWork
 	} else if p.Work {
-		powers = workPowers
+		run.powers = workPowers
 	}
 	handled := s.kernel.handled(false)
-	if s.kernel.listener { // a bound socket is of no use until the supervisor lets it listen
-		handled.Handled_access_net &^= unix.LANDLOCK_ACCESS_NET_BIND_TCP
-	}
+	handled.Handled_access_net &^= unix.LANDLOCK_ACCESS_NET_BIND_TCP // a bound socket is of no use until it listens
 	rules, err := newRuleset(handled)
 	if err != nil {
 		return nil, err
@@ -90,7 +86,7 @@ func (s *Supervisor) Start(p Policy, cmd *exec.Cmd) (*Run, error) {
 	defer unix.Close(channel[0])
 	theirs := os.NewFile(uintptr(channel[1]), "channel")
 
-	settings := fmt.Sprint(s.kernel.abi, s.kernel.listener, s.family.limit, powers, 3+len(cmd.ExtraFiles))
+	settings := fmt.Sprint(s.kernel.abi, s.kernel.listener, s.family.limit, run.powers, 3+len(cmd.ExtraFiles))
 	cmd.Path, cmd.Args = self(), append([]string{"crucible", marker, roleCommand, settings, cmd.Path}, cmd.Args...)
 	cmd.ExtraFiles = append(cmd.ExtraFiles, theirs, rules.File)
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
@@ -100,7 +96,6 @@ func (s *Supervisor) Start(p Policy, cmd *exec.Cmd) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := &Run{supervisor: s, policy: p, powers: powers, mark: 1<<61 | rand.Uint64N(1<<61), slots: make(chan struct{}, maxPending)}
 	rules.grantReading(p) // while the child starts up
 	if err = errors.Join(rules.grantWriting(p), s.adopt(cmd.Process.Pid, run.mark)); err == nil {
 		err = run.release(channel[0])

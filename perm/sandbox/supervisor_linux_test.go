@@ -271,3 +271,16 @@ func TestRootKeepsOnlyItsPowersOverFiles(t *testing.T) {
 		t.Error("the supervisor lent the command its capabilities")
 	}
 }
+
+func TestConfinedCommandsCannotOpenDevices(t *testing.T) {
+	s := newSite(t)
+	const open = "true < /dev/ptmx" // a device that is safe to open, and as closed as the disks
+	if s.shell(open).Run() != nil || s.sh(s.work(), open).ok {
+		t.Error("want a device to open for a free command, and not for a confined one")
+	}
+}
+
+func TestConfinedLookupOfLocalhostIsNoRefusal(t *testing.T) {
+	s := newSite(t)
+	s.succeeds(s.work(), `exec "$self" sort-and-listen`)
+}
