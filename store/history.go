@@ -1,8 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"time"
@@ -103,19 +106,104 @@ func (h *history) addChange(before, after version, opened, until time.Time) {
 	}
 }
 
-// turnOffsets returns a turn's number, where it starts and where the next one does. Zero is the last turn.
-func (s *Session) turnOffsets(t timeline, turn int) (number int, from, to int64, err error) {
-	if len(t.turns) == 0 {
-		return 0, 0, 0, fmt.Errorf("session %s has no turn yet", s.ID)
+// findTurn returns the timeline with every change recorded, and the number of a turn. Zero is the last.
+func (s *Session) findTurn(turn int) (t timeline, number int, err error) {
+	if err := s.lockAndSettle(); err != nil {
+		return t, 0, err
 	}
-	if turn == 0 {
-		turn = len(t.turns)
+	t, err = s.timeline()
+	switch number = cmp.Or(turn, len(t.turns)); {
+	case err != nil:
+	case len(t.turns) == 0:
+		err = fmt.Errorf("session %s has no turn yet", s.ID)
+	case number < 1 || number > len(t.turns):
+		err = fmt.Errorf("there is no turn %d: session %s has %d", number, s.ID, len(t.turns))
 	}
-	if turn < 1 || turn > len(t.turns) {
-		return 0, 0, 0, fmt.Errorf("there is no turn %d: session %s has %d", turn, s.ID, len(t.turns))
+	return t, number, err
+}
+
+// sourceOf returns the first content that the steps of a path stored. What was there before an
+// earlier append is the start of it.
+func sourceOf(steps []step) chunks.Hash {
+	for _, step := range steps {
+		if !step.before.appended {
+			return step.before.Hash
+		}
 	}
-	if to = 1 << 62; turn < len(t.turns) {
-		to = t.turns[turn].offset
+	return chunks.Hash{}
+}
+
+// A Change is a file or a link that a turn left otherwise than it found it.
+type Change struct {
+	Path string
+	Kind string // created, changed or removed
+
+	session       *Session
+	before, after version
+	source        chunks.Hash
+}
+
+// Changes lists, by path, what the tools and the commands of a turn changed. Zero is the last turn.
+func (s *Session) Changes(turn int) (changes []Change, err error) {
+	t, turn, err := s.findTurn(turn)
+	if err != nil {
+		return nil, err
 	}
-	return turn, t.turns[turn-1].offset, to, nil
+	var records []record
+	if _, err := t.said(t.turns[turn-1].offset, func(r record) {
+		if turn == len(t.turns) || r.offset < t.turns[turn].offset {
+			records = append(records, r)
+		}
+	}, "snapshot", "written", "checkpoint"); err != nil {
+		return nil, err
+	}
+	h := s.readHistory(records)
+	for _, path := range h.order {
+		steps := h.steps[path]
+		c := Change{Path: path, Kind: "changed", session: s, before: steps[0].before, after: steps[len(steps)-1].after, source: sourceOf(steps)}
+		switch {
+		case c.after.Node == nil, !c.before.hasContent() && !c.after.hasContent(), c.before.sameContent(c.after) && c.before.sameAccess(c.after):
+			continue
+		case !c.before.hasContent():
+			c.Kind = "created"
+		case !c.after.hasContent():
+			c.Kind = "removed"
+		}
+		changes = append(changes, c)
+	}
+	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
+	return changes, h.lost
+}
+
+// Contents returns both sides of the change, unless one has more than limit bytes. The content of a
+// link is its target. They are equal if only the mode or the owner changed.
+func (c Change) Contents(limit int) (before, after []byte, err error) {
+	if size := max(c.before.Size, c.after.Size); size > int64(limit) {
+		return nil, nil, fmt.Errorf("it has %d bytes, which is too much to show", size)
+	}
+	err = c.session.use(context.Background(), func() (err error) {
+		if before, err = c.content(c.before); err == nil {
+			after, err = c.content(c.after)
+		}
+		return err
+	})
+	return before, after, err
+}
+
+// content also looks at the start of later versions, since an append stores no copy of the file.
+func (c Change) content(v version) (data []byte, err error) {
+	if v.Kind() == tree.Link {
+		return []byte(v.Target), nil
+	} else if v.Kind() != tree.File {
+		return nil, nil
+	}
+	for _, source := range []chunks.Hash{v.Hash, c.source, c.after.Hash, {}} {
+		if c.session.readVersion(v, source, func(content *io.SectionReader) (err error) {
+			data, err = io.ReadAll(content)
+			return err
+		}) == nil {
+			return data, nil
+		}
+	}
+	return nil, errors.New("no copy of its content was kept")
 }

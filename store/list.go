@@ -56,13 +56,6 @@ func (p Project) sessionFiles() (all []SessionInfo, err error) {
 	return all, nil
 }
 
-// markUsed notes which session had the last turn, for when the clock cannot tell.
-func (p Project) markUsed(id string) {
-	if used, _ := os.ReadFile(p.path("used")); string(used) != id {
-		os.WriteFile(p.path("used"), []byte(id), 0o600)
-	}
-}
-
 // lastUse returns the time of a session's last record, unless its file is older. A copy or a touch
 // can make a file newer.
 func (p Project) lastUse(id string, info fs.FileInfo) time.Time {

@@ -46,21 +46,14 @@ type turnCover struct{ taken, partial bool }
 
 // PlanRewind works out a rewind to a turn, counted from 1. Zero is the last turn.
 func (s *Session) PlanRewind(turn int) (*Rewind, error) {
-	if err := s.lockAndSettle(); err != nil {
-		return nil, err
-	}
-	t, err := s.timeline()
-	if err != nil {
-		return nil, err
-	}
-	turn, from, _, err := s.turnOffsets(t, turn)
+	t, turn, err := s.findTurn(turn)
 	if err != nil {
 		return nil, err
 	}
 	var records []record
 	var commands []command
 	cover, uncovered, resumed := new(turnCover), map[string]bool{}, t.restoring
-	if _, err = scan(t.file, from, func(r record) {
+	if _, err = scan(t.file, t.turns[turn-1].offset, func(r record) {
 		switch {
 		case r.Type == "turn":
 			cover = new(turnCover)
@@ -116,11 +109,8 @@ func (s *Session) planUndo(steps []step, accessKnown, resumed bool) (undo FileUn
 		left = steps[len(steps)-1].before
 	}
 	now, err := observe(want.Name, want, left)
-	undo = FileUndo{Path: want.Name, Removes: want.Kind() == tree.Absent, Changed: err != nil, want: want, now: now}
+	undo = FileUndo{Path: want.Name, Removes: want.Kind() == tree.Absent, Changed: err != nil, want: want, now: now, source: sourceOf(steps)}
 	for i, step := range steps {
-		if undo.source == (chunks.Hash{}) && !step.before.appended {
-			undo.source = step.before.Hash
-		}
 		next := now
 		if i+1 < len(steps) {
 			next = steps[i+1].before

@@ -199,8 +199,8 @@ func (s *Session) BeginTurn(prompt string) error {
 	if err := s.write(record{Type: "turn", Turn: s.Turns() + 1, Prompt: Abridge(prompt, 200)}); err != nil {
 		return err
 	}
-	if s.file != nil {
-		s.project.markUsed(s.ID)
+	if used, _ := os.ReadFile(s.project.path("used")); s.file != nil && string(used) != s.ID { // for when the clock cannot tell
+		os.WriteFile(s.project.path("used"), []byte(s.ID), 0o600)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -213,36 +213,6 @@ func (s *Session) Turns() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.turns
-}
-
-// AddMessage records a message, without its reasoning.
-func (s *Session) AddMessage(message llm.Message) error {
-	return s.write(record{Type: "message", Message: new(message.Saved())})
-}
-
-// AddCompaction records the history that replaces all earlier messages. It must hold no reasoning.
-func (s *Session) AddCompaction(history []llm.Message) error {
-	return s.write(record{Type: "compaction", Messages: history})
-}
-
-// Transcript returns every message of the conversation, those that were compacted away too.
-func (s *Session) Transcript() (messages []llm.Message, err error) {
-	err = s.eachSaid("message", func(r record) { messages = append(messages, *r.Message) })
-	return messages, err
-}
-
-// Prompts returns the start of each turn's prompt.
-func (s *Session) Prompts() (prompts []string, err error) {
-	err = s.eachSaid("turn", func(r record) { prompts = append(prompts, r.Prompt) })
-	return prompts, err
-}
-
-func (s *Session) eachSaid(recordType string, visit func(record)) error {
-	t, err := s.timeline()
-	if err == nil {
-		_, err = t.said(0, visit, recordType)
-	}
-	return err
 }
 
 func (s *Session) timeline() (timeline, error) {

@@ -32,7 +32,7 @@ func TestWhatChangesDuringAQuestionIsSpared(t *testing.T) {
 	term.Enter("go")
 	term.Await("Allow this command?")
 	w.Write("theirs", "a person's")
-	term.Answer("y")
+	term.Answer("y\r")
 	term.AwaitPrompt()
 	term.Send("\x04")
 	term.Wait()

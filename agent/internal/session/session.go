@@ -9,6 +9,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"crucible/agent/internal/config"
 	"crucible/agent/internal/event"
@@ -153,12 +154,12 @@ type Session struct {
 	*store.Session
 	History *history.History
 	owner   *Sessions
+	watch   atomic.Pointer[store.Watch] // of the running turn; nil without checkpoints
+	lingers atomic.Bool                 // a command of that turn may have left a process behind
 
-	mu      sync.Mutex // guards the fields below
-	next    string     // the next action that the model last named
-	notes   []string
-	watch   *store.Watch // of the running turn; nil without checkpoints
-	lingers bool         // a command of that turn may have left a process behind
+	mu    sync.Mutex // guards the fields below
+	next  string     // the next action that the model last named
+	notes []string
 }
 
 func (s *Sessions) newSession(file *store.Session, past store.Conversation) *Session {

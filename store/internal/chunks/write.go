@@ -23,7 +23,6 @@ const (
 type writer struct {
 	growing    []*growth
 	window     []byte
-	gear       [256]uint64 // a fixed random number for each byte
 	compressor *flate.Writer
 	compressed bytes.Buffer
 }
@@ -41,10 +40,6 @@ type growth struct {
 func (s *Store) Put(content io.Reader, compress bool) (hash Hash, size int64, err error) {
 	if s.window == nil {
 		s.window = make([]byte, 4*maxChunk)
-		for i := range s.gear {
-			sum := sha256.Sum256([]byte{byte(i)})
-			s.gear[i] = binary.BigEndian.Uint64(sum[:])
-		}
 	}
 	whole := sha256.New()
 	var parts, rest []byte
@@ -57,7 +52,7 @@ func (s *Store) Put(content io.Reader, compress bool) (hash Hash, size int64, er
 		rest, size = s.window[:kept+n], size+int64(n)
 		whole.Write(rest[kept:])
 		for len(rest) >= maxChunk || ended && (len(rest) > 0 || parts == nil) {
-			chunk := rest[:s.cut(rest)]
+			chunk := rest[:cut(rest)]
 			sum := sha256.Sum256(chunk)
 			if err := s.putChunk(sum, chunk, compress); err != nil {
 				return hash, 0, err
@@ -73,11 +68,12 @@ func (s *Store) Put(content io.Reader, compress bool) (hash Hash, size int64, er
 
 // cut returns the length of the first chunk. It ends where a hash of the last 64 bytes starts with
 // 14 zero bits, which is every 16 KB on average.
-func (w *writer) cut(data []byte) int {
+func cut(data []byte) int {
 	data = data[:min(len(data), maxChunk)]
+	const scatter = 0x9e3779b97f4a7c15 // 2⁶⁴ divided by the golden ratio
 	var rolling uint64
 	for i := minChunk; i < len(data); i++ {
-		if rolling = rolling<<1 + w.gear[data[i]]; rolling>>50 == 0 {
+		if rolling = rolling<<1 + (uint64(data[i])+1)*scatter; rolling>>50 == 0 {
 			return i + 1
 		}
 	}
