@@ -58,11 +58,10 @@ func (s *Session) folders() (covered, refused []string) {
 	if s.kept.scope.Roots != nil {
 		roots = s.kept.scope.Roots()
 	}
-	userHome, _ := roots.Resolve("~")
+	userHome, _ := roots.Resolve("~") // empty if there is none
 	for _, root := range slices.Sorted(slices.Values(append([]string{roots.Project}, roots.Added...))) {
 		switch parent := filepath.Dir(root); {
-		case slices.Contains([]string{"/", "/root", "/home", "/Users"}, root), parent == "/home", parent == "/Users",
-			roots.UserHome != "" && perm.Within(root, userHome):
+		case slices.Contains([]string{"/", "/root", "/home", "/Users", userHome}, root), parent == "/home", parent == "/Users":
 			refused = append(refused, root)
 		case !slices.ContainsFunc(covered, func(other string) bool { return perm.Within(other, root) }):
 			covered = append(covered, root)

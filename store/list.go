@@ -47,11 +47,11 @@ func (p Project) sessionFiles() (all []SessionInfo, err error) {
 	}
 	slices.Reverse(all) // ids sort by age, which settles equal times
 	slices.SortStableFunc(all, func(a, b SessionInfo) int { return b.Updated.Compare(a.Updated) })
-	if len(all) > 0 && all[0].Updated.After(time.Now()) { // the clock has been set back
-		used, _ := os.ReadFile(p.path("used"))
-		if i := slices.IndexFunc(all, func(info SessionInfo) bool { return info.ID == string(used) }); i > 0 {
-			all = slices.Concat(all[i:i+1], all[:i], all[i+1:])
-		}
+	// The times cannot tell if the clock has been set back, or if they lie within one tick of it.
+	used, _ := os.ReadFile(p.path("used"))
+	i := slices.IndexFunc(all, func(info SessionInfo) bool { return info.ID == string(used) })
+	if i > 0 && (all[0].Updated.After(time.Now()) || all[0].Updated.Sub(all[i].Updated) < 20*time.Millisecond) {
+		all = slices.Concat(all[i:i+1], all[:i], all[i+1:])
 	}
 	return all, nil
 }

@@ -9,7 +9,7 @@ import (
 
 func TestRewindAsksOnATerminal(t *testing.T) {
 	t.Parallel()
-	w := harness.NewWorld(t, llmtest.Sequence(llmtest.Call("write_file", `{"path":"a","content":"new"}`), llmtest.Text("ok")))
+	w := harness.NewWorld(t, llmtest.Sequence(llmtest.Call("edit_file", `{"path":"a","old_string":"old","new_string":"new"}`), llmtest.Text("ok")))
 	w.Write("a", "old")
 	w.Run("-p", "go", "--auto-approve").Succeeded()
 	w.Write("a", "theirs")

@@ -97,7 +97,7 @@ func TestTwentyRunsAtOnce(t *testing.T) {
 	t.Parallel()
 	w := harness.NewWorld(t, func(r llmtest.Request) llmtest.Reply {
 		if prompt := r.Last(); prompt.Role == "user" {
-			return llmtest.Call("write_file", `{"path":"`+prompt.Content+`","content":"new"}`)
+			return llmtest.Call("edit_file", `{"path":"`+prompt.Content+`","old_string":"same","new_string":"new"}`)
 		}
 		return llmtest.Text("**Next:** after-" + r.Messages[1].Content + ".")
 	})
