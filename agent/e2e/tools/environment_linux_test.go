@@ -99,3 +99,10 @@ func TestAScriptOnTheTerminalKeepsItsOutputAndNotTheTyping(t *testing.T) {
 	term.Send("hunter2\r")
 	term.Await("\n7 letters", `kept "asking\n7 letters\n", code 3`)
 }
+
+func TestAConfinedPipelineReportsItsFailureToo(t *testing.T) {
+	w := harness.SandboxWorld(t, harness.CallsInOrder(`bash {"command":"ls missing 2>&1 | tail -1"}`, `bash {"command":"yes | head -1"}`))
+	for _, mode := range []string{"--look", "--work"} {
+		harness.WantResults(t, w.Stream("-p", "go", mode).Succeeded(), "command 1 of 2 in the last pipeline failed", "y\n[exit status 0]")
+	}
+}

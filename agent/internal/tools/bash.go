@@ -27,7 +27,7 @@ func Bash() Tool {
 	}
 	return define("bash", call.Bash,
 		"Run a shell command. Each call starts afresh in the project root, with no terminal and no input. "+
-			"Returns the output and exit status. For servers and long jobs set background, then use await_task.",
+			"For servers and long jobs set background, then use await_task.",
 		`{"type":"object","properties":{"command":{"type":"string"},`+
 			`"timeout_sec":{"type":"integer","description":"default 300, at most 3600"},"background":{"type":"boolean"},`+
 			`"outside":{"type":"boolean","description":"ask to run unconfined; give a reason"},"reason":{"type":"string"}},"required":["command"]}`,
@@ -101,8 +101,8 @@ func Await() Tool {
 		Kill       flag    `json:"kill"`
 	}
 	return define(AwaitTask, call.Task,
-		"Wait for a background task and return its new output. After timeout_sec (default 300; 0 only looks), "+
-			"or a line that matches the regular expression until, it goes on running. kill ends it.",
+		"Wait for a background task and return its new output. The wait ends at timeout_sec (default 300; 0 only looks) "+
+			"or at a line that matches the regex until. kill ends the task.",
 		`{"type":"object","properties":{"task_id":{"type":"string"},"timeout_sec":{"type":"integer"},`+
 			`"until":{"type":"string"},"kill":{"type":"boolean"}},"required":["task_id"]}`,
 		func(a args) (call.Call, error) {

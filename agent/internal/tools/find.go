@@ -26,7 +26,7 @@ func glob() Tool {
 	return define("glob", call.Read,
 		"Find files by path, as in **/*_test.go or src/*.{ts,tsx}. * stays in one folder and ** crosses folders. Skips what git ignores.",
 		`{"type":"object","properties":{"pattern":{"type":"string"},`+
-			`"path":{"type":"string","description":"folder to search; default: the project"}},"required":["pattern"]}`,
+			`"path":{"type":"string","description":"default: the project"}},"required":["pattern"]}`,
 		func(a args) (call.Call, error) {
 			if err := checkPattern(a.Pattern, ""); err != nil {
 				return call.Call{}, err
@@ -154,7 +154,7 @@ func ls() Tool {
 	type args struct {
 		Path string `json:"path" also:"dir directory folder dir_path file_path"`
 	}
-	return define("ls", call.Read, "List a folder, by default the project root. Folders end in /, and files are followed by their size in bytes.",
+	return define("ls", call.Read, "List a folder, by default the project root. Files have their size in bytes.",
 		`{"type":"object","properties":{"path":{"type":"string"}}}`,
 		func(a args) (call.Call, error) { return call.Call{Target: a.Path, Run: list}, nil })
 }

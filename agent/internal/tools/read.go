@@ -28,7 +28,7 @@ func (f *Files) readFile() Tool {
 		Limit  number `json:"limit" also:"max_lines num_lines"`
 	}
 	return define("read_file", call.Read,
-		"Read a text file, up to 30 KB a call, or an image. Each line comes after its number and a tab. In a large file, grep first and read that part.",
+		"Read a text file, up to 30 KB a call, or an image. Each line comes after its number and a tab. In a large file, grep first.",
 		`{"type":"object","properties":{"path":{"type":"string"},"offset":{"type":"integer","description":"first line, from 1; -20 gives the last 20"},`+
 			`"limit":{"type":"integer","description":"number of lines"}},"required":["path"]}`,
 		func(a args) (call.Call, error) {

@@ -26,8 +26,7 @@ func (f *Files) writeFile() Tool {
 		ReplaceUnread flag    `json:"replace_unread"`
 	}
 	return define("write_file", call.Write,
-		"Create a file, with its folders, or replace all of one that you have read. To change a part, use edit_file. "+
-			"content is at most 48 KB; append the rest.",
+		"Create a file and its folders, or replace all of one that you have read. content is at most 48 KB; append the rest.",
 		`{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"},"append":{"type":"boolean"},`+
 			`"replace_unread":{"type":"boolean","description":"discard content that you have not seen"}},"required":["path","content"]}`,
 		func(a args) (call.Call, error) {

@@ -80,6 +80,7 @@ func TestRefusals(t *testing.T) {
 		{"half of a character", "é\n", "Ã", "x", "not found"},
 		{"beyond Latin-1", "n \xE3\n", "n", "€", "Latin-1"},
 		{"curly quotes", "x\nsay(“hello”) # greet\n", `"hello"`, "x", `Only the file has [U+201C '“' U+201D '”' U+0020 ' ']. Only old_string has [U+0022 '"']`},
+		{"one letter in quotes", "x\nsay “a”\n", `"a"`, "x", "U+201C"},
 		{"straight quotes", "one\nit's fine\n", "one\nit’s fine", "x", "file has [U+0027 ''']. Only old_string has [U+2019 '’']"},
 		{"Windows quotes", "say \x93hello\x94\n", `say "hello"`, "x", "U+201C '“'"},
 		{"a dash", "pages 1–2\n", "pages 1-2", "x", "[U+2013 '–']. Only old_string has [U+002D '-']"},

@@ -79,11 +79,11 @@ func nearest(text string, wanted []string) int {
 }
 
 // likeness counts the bytes that wanted shares with line at its start and at its end. It may
-// start in the middle of the line. A line that holds word, a piece of wanted, has at least that much.
+// start in the middle of the line. A line that holds word, a piece of wanted, counts for at least that.
 func likeness(line, wanted, word string) int {
 	least := 0
-	if strings.Contains(line, word) {
-		least = len(word)
+	if word != "" && strings.Contains(line, word) {
+		least = min(len(word)+2, len(wanted)) // with the quotes or dashes that may be around it
 	}
 	line = line[max(strings.Index(line, wanted[:min(len(wanted), 6)]), 0):]
 	n := commonPrefix(line, wanted)
