@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -101,7 +100,7 @@ func (f *Files) read(ctx context.Context, grant call.Grant, first, limit int) (c
 	result := out.result()
 	result.Partial = more || len(seen) < in.number
 	if path, _ := grant.Target(); rewritable {
-		f.sawLines(path, hex.EncodeToString(sum.Sum(nil)), in.number, seen)
+		f.sawLines(path, fmt.Sprintf("%x", sum.Sum(nil)), in.number, seen)
 	}
 	return result, nil
 }

@@ -2,8 +2,8 @@ package tools
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
+	"fmt"
 	"maps"
 	"sync"
 
@@ -124,5 +124,5 @@ func hashOf(texts ...string) string {
 			text = text[n:]
 		}
 	}
-	return hex.EncodeToString(sum.Sum(nil))
+	return fmt.Sprintf("%x", sum.Sum(nil))
 }
