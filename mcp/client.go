@@ -21,41 +21,43 @@ const (
 	noticeLimit = 300 * time.Millisecond
 )
 
-// A transport carries messages to a server, and hands the server's own to the client's Conn.
-type transport interface {
-	fmt.Stringer
-	send(context.Context, jsonrpc.Message) error
-	close()
-}
+// The transports.
+const (
+	stdio          = "stdio"
+	streamableHTTP = "Streamable HTTP"
+	eventStream    = "HTTP+SSE"
+)
 
 // A client is one connection to a server.
 type client struct {
 	server    *server
+	transport string
 	life      context.Context // ends with the process, the stream or the session
 	end       context.CancelFunc
 	conn      jsonrpc.Conn
-	transport transport
-	offers    capabilities
-	replying  chan struct{}
+	hangUp    func() // ends the process or the session
 	closing   sync.Once
+	offers    map[string]*json.RawMessage // the server's capabilities; any value but null counts
+	replying  chan struct{}
 
-	spoken    atomic.Value // the revision; empty until the handshake has settled it
+	revision  sharedText // empty until the handshake has settled it
+	session   sharedText // of Streamable HTTP, if the handshake gave one
 	lastToken atomic.Int64
 	watchdogs sync.Map // from a progress token to the timer that gives its call up
 }
 
-func newClient(s *server) *client {
-	c := &client{server: s, replying: make(chan struct{}, maxReplies)}
-	c.life, c.end = context.WithCancel(context.Background())
-	c.conn.Send = func(ctx context.Context, m jsonrpc.Message) error { return c.transport.send(ctx, m) }
-	c.conn.Handle, c.conn.Abandoned = c.handle, c.cancelled
-	return c
+// sharedText is a string that is safe for concurrent use.
+type sharedText struct{ atomic.Value }
+
+func (t *sharedText) get() string {
+	text, _ := t.Load().(string)
+	return text
 }
 
 func (c *client) close() {
 	c.closing.Do(func() {
 		c.conn.Close(errClosed)
-		c.transport.close()
+		c.hangUp()
 		c.end()
 	})
 }
@@ -90,13 +92,11 @@ type identity struct {
 	Version string `json:"version"`
 }
 
-func (c *client) identity() identity { return identity{"crucible", c.server.options.Version} }
-
 func (c *client) meta() meta {
-	if c.revision() != stateless {
+	if c.revision.get() != stateless {
 		return meta{}
 	}
-	return meta{Revision: stateless, Capabilities: &struct{}{}, Client: c.identity()}
+	return meta{Revision: stateless, Capabilities: &struct{}{}, Client: identity{"crucible", c.server.options.Version}}
 }
 
 // request makes a call, and gives it up when the server has been silent about it for too long.
@@ -118,11 +118,12 @@ func (c *client) request(ctx context.Context, method string, p params, result an
 		if err != nil {
 			return err
 		}
-		head := decodeAs[struct {
+		var head struct {
 			ResultType    string
 			InputRequests map[string]json.RawMessage
 			RequestState  json.RawMessage
-		}](raw)
+		}
+		json.Unmarshal(raw, &head) // a result of another shape is reported below
 		switch {
 		case head.ResultType == "" || head.ResultType == "complete":
 			if err := json.Unmarshal(raw, result); err != nil {
@@ -153,7 +154,7 @@ func (c *client) handle(m jsonrpc.Message) {
 			watchdog.(*time.Timer).Reset(c.server.options.timeout)
 		}
 	case strings.HasSuffix(m.Method, "/list_changed"):
-		c.server.outdate(longAgo)
+		c.server.outdate(time.Time{})
 	}
 }
 
@@ -181,11 +182,5 @@ func (c *client) cancelled(request jsonrpc.Message) {
 
 // mirrorsHeaders reports whether this is the stateless revision over HTTP.
 func (c *client) mirrorsHeaders() bool {
-	_, overHTTP := c.transport.(*streamable)
-	return overHTTP && c.revision() == stateless
-}
-
-func (c *client) revision() string {
-	revision, _ := c.spoken.Load().(string)
-	return revision
+	return c.transport == streamableHTTP && c.revision.get() == stateless
 }

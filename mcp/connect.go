@@ -1,8 +1,8 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -31,42 +31,42 @@ const (
 func (s *server) connect(ctx context.Context) (*client, error) {
 	switch {
 	case s.config.Command != "":
-		c, err := s.open(ctx, startStdio, stdioProbeLimit)
-		if _, exited := errors.AsType[*exitError](err); exited {
-			// Some servers exit when the first request is not the handshake.
-			return s.open(ctx, startStdio, 0)
+		c, err := s.open(ctx, stdio, stdioProbeLimit)
+		if errors.Is(err, errExited) { // some servers exit when the first request is not the handshake
+			return s.open(ctx, stdio, 0)
 		}
 		return c, err
 	case s.config.URL == "":
 		return nil, errors.New(`its entry needs a "command" or a "url"`)
 	case s.config.Type == "sse":
-		return s.open(ctx, openEventStream, 0)
+		return s.open(ctx, eventStream, 0)
 	}
-	c, err := s.open(ctx, newStreamable, httpProbeLimit)
+	c, err := s.open(ctx, streamableHTTP, httpProbeLimit)
 	if hasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed) {
-		if old, err := s.open(ctx, openEventStream, 0); err == nil {
-			return old, nil
-		} else if !errors.Is(err, errNoEventStream) {
-			return nil, err
+		if old, err := s.open(ctx, eventStream, 0); !errors.Is(err, errNoEventStream) {
+			return old, err
 		}
 	}
 	return c, err
 }
 
-// open makes one connection, on the transport that dial gives the client. Without a probeLimit it
-// goes straight to the handshake.
-func (s *server) open(ctx context.Context, dial func(context.Context, *client) error, probeLimit time.Duration) (c *client, err error) {
+// open makes one connection. Without a probeLimit it goes straight to the handshake.
+func (s *server) open(ctx context.Context, transport string, probeLimit time.Duration) (c *client, err error) {
 	if s.life.Err() != nil {
 		return nil, errClosed
 	}
-	c = newClient(s)
-	if err = dial(ctx, c); err != nil {
-		c.end()
-		return nil, err
+	c = &client{server: s, transport: transport, replying: make(chan struct{}, maxReplies)}
+	c.life, c.end = context.WithCancel(context.Background())
+	c.conn.Handle, c.conn.Abandoned, c.hangUp = c.handle, c.cancelled, c.endSession
+	switch transport {
+	case stdio:
+		err = c.startProcess()
+	case eventStream:
+		err = c.openEventStream(ctx)
+	case streamableHTTP:
+		c.conn.Send = c.exchange
 	}
-	if probeLimit == 0 {
-		err = c.initialize(ctx)
-	} else {
+	if err == nil {
 		err = c.negotiate(ctx, probeLimit)
 	}
 	if err != nil {
@@ -81,14 +81,13 @@ func (s *server) open(ctx context.Context, dial func(context.Context, *client) e
 func (c *client) negotiate(ctx context.Context, probeLimit time.Duration) error {
 	probe, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
-	err := c.discover(probe)
-	if err == nil {
+	if probeLimit > 0 && c.discover(probe) {
 		return nil
 	}
-	unanswered := probe.Err() != nil
-	err = c.initialize(ctx)
+	unanswered := probeLimit > 0 && probe.Err() != nil
+	err := c.initialize(ctx)
 	refusal, refused := errors.AsType[*jsonrpc.Error](err)
-	if refused && (unanswered || refusal.Code == unsupportedVersion) && c.discover(ctx) == nil {
+	if refused && (unanswered || refusal.Code == unsupportedVersion) && c.discover(ctx) {
 		return nil
 	}
 	return err
@@ -98,34 +97,28 @@ func (c *client) negotiate(ctx context.Context, probeLimit time.Duration) error 
 type greeting struct {
 	SupportedVersions []string
 	ProtocolVersion   string
-	Capabilities      capabilities
+	Capabilities      map[string]*json.RawMessage
 }
 
-// capabilities says what a server offers. Any value but null counts.
-type capabilities struct{ Tools, Resources, Prompts any }
-
-func (c *client) discover(ctx context.Context) error {
-	c.spoken.Store(stateless)
+// discover reports whether the server speaks the stateless revision.
+func (c *client) discover(ctx context.Context) bool {
+	c.revision.Store(stateless)
 	raw, err := c.conn.Call(ctx, "server/discover", params{Meta: c.meta()})
-	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok && refusal.Code == unsupportedVersion &&
-		slices.Contains(decodeAs[struct{ Supported []string }](refusal.Data).Supported, stateless) {
-		raw, err = c.conn.Call(ctx, "server/discover", params{Meta: c.meta()})
+	if hasCode(err, unsupportedVersion) { // the protocol has such a refusal tried once more
+		raw, _ = c.conn.Call(ctx, "server/discover", params{Meta: c.meta()})
 	}
 	result := decodeAs[greeting](raw)
-	if !slices.Contains(result.SupportedVersions, stateless) {
-		return cmp.Or(err, errors.New("the server is not stateless"))
-	}
 	c.offers = result.Capabilities
-	return nil
+	return slices.Contains(result.SupportedVersions, stateless)
 }
 
 func (c *client) initialize(ctx context.Context) error {
-	c.spoken.Store("")
+	c.revision.Store("")
 	raw, err := c.conn.Call(ctx, "initialize", struct {
 		ProtocolVersion string   `json:"protocolVersion"`
 		Capabilities    struct{} `json:"capabilities"`
 		ClientInfo      identity `json:"clientInfo"`
-	}{ProtocolVersion: newestHandshake, ClientInfo: c.identity()})
+	}{ProtocolVersion: newestHandshake, ClientInfo: identity{"crucible", c.server.options.Version}})
 	if err != nil {
 		return err
 	}
@@ -134,12 +127,10 @@ func (c *client) initialize(ctx context.Context) error {
 		return fmt.Errorf("it speaks revision %q of the protocol, which this version of crucible does not", result.ProtocolVersion)
 	}
 	c.offers = result.Capabilities
-	c.spoken.Store(result.ProtocolVersion)
-	if err := c.conn.Notify(ctx, "notifications/initialized", nil); err != nil {
-		return err
+	c.revision.Store(result.ProtocolVersion)
+	err = c.conn.Notify(ctx, "notifications/initialized", nil)
+	if err == nil && c.transport == streamableHTTP {
+		go c.listen()
 	}
-	if t, ok := c.transport.(*streamable); ok {
-		go t.listen()
-	}
-	return nil
+	return err
 }

@@ -28,15 +28,14 @@ func (b *block) UnmarshalJSON(data []byte) error {
 	case "text", "":
 		b.text, b.isText = sent.Text, sent.Text != ""
 	case "image":
-		b.text = notShown(sent.Type, sent.MimeType, sent.Data)
-		b.image = decoded(sent.Data)
+		b.text, b.image = notShown(sent.Type, sent.MimeType, sent.Data), decoded(sent.Data)
 	case "audio":
 		b.text = notShown(sent.Type, sent.MimeType, sent.Data)
 	case "resource_link":
 		b.text = fmt.Sprintf("[link to the resource %q: %s]", sent.Name, sent.URI)
 	case "resource":
 		b.text = sent.Resource.String()
-		if strings.HasPrefix(sent.Resource.MimeType, "image/") && sent.Resource.body() == sent.Resource.described() {
+		if strings.HasPrefix(sent.Resource.MimeType, "image/") && isBinary(decoded(sent.Resource.Blob)) {
 			b.image = decoded(sent.Resource.Blob)
 		}
 	default: // its members may have any shape
@@ -46,9 +45,7 @@ func (b *block) UnmarshalJSON(data []byte) error {
 }
 
 // contents is the body of a resource.
-type contents struct {
-	URI, MimeType, Text, Blob string
-}
+type contents struct{ URI, MimeType, Text, Blob string }
 
 func (c contents) String() string { return fmt.Sprintf("[resource %s]\n%s", c.URI, c.body()) }
 
@@ -57,19 +54,19 @@ func (c contents) body() string {
 	if c.Blob == "" {
 		return c.Text
 	}
-	data, err := base64.StdEncoding.DecodeString(c.Blob)
-	binary := func(b byte) bool { return b < ' ' && b != '\n' && b != '\r' && b != '\t' }
-	if err != nil || !utf8.Valid(data) || slices.ContainsFunc(data, binary) {
-		return c.described()
+	if data := decoded(c.Blob); data != nil && !isBinary(data) {
+		return string(data)
 	}
-	return string(data)
+	return notShown("binary data", c.MimeType, c.Blob)
 }
 
-func (c contents) described() string { return notShown("binary data", c.MimeType, c.Blob) }
+func isBinary(data []byte) bool {
+	return !utf8.Valid(data) || slices.ContainsFunc(data, func(b byte) bool { return b < ' ' && b != '\n' && b != '\r' && b != '\t' })
+}
 
 // decoded returns nil for anything but base64 with something in it.
 func decoded(encoded string) []byte {
-	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
 	if err != nil || len(data) == 0 {
 		return nil
 	}
@@ -83,7 +80,9 @@ func notShown(kind, mimeType, encoded string) string {
 
 func joinContent(parts []string) string { return cmp.Or(strings.Join(parts, "\n"), "(no content)") }
 
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+func oneLine(text string, limit int) string {
+	return clip(strings.Join(strings.Fields(text), " "), limit)
+}
 
 // clip cuts text to about limit bytes, between characters.
 func clip(text string, limit int) string {

@@ -49,13 +49,13 @@ type marks map[string][]string
 // findMarks fails for a schema whose marks could not be obeyed.
 func findMarks(root schema) (marks, error) {
 	found := marks{}
-	err := root.walk([]string{}, 0, func(s schema, path []string) error {
-		if s[headerMark] == nil {
+	err := walk(root, []string{}, 0, func(s schema, path []string) error {
+		if _, marked := s[headerMark]; !marked {
 			return nil
 		}
 		name := keyword[string](s, headerMark)
 		header := http.CanonicalHeaderKey("Mcp-Param-" + name)
-		kinds := slices.DeleteFunc(s.types(), func(kind string) bool { return kind == "null" })
+		kinds := slices.DeleteFunc(typesOf(s), func(kind string) bool { return kind == "null" })
 		switch {
 		case name == "" || strings.ContainsFunc(name, func(r rune) bool { return !isNameRune(r) && !strings.ContainsRune("!#$%&'*+.^`|~", r) }):
 			return fmt.Errorf("%q is not a header name", name)
@@ -84,8 +84,9 @@ func (m marks) headers(arguments json.RawMessage) http.Header {
 			header.Set(name, headerValue(decoded))
 		case bool:
 			header.Set(name, strconv.FormatBool(decoded))
-		case float64:
-			header.Set(name, strconv.FormatFloat(decoded, 'f', -1, 64))
+		case json.Number:
+			number, _ := decoded.Float64()
+			header.Set(name, strconv.FormatFloat(number, 'f', -1, 64))
 		}
 	}
 	return header

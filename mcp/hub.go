@@ -56,57 +56,45 @@ type Options struct {
 // A Hub is a set of servers. It is safe for concurrent use.
 type Hub struct {
 	servers []*server // sorted by name
-	options Options
 	stop    context.CancelCauseFunc
 }
 
 // Start connects to the servers in the background. The Hub must be closed.
 func Start(servers map[string]Server, options Options) *Hub {
-	options.timeout = cmp.Or(options.timeout, configuredTimeout(options.Warn))
-	options.settle = cmp.Or(options.settle, settleLimit)
-	life, stop := context.WithCancelCause(context.Background())
-	hub := &Hub{options: options, stop: stop}
-	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		hub.servers = append(hub.servers, startServer(life, name, servers[name], options))
-	}
-	return hub
-}
-
-func configuredTimeout(warn func(string)) time.Duration {
 	setting := os.Getenv(timeoutVariable)
 	if timeout, err := time.ParseDuration(setting); err == nil && timeout > 0 {
-		return timeout
+		options.timeout = timeout
+	} else if setting != "" {
+		options.Warn(fmt.Sprintf("%s=%q is ignored: it must be a duration, such as 90s or 10m", timeoutVariable, setting))
 	}
-	if setting != "" {
-		warn(fmt.Sprintf("%s=%q is ignored: it must be a duration, such as 90s or 10m", timeoutVariable, setting))
+	options.timeout = cmp.Or(options.timeout, defaultTimeout)
+	options.settle = cmp.Or(options.settle, settleLimit)
+	life, stop := context.WithCancelCause(context.Background())
+	hub := &Hub{stop: stop}
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		s := &server{life: life, name: name, config: servers[name], options: options, dialing: make(chan struct{}, 1)}
+		s.refresh(time.Now())
+		hub.servers = append(hub.servers, s)
 	}
-	return defaultTimeout
+	return hub
 }
 
 // Settle brings the lists up to date for a turn. It waits for servers that are still starting, and
 // fetches again what has changed or expired, for 10 s at most. A server that misses that limit goes
 // on in the background, and is not waited for again until it has caught up.
-func (h *Hub) Settle(ctx context.Context) {
-	began := time.Now()
-	limited, cancel := context.WithTimeout(ctx, h.options.settle)
-	defer cancel()
-	var all sync.WaitGroup
-	for _, s := range h.servers {
-		all.Go(func() {
-			if !s.settle(limited, began) && ctx.Err() == nil {
-				s.markLate()
-			}
-		})
-	}
-	all.Wait()
-}
+func (h *Hub) Settle(ctx context.Context) { h.each(func(s *server) { s.settle(ctx) }) }
 
 // Close ends every connection and every server process, and returns within about a second.
 func (h *Hub) Close() {
 	h.stop(errClosed)
+	h.each((*server).close)
+}
+
+// each runs for all servers at once, and waits.
+func (h *Hub) each(run func(*server)) {
 	var all sync.WaitGroup
 	for _, s := range h.servers {
-		all.Go(s.close)
+		all.Go(func() { run(s) })
 	}
 	all.Wait()
 }
@@ -134,15 +122,15 @@ type Status struct {
 
 // Status describes every server, in the order of their names. It does not wait.
 func (h *Hub) Status() []Status {
-	tools, prompts := h.Tools(), h.Prompts()
-	var all []Status
-	for _, s := range h.servers {
-		status := Status{Name: s.name, Tools: s.namesIn(tools), Prompts: s.namesIn(prompts)}
-		status.State, status.Detail = s.state()
-		for _, resource := range s.offered().resources {
-			status.Resources = append(status.Resources, resource.address)
-		}
-		all = append(all, status)
+	all, byName := make([]Status, len(h.servers)), map[string]*Status{}
+	for i, s := range h.servers {
+		all[i], byName[s.name] = s.status(), &all[i]
+	}
+	for _, tool := range h.Tools() {
+		byName[tool.Server].Tools = append(byName[tool.Server].Tools, tool.Name)
+	}
+	for _, prompt := range h.Prompts() {
+		byName[prompt.Server].Prompts = append(byName[prompt.Server].Prompts, prompt.Name)
 	}
 	return all
 }

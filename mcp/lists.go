@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,7 +23,7 @@ const (
 // An offer is what a server has listed. Its slices are replaced, never changed.
 type offer struct {
 	tools, prompts []Item
-	resources      []resource
+	resources      []entry
 	hasResources   bool
 }
 
@@ -37,32 +37,34 @@ type entry struct {
 	URI, URITemplate, MimeType string
 }
 
-// fetchLists stores each list as it arrives, so that one that fails or hangs spares the others.
-// A list that cannot be fetched stays as it was.
-func (s *server) fetchLists(c *client) {
-	var all sync.WaitGroup
-	fetch := func(offered any, what string, list func(context.Context) error) {
-		all.Go(func() {
-			if offered == nil {
-				return
-			}
-			if err := list(s.life); err != nil {
-				s.warn("cannot list its %s: %v", what, err)
-			}
-		})
+// fetchLists connects if need be, which is all that can fail. It stores each list as it arrives, so
+// that one that fails or hangs spares the others. A list that cannot be fetched stays as it was.
+func (s *server) fetchLists() error {
+	c, err := s.connection(s.life)
+	if err != nil {
+		s.warn("not available: %v", err)
+		return err
 	}
-	s.locked(func() { s.offer.hasResources = c.offers.Resources != nil })
-	fetch(c.offers.Tools, "tools", s.fetchTools)
-	fetch(c.offers.Prompts, "prompts", s.fetchPrompts)
-	fetch(c.offers.Resources, "resources", s.fetchResources)
+	s.locked(func() { s.expires, s.offer.hasResources = never, c.offers["resources"] != nil })
+	var all sync.WaitGroup
+	for kind, fetch := range map[string]func(context.Context) error{"tools": s.fetchTools, "prompts": s.fetchPrompts, "resources": s.fetchResources} {
+		if c.offers[kind] != nil {
+			all.Go(func() {
+				if err := fetch(s.life); err != nil {
+					s.warn("cannot list its %s: %v", kind, err)
+				}
+			})
+		}
+	}
 	all.Wait()
+	return nil
 }
 
 // list returns the entries of every page. A server that lacks the method has an empty list.
 func (s *server) list(ctx context.Context, method string) (entries []entry, err error) {
 	var cursor *string
 	seen, size := map[string]bool{}, 0
-	for {
+	for more := true; more; {
 		var page struct {
 			Tools, Prompts, Resources, ResourceTemplates []json.RawMessage
 
@@ -73,7 +75,7 @@ func (s *server) list(ctx context.Context, method string) (entries []entry, err 
 		if hasCode(err, jsonrpc.MethodNotFound) {
 			return entries, nil
 		}
-		if s.current().revision() == stateless { // the other revisions announce their changes
+		if s.client.Load().revision.get() == stateless { // the other revisions announce their changes
 			s.outdate(time.Now().Add(time.Duration(min(max(0, page.TTL), longestTTL)) * time.Millisecond))
 		}
 		if err != nil {
@@ -87,37 +89,32 @@ func (s *server) list(ctx context.Context, method string) (entries []entry, err 
 			entries, size = append(entries, e), size+len(data)
 		}
 		cursor = page.NextCursor
-		last := cursor == nil || seen[*cursor]
-		if !last {
+		more = cursor != nil && !seen[*cursor]
+		if more {
 			seen[*cursor], size = true, size+len(*cursor)
 		}
-		if len(listed) > room || !last && (len(seen) >= maxListPages || size > jsonrpc.MaxMessage) {
+		if len(listed) > room || more && (len(seen) >= maxListPages || size > jsonrpc.MaxMessage) {
 			s.warnOnce(fmt.Sprintf("%s is too long; only its first %d entries are used", method, len(entries)))
-			return entries, nil
-		}
-		if last {
-			return entries, nil
+			break
 		}
 	}
+	return entries, nil
 }
 
 // items sorts by name, so that a server that shuffles its list does not change the model's. It keeps
 // the first entry of each name. One that describe refuses is left out with a warning.
 func (s *server) items(kind string, entries []entry, describe func(entry) (Item, error)) (items []Item) {
-	byName := map[string]entry{}
-	for _, e := range slices.Backward(entries) {
-		byName[e.Name] = e
-	}
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		item, err := describe(byName[name])
-		if name == "" {
+	slices.SortStableFunc(entries, func(a, b entry) int { return strings.Compare(a.Name, b.Name) })
+	for _, e := range slices.CompactFunc(entries, func(a, b entry) bool { return a.Name == b.Name }) {
+		item, err := describe(e)
+		if e.Name == "" {
 			err = errors.New("it has no name")
 		}
 		if err != nil {
-			s.warnOnce(fmt.Sprintf("the %s %q is left out: %v", kind, clip(name, 200), err))
+			s.warnOnce(fmt.Sprintf("the %s %q is left out: %v", kind, clip(e.Name, 200), err))
 			continue
 		}
-		item.Server, item.Remote = s.name, name
+		item.Server, item.Remote = s.name, e.Name
 		items = append(items, item)
 	}
 	return items

@@ -33,7 +33,7 @@ func (s *server) fetchPrompts(ctx context.Context) error {
 		return err
 	}
 	prompts := s.items("prompt", entries, func(e entry) (Item, error) {
-		return Item{Description: clip(oneLine(cmp.Or(e.Description, e.Title)), 300), arguments: e.Arguments}, nil
+		return Item{Description: oneLine(cmp.Or(e.Description, e.Title), 300), arguments: e.Arguments}, nil
 	})
 	s.locked(func() { s.offer.prompts = prompts })
 	return nil

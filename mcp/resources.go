@@ -8,27 +8,14 @@ import (
 	"strings"
 )
 
-// A resource is one that a server has listed, or a template for some.
-type resource struct {
-	address string
-	line    string // describes it to the model
-}
-
 func (s *server) fetchResources(ctx context.Context) error {
 	entries, err := s.list(ctx, "resources/list")
 	if err != nil {
 		return err
 	}
 	templates, _ := s.list(ctx, "resources/templates/list") // servers without any refuse this in many ways
-	var resources []resource
-	for _, e := range append(entries, templates...) {
-		if address := cmp.Or(e.URI, e.URITemplate); address != "" {
-			details := []string{cmp.Or(e.URI, address+" (a template: fill in the braces)"), e.Name, e.MimeType, clip(oneLine(e.Description), 300)}
-			details = slices.DeleteFunc(details, func(detail string) bool { return detail == "" })
-			resources = append(resources, resource{address, strings.Join(details, " | ")})
-		}
-	}
-	s.locked(func() { s.offer.resources = resources })
+	entries = slices.DeleteFunc(append(entries, templates...), func(e entry) bool { return e.URI+e.URITemplate == "" })
+	s.locked(func() { s.offer.resources = entries })
 	return nil
 }
 
@@ -40,10 +27,8 @@ func (h *Hub) HasResources() bool {
 // ListResources asks the named server, or every server if name is empty, for its resources, and
 // describes them for the model.
 func (h *Hub) ListResources(ctx context.Context, name string) (string, error) {
-	if name != "" {
-		if _, err := h.resourceServer(name); err != nil {
-			return "", err
-		}
+	if _, err := h.resourceServer(name); err != nil && name != "" {
+		return "", err
 	}
 	var lines []string
 	for _, s := range h.servers {
@@ -58,8 +43,9 @@ func (h *Hub) ListResources(ctx context.Context, name string) (string, error) {
 		}
 		resources := s.offered().resources
 		lines = append(lines, fmt.Sprintf("Resources of server %q (%d):", s.name, len(resources)))
-		for _, r := range resources {
-			lines = append(lines, r.line)
+		for _, e := range resources {
+			details := []string{cmp.Or(e.URI, e.URITemplate+" (a template: fill in the braces)"), e.Name, e.MimeType, oneLine(e.Description, 300)}
+			lines = append(lines, strings.Join(slices.DeleteFunc(details, func(detail string) bool { return detail == "" }), " | "))
 		}
 	}
 	return joinContent(lines), nil

@@ -1,15 +1,17 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// longAgo is when lists that have changed went stale.
-var longAgo = time.Unix(0, 0)
+// never is when lists go stale that the server has given no lifetime.
+var never = time.Unix(1<<40, 0)
 
 // A server is one configured server, across the connections that are made to it.
 type server struct {
@@ -18,85 +20,65 @@ type server struct {
 	config  Server
 	options Options
 
-	dialing chan struct{} // a lock that can be given up on, held while connecting
+	dialing chan struct{}          // a lock that can be given up on, held while connecting
+	client  atomic.Pointer[client] // the latest connection
 
 	mu      sync.Mutex
-	client  *client
 	started bool  // the first connection has failed, or its lists are in
 	failure error // why the first connection failed
 	offer   offer
 	busy    chan struct{} // closed when the start or refresh under way has ended
 	late    bool          // a turn has already waited in vain for busy
-	expires time.Time     // when the first list goes stale; zero for never
+	expires time.Time     // when the first list goes stale
 	warned  []string
 }
 
-func startServer(life context.Context, name string, config Server, options Options) *server {
-	s := &server{life: life, name: name, config: config, options: options, dialing: make(chan struct{}, 1)}
+// refresh returns the work under way, or nil if there is none to wait for. If the lists were stale
+// at the time given, it first starts to connect and to fetch them.
+func (s *server) refresh(at time.Time) <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.beginRefresh()
-	return s
-}
-
-// beginRefresh connects if need be and fetches the lists, in the background. s.mu must be held.
-func (s *server) beginRefresh() {
-	busy := make(chan struct{})
-	s.busy = busy
-	go func() {
-		defer close(busy)
-		c, err := s.connection(s.life)
-		if err == nil {
-			s.locked(func() { s.expires = time.Time{} })
-			s.fetchLists(c)
-		} else {
-			s.warn("not available: %v", err)
-		}
-		s.locked(func() { s.started, s.failure, s.busy, s.late = true, err, nil, false })
-	}()
-}
-
-// settle waits for the work under way, and then for a refresh if the lists were stale at the time
-// given. It reports false if ctx ended first.
-func (s *server) settle(ctx context.Context, at time.Time) bool {
-	if !s.await(ctx) {
-		return false
+	if s.late {
+		return nil
 	}
-	s.locked(func() {
-		if s.busy == nil && !s.expires.IsZero() && s.expires.Before(at) && s.client != nil {
-			s.beginRefresh()
-		}
-	})
-	return s.await(ctx)
+	if s.busy == nil && s.expires.Before(at) && (s.client.Load() != nil || !s.started) {
+		s.busy, s.expires = make(chan struct{}), at // if it cannot connect, the next turn tries again
+		go func(busy chan struct{}) {
+			defer close(busy)
+			err := s.fetchLists()
+			s.locked(func() { s.started, s.failure, s.busy, s.late = true, err, nil, false })
+		}(s.busy)
+	}
+	return s.busy
 }
 
-func (s *server) await(ctx context.Context) bool {
-	s.mu.Lock()
-	busy, late := s.busy, s.late
-	s.mu.Unlock()
-	if busy == nil || late {
-		return true
-	}
-	select {
-	case <-busy:
-		return true
-	case <-ctx.Done():
-		return false
+// settle waits for the work under way, and then for a refresh if the lists were stale when it began.
+func (s *server) settle(ctx context.Context) {
+	began, limit := time.Now(), time.After(s.options.settle)
+	for range 2 {
+		busy := s.refresh(began)
+		if busy == nil {
+			return
+		}
+		select {
+		case <-busy:
+		case <-ctx.Done():
+			return
+		case <-limit:
+			s.locked(func() { s.late = s.busy != nil })
+			s.warn("no answer after %v; going on without waiting for it", s.options.settle)
+			return
+		}
 	}
 }
 
 // outdate has the lists fetched again for the first turn after the time given.
 func (s *server) outdate(at time.Time) {
 	s.locked(func() {
-		if s.expires.IsZero() || at.Before(s.expires) {
+		if at.Before(s.expires) {
 			s.expires = at
 		}
 	})
-}
-
-func (s *server) markLate() {
-	s.locked(func() { s.late = s.busy != nil })
-	s.warn("no answer after %v; going on without waiting for it", s.options.settle)
 }
 
 // connection returns the open connection, and makes a new one if there is none.
@@ -107,7 +89,7 @@ func (s *server) connection(ctx context.Context) (*client, error) {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	if c := s.current(); c != nil && c.stopped() == nil {
+	if c := s.client.Load(); c != nil && c.stopped() == nil {
 		return c, nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, s.options.timeout, s.silence())
@@ -117,7 +99,8 @@ func (s *server) connection(ctx context.Context) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.locked(func() { s.client, s.expires = c, longAgo })
+	s.client.Store(c)
+	s.outdate(time.Time{})
 	return c, nil
 }
 
@@ -139,29 +122,29 @@ func (s *server) request(ctx context.Context, method string, p params, result an
 func (s *server) close() {
 	s.dialing <- struct{}{}
 	defer func() { <-s.dialing }()
-	if c := s.current(); c != nil {
+	if c := s.client.Load(); c != nil {
 		c.close()
 	}
 }
 
-func (s *server) state() (State, string) {
+// status leaves out the tools and prompts, whose names depend on the other servers.
+func (s *server) status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
+	status := Status{Name: s.name, State: Starting}
+	switch c := s.client.Load(); {
 	case !s.started:
-		return Starting, ""
-	case s.client == nil:
-		return Failed, s.failure.Error()
-	case s.client.stopped() != nil:
-		return Stopped, s.client.stopped().Error()
+	case c == nil:
+		status.State, status.Detail = Failed, s.failure.Error()
+	case c.stopped() != nil:
+		status.State, status.Detail = Stopped, c.stopped().Error()
+	default:
+		status.State, status.Detail = Connected, c.transport+", revision "+c.revision.get()
 	}
-	return Connected, fmt.Sprintf("%v, revision %s", s.client.transport, s.client.revision())
-}
-
-func (s *server) current() *client {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.client
+	for _, resource := range s.offer.resources {
+		status.Resources = append(status.Resources, cmp.Or(resource.URI, resource.URITemplate))
+	}
+	return status
 }
 
 func (s *server) offered() offer {

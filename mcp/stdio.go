@@ -17,31 +17,14 @@ import (
 	"crucible/mcp/jsonrpc"
 )
 
-// exitGrace is what a process gets after the end of its input, and again after SIGTERM.
+// exitGrace is what a process gets after the end of its input, and again after each signal.
 const exitGrace = 300 * time.Millisecond
 
-// stdio is the transport to a child process.
-type stdio struct {
-	client *client
-	input  io.Closer
-	out    *jsonrpc.Writer
-	signal func(syscall.Signal)
-	exited chan struct{}
-}
+var errExited = errors.New("the process ended")
 
-// An exitError says how a server's process ended.
-type exitError struct{ state, stderr string }
-
-func (e *exitError) Error() string {
-	if e.stderr == "" {
-		return fmt.Sprintf("the process ended (%s)", e.state)
-	}
-	return fmt.Sprintf("the process ended (%s); its last output was: %s", e.state, e.stderr)
-}
-
-func startStdio(_ context.Context, c *client) error {
-	config := c.server.config
-	env := proc.Environ()
+// startProcess starts the transport to a child process.
+func (c *client) startProcess() error {
+	config, env := c.server.config, proc.Environ()
 	for name, value := range config.Env {
 		env = append(env, name+"="+value)
 	}
@@ -61,21 +44,34 @@ func startStdio(_ context.Context, c *client) error {
 		output.Close()
 		return startError(config.Command, err, cmd.Err != nil)
 	}
-	t := &stdio{client: c, input: input, out: jsonrpc.NewWriter(input), exited: make(chan struct{})}
-	t.signal = func(signal syscall.Signal) { proc.Signal(cmd, signal) }
-	c.transport = t
+	exited := make(chan struct{})
+	c.conn.Send = c.lineSender(jsonrpc.NewWriter(input))
+	c.hangUp = func() {
+		input.Close()
+		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGKILL} {
+			select {
+			case <-exited:
+				return
+			case <-time.After(exitGrace):
+				proc.Signal(cmd, signal)
+			}
+		}
+	}
 	go func() {
-		cmd.Wait()                // its outcome is in cmd.ProcessState
-		t.signal(syscall.SIGKILL) // what a wrapper such as npx has left behind
-		close(t.exited)
+		cmd.Wait()                        // its outcome is in cmd.ProcessState
+		proc.Signal(cmd, syscall.SIGKILL) // what a wrapper such as npx has left behind
+		close(exited)
 		output.SetReadDeadline(time.Now().Add(exitGrace)) // a daemon that it started may hold the pipe
 	}()
 	go func() {
-		readLines(output, &c.conn)
-		output.Close()
-		t.close() // a process that has closed its output can answer no more
-		<-t.exited
-		c.conn.Close(&exitError{cmd.ProcessState.String(), stderr.String()})
+		c.readLines(output)
+		c.hangUp() // a process that has closed its output can answer no more
+		<-exited
+		ending := fmt.Errorf("%w (%s)", errExited, cmd.ProcessState)
+		if stderr.String() != "" {
+			ending = fmt.Errorf("%w; its last output was: %s", ending, stderr)
+		}
+		c.conn.Close(ending)
 		c.end()
 	}()
 	return nil
@@ -104,12 +100,12 @@ func startError(command string, err error, notOnPath bool) error {
 }
 
 // readLines passes over whatever is not a message: many servers print banners and logs on stdout.
-func readLines(output io.Reader, conn *jsonrpc.Conn) {
-	lines := jsonrpc.NewReader(output)
-	for {
+func (c *client) readLines(output io.ReadCloser) {
+	defer output.Close()
+	for lines := jsonrpc.NewReader(output); ; {
 		line, err := lines.Next()
-		if errors.Is(err, jsonrpc.ErrTooLarge) {
-			conn.Fail(err)
+		if err == jsonrpc.ErrTooLarge {
+			c.conn.Fail(err)
 		} else if err != nil {
 			return
 		}
@@ -118,41 +114,22 @@ func readLines(output io.Reader, conn *jsonrpc.Conn) {
 			messages = jsonrpc.ParseAll(line[start:]) // behind a banner that had no line end
 		}
 		for _, m := range messages {
-			conn.Receive(m)
+			c.conn.Receive(m)
 		}
 	}
 }
 
-func (t *stdio) String() string { return "stdio" }
-
-func (t *stdio) send(ctx context.Context, m jsonrpc.Message) error {
-	if t.out.Send(ctx, m) == nil {
-		return nil
-	}
-	select { // how the process ended says more than "broken pipe"
-	case <-t.client.life.Done():
-		return t.client.stopped()
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func (t *stdio) close() {
-	t.input.Close()
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		if t.exitsWithin(exitGrace) {
-			return
+// lineSender waits after a failed write, as how the process ended says more than "broken pipe".
+func (c *client) lineSender(lines *jsonrpc.Writer) func(context.Context, jsonrpc.Message) error {
+	return func(ctx context.Context, m jsonrpc.Message) error {
+		if lines.Send(ctx, m) == nil {
+			return nil
 		}
-		t.signal(signal)
-	}
-	t.exitsWithin(exitGrace)
-}
-
-func (t *stdio) exitsWithin(limit time.Duration) bool {
-	select {
-	case <-t.exited:
-		return true
-	case <-time.After(limit):
-		return false
+		select {
+		case <-c.life.Done():
+			return c.stopped()
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
 }

@@ -3,11 +3,82 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 )
+
+const (
+	maxName   = 64
+	maxImages = 8 // of one result
+)
+
+// An Item is a server's tool, or its template for a prompt, which the user runs as a command.
+type Item struct {
+	Name        string // mcp__server__remote, in a form that model APIs accept
+	Server      string
+	Remote      string // the server's own name for it
+	Description string
+
+	Schema   json.RawMessage // a tool's, mended for the model
+	ReadOnly bool            // the server's own claim about a tool
+
+	marks     marks      // a tool's
+	arguments []argument // a prompt's
+}
+
+// Tools returns the tools that are known now, in a fixed order.
+func (h *Hub) Tools() []Item { return h.gather(func(o offer) []Item { return o.tools }) }
+
+// Prompts returns the prompts that are known now, in a fixed order.
+func (h *Hub) Prompts() []Item { return h.gather(func(o offer) []Item { return o.prompts }) }
+
+func (h *Hub) gather(list func(offer) []Item) (items []Item) {
+	for _, s := range h.servers {
+		items = append(items, list(s.offered())...)
+	}
+	assignNames(items)
+	return items
+}
+
+// assignNames keeps to the letters and the length that model APIs allow. A name that is too long or
+// would clash ends in a hash of the real one, so it is the same in every run; in a clash, a name
+// that needed no change stays.
+func assignNames(items []Item) {
+	uses, exactUses := map[string]int{}, map[string]int{}
+	for _, item := range items {
+		uses[safeName(item.exactName())]++
+		exactUses[item.exactName()]++
+	}
+	for i, item := range items {
+		name := safeName(item.exactName())
+		unique := uses[name] == 1 || name == item.exactName() && exactUses[name] == 1
+		if !unique || len(name) > maxName {
+			sum := sha256.Sum256([]byte(item.Server + "\x00" + item.Remote))
+			suffix := fmt.Sprintf("_%x", sum[:4])
+			name = name[:min(len(name), maxName-len(suffix))] + suffix
+		}
+		items[i].Name = name
+	}
+}
+
+func (item Item) exactName() string { return "mcp__" + item.Server + "__" + item.Remote }
+
+func safeName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if isNameRune(r) {
+			return r
+		}
+		return '_'
+	}, name)
+}
+
+func isNameRune(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '-'
+}
 
 func (s *server) fetchTools(ctx context.Context) error {
 	entries, err := s.list(ctx, "tools/list")
@@ -18,7 +89,7 @@ func (s *server) fetchTools(ctx context.Context) error {
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.Execution.TaskSupport == "required" })
 	tools := s.items("tool", entries, func(e entry) (tool Item, err error) {
 		tool = Item{Description: clip(cmp.Or(e.Description, e.Title), maxDescription), ReadOnly: e.Annotations.ReadOnlyHint}
-		if tool.Schema, err = modelSchema(e.InputSchema); err == nil && s.current().mirrorsHeaders() {
+		if tool.Schema, err = modelSchema(e.InputSchema); err == nil && s.client.Load().mirrorsHeaders() {
 			tool.marks, err = findMarks(decodeAs[schema](e.InputSchema))
 		}
 		return tool, err
@@ -32,9 +103,6 @@ func (h *Hub) Call(ctx context.Context, tool Item, args json.RawMessage) (text s
 	result, err := h.call(ctx, tool, args, 0)
 	return result.Text, result.IsError, err
 }
-
-// maxImages is how many images of one result are kept.
-const maxImages = 8
 
 // A Result is what a tool returned.
 type Result struct {
@@ -53,7 +121,7 @@ func (h *Hub) call(ctx context.Context, tool Item, args json.RawMessage, imageLi
 	if err != nil {
 		return Result{}, err
 	}
-	if len(args) == 0 || string(args) == "null" {
+	if isNull(args) {
 		args = json.RawMessage("{}")
 	}
 	var result struct {
@@ -71,16 +139,15 @@ func (h *Hub) call(ctx context.Context, tool Item, args json.RawMessage, imageLi
 	}
 	var parts []string
 	var images [][]byte
+	hasText := false
 	for _, content := range result.Content {
 		if content.image != nil && len(images) < imageLimit {
 			images = append(images, content.image)
 			content.text = strings.Replace(content.text, ", not shown]", "]", 1)
 		}
-		parts = append(parts, content.text)
+		parts, hasText = append(parts, content.text), hasText || content.isText
 	}
-	// Where there is text, structured content only repeats it.
-	hasText := slices.ContainsFunc(result.Content, func(b block) bool { return b.isText })
-	if !hasText && result.StructuredContent != nil && string(result.StructuredContent) != "null" {
+	if !hasText && !isNull(result.StructuredContent) { // beside text, it is only a repeat
 		parts = append(parts, string(result.StructuredContent))
 	}
 	return Result{joinContent(parts), images, result.IsError}, nil

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"strconv"
 	"sync"
+	"sync/atomic"
 )
 
 // A Conn is one side of a connection. It is safe for concurrent use once its fields are set.
@@ -17,10 +19,9 @@ type Conn struct {
 	// Abandoned, if set, gets each request whose context ended before its response came.
 	Abandoned func(request Message)
 
-	mu      sync.Mutex
-	lastID  int64
-	waiting map[string]chan<- outcome
-	closed  error
+	lastID  atomic.Int64
+	waiting sync.Map // from the key of a request to the channel for its outcome
+	closed  atomic.Pointer[error]
 }
 
 type outcome struct {
@@ -35,14 +36,15 @@ func (c *Conn) Call(ctx context.Context, method string, params any) (json.RawMes
 	if err != nil {
 		return nil, err
 	}
-	request := Message{Version: version, Method: method, Params: data}
+	request := Message{Version: version, ID: strconv.AppendInt(nil, c.lastID.Add(1), 10), Method: method, Params: data}
 	done := make(chan outcome, 1)
-	if err := c.expect(&request, done); err != nil {
+	c.waiting.Store(request.key(), done)
+	defer c.waiting.Delete(request.key())
+	if err := c.Err(); err != nil { // checked after the Store, so that no Close goes unseen
 		return nil, err
 	}
-	defer c.finish(request, outcome{})
 	if err := c.Send(ctx, request); err != nil && ctx.Err() == nil {
-		c.finish(request, outcome{err: err})
+		c.finish(request.key(), outcome{err: err})
 	}
 	select {
 	case response := <-done:
@@ -55,29 +57,10 @@ func (c *Conn) Call(ctx context.Context, method string, params any) (json.RawMes
 	}
 }
 
-// expect gives request its id, and has its outcome sent to done.
-func (c *Conn) expect(request *Message, done chan<- outcome) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed != nil {
-		return c.closed
-	}
-	if c.waiting == nil {
-		c.waiting = map[string]chan<- outcome{}
-	}
-	c.lastID++
-	request.ID = strconv.AppendInt(nil, c.lastID, 10)
-	c.waiting[request.key()] = done
-	return nil
-}
-
-// finish ends the call with m's id, if it is still waiting.
-func (c *Conn) finish(m Message, with outcome) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if done, ok := c.waiting[m.key()]; ok {
-		delete(c.waiting, m.key())
-		done <- with
+// finish ends a call, if it is still waiting.
+func (c *Conn) finish(key any, with outcome) {
+	if done, ok := c.waiting.LoadAndDelete(key); ok {
+		done.(chan outcome) <- with
 	}
 }
 
@@ -112,36 +95,30 @@ func (c *Conn) Receive(m Message) {
 	case m.Method != "":
 		c.Handle(m)
 	case m.Error != nil:
-		c.finish(m, outcome{err: m.Error})
+		c.finish(m.key(), outcome{err: m.Error})
 	default:
-		c.finish(m, outcome{result: m.Result})
+		c.finish(m.key(), outcome{result: m.Result})
 	}
 }
 
 // Fail ends every waiting call with err. It is for a response that was lost unread, when nobody
 // knows whose it was.
 func (c *Conn) Fail(err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, done := range c.waiting {
-		done <- outcome{err: err}
+	for key := range maps.Collect(c.waiting.Range) { // a copy, which spares the calls that start meanwhile
+		c.finish(key, outcome{err: err})
 	}
-	clear(c.waiting)
 }
 
 // Close ends waiting and later calls with the first reason that it was given.
 func (c *Conn) Close(reason error) {
-	c.mu.Lock()
-	if c.closed == nil {
-		c.closed = reason
-	}
-	c.mu.Unlock()
+	c.closed.CompareAndSwap(nil, &reason)
 	c.Fail(c.Err())
 }
 
 // Err returns the reason given to Close, or nil while the connection is open.
 func (c *Conn) Err() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.closed
+	if reason := c.closed.Load(); reason != nil {
+		return *reason
+	}
+	return nil
 }

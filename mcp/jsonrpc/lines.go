@@ -3,6 +3,7 @@ package jsonrpc
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -70,11 +71,8 @@ func NewWriter(w io.Writer) *Writer {
 // begun is still finished before the next.
 func (w *Writer) Send(ctx context.Context, m Message) error {
 	line, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	if err != nil || ctx.Err() != nil {
+		return cmp.Or(err, context.Cause(ctx))
 	}
 	select {
 	case w.turn <- struct{}{}:
