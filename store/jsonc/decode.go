@@ -18,58 +18,45 @@ import (
 // an error, because keeping either value would drop the other. A `want:"..."` field tag says what
 // the field takes, for the error on a wrong type.
 func Decode(name string, data []byte, v any) (warnings []string, err error) {
-	text, _ := unwrap(data)
-	d := document{name: name, text: text}
-	root, err := d.parse()
-	if root == nil || err != nil || d.kind(*root) == 'n' {
-		return nil, err
+	d, root := parse(name, data)
+	if root.kind != 0 && root.kind != 'n' {
+		d.fill(reflect.ValueOf(v).Elem(), root, "", "")
 	}
-	err = d.fill(reflect.ValueOf(v).Elem(), *root, "", "")
-	return d.warnings, err
+	return d.warnings, d.err
 }
 
 // fill stores n in v. The path leads to n, and want comes from the tag of the field that holds it.
-func (d *document) fill(v reflect.Value, n node, path, want string) error {
-	kind := d.kind(n)
-	_, custom := v.Addr().Interface().(json.Unmarshaler)
-	switch {
+func (d *document) fill(v reflect.Value, n node, path, want string) {
+	target, fits := v.Addr().Interface(), true
+	switch _, custom := target.(json.Unmarshaler); {
+	case d.err != nil:
 	case custom || v.Kind() == reflect.Interface:
-		if json.Unmarshal(d.appendJSON(nil, n), v.Addr().Interface()) == nil {
-			return nil
-		}
+		fits = json.Unmarshal(d.appendJSON(nil, n), target) == nil
 	case v.Kind() == reflect.Pointer:
 		if v.IsNil() {
 			v.Set(reflect.New(v.Type().Elem()))
 		}
-		return d.fill(v.Elem(), n, path, want)
-	case v.Kind() == reflect.Struct && kind == '{':
-		return d.fillStruct(v, n, path)
-	case v.Kind() == reflect.Map && kind == '{':
-		return d.fillMap(v, n, path, want)
-	case v.Kind() == reflect.Slice && kind == '[':
+		d.fill(v.Elem(), n, path, want)
+	case v.Kind() == reflect.Struct && n.kind == '{':
+		d.fillStruct(v, n, path)
+	case v.Kind() == reflect.Map && n.kind == '{':
+		d.fillMap(v, n, path, want)
+	case v.Kind() == reflect.Slice && n.kind == '[':
 		v.Set(reflect.MakeSlice(v.Type(), len(n.items), len(n.items)))
+		want = cmp.Or(want, describe(v.Type()))
 		for i, item := range n.items {
-			if err := d.fill(v.Index(i), item, path, cmp.Or(want, describe(v.Type()))); err != nil {
-				return err
-			}
+			d.fill(v.Index(i), item, path, want)
 		}
-		return nil
-	case v.Kind() == reflect.String && kind == '"':
-		v.SetString(d.unquote(n))
-		return nil
-	case v.Kind() == reflect.Bool && (kind == 't' || kind == 'f'):
-		v.SetBool(kind == 't')
-		return nil
-	case (v.CanInt() || v.CanUint() || v.CanFloat()) && kind != 'n':
-		if json.Unmarshal([]byte(whole(d.text[n.start:n.end])), v.Addr().Interface()) == nil {
-			return nil
-		}
+	case v.Kind() == reflect.String && n.kind == '"':
+		v.SetString(n.text)
+	default: // only true, false or a number can still fit
+		fits = n.kind != 'n' && n.kind != '"' && json.Unmarshal([]byte(whole(d.text[n.start:n.end])), target) == nil
 	}
-	subject := "the file"
-	if path != "" {
-		subject = strconv.Quote(path)
+	if !fits && path == "" {
+		d.fail(n.start, "the file must be %s", cmp.Or(want, describe(v.Type())))
+	} else if !fits {
+		d.fail(n.start, "%q must be %s", path, cmp.Or(want, describe(v.Type())))
 	}
-	return d.errorAt(n.start, "%s must be %s", subject, cmp.Or(want, describe(v.Type())))
 }
 
 // whole writes numbers such as 50.0 and 1e5 as integers.
@@ -80,62 +67,52 @@ func whole(number string) string {
 	return number
 }
 
-func (d *document) fillStruct(v reflect.Value, n node, path string) error {
+func (d *document) fillStruct(v reflect.Value, n node, path string) {
 	fields := slices.DeleteFunc(reflect.VisibleFields(v.Type()), func(f reflect.StructField) bool {
 		return f.Anonymous || !f.IsExported() || keyOf(f) == "-"
 	})
 	find := func(key string) int {
 		return slices.IndexFunc(fields, func(f reflect.StructField) bool { return strings.EqualFold(keyOf(f), key) })
 	}
-	seen := map[int]node{}
+	seen := map[string]int{}
 	for _, item := range n.items {
-		i := find(item.key)
-		if i < 0 {
-			warning := d.errorAt(item.keyStart, "unknown key %q is ignored", join(path, item.key)).Error()
+		if i := find(item.key); i >= 0 {
+			if d.checkRepeat(seen, keyOf(fields[i]), item); item.kind != 'n' {
+				d.fill(v.FieldByIndex(fields[i].Index), item, join(path, item.key), fields[i].Tag.Get("want"))
+			}
+		} else if d.err == nil {
+			warning := d.place(item.keyStart) + fmt.Sprintf("unknown key %q is ignored", join(path, item.key))
 			if i := find(strings.NewReplacer("_", "", "-", "", " ", "").Replace(item.key)); i >= 0 {
 				warning += fmt.Sprintf("; did you mean %q?", keyOf(fields[i]))
 			}
 			d.warnings = append(d.warnings, warning)
-			continue
-		}
-		if first, twice := seen[i]; twice {
-			return d.repeated(first, item)
-		}
-		if seen[i] = item; d.kind(item) == 'n' {
-			continue
-		}
-		if err := d.fill(v.FieldByIndex(fields[i].Index), item, join(path, item.key), fields[i].Tag.Get("want")); err != nil {
-			return err
 		}
 	}
-	return nil
 }
 
-func (d *document) fillMap(v reflect.Value, n node, path, want string) error {
+func (d *document) fillMap(v reflect.Value, n node, path, want string) {
 	if v.IsNil() {
 		v.Set(reflect.MakeMap(v.Type()))
 	}
-	seen := map[string]node{}
-	for _, item := range n.items {
-		if first, twice := seen[item.key]; twice {
-			return d.repeated(first, item)
-		}
-		seen[item.key] = item
-		element := reflect.New(v.Type().Elem()).Elem()
-		elementWant := ""
-		if want != "" {
-			elementWant = fmt.Sprintf("%s (%q is %s)", describe(element.Type()), path, want)
-		}
-		if err := d.fill(element, item, join(path, item.key), elementWant); err != nil {
-			return err
-		}
-		v.SetMapIndex(reflect.ValueOf(item.key).Convert(v.Type().Key()), element)
+	if want != "" {
+		want = fmt.Sprintf("%s (%q is %s)", describe(v.Type().Elem()), path, want)
 	}
-	return nil
+	seen := map[string]int{}
+	for _, item := range n.items {
+		d.checkRepeat(seen, item.key, item)
+		element := reflect.New(v.Type().Elem()).Elem()
+		if d.fill(element, item, join(path, item.key), want); d.err == nil {
+			v.SetMapIndex(reflect.ValueOf(item.key).Convert(v.Type().Key()), element)
+		}
+	}
 }
 
-func (d *document) repeated(first, second node) error {
-	return d.errorAt(second.keyStart, "%q is already set on line %d: merge the two", second.key, lineAt(d.text, first.keyStart))
+// checkRepeat fails if an earlier item of the object has set key. It notes their offsets in seen.
+func (d *document) checkRepeat(seen map[string]int, key string, item node) {
+	if first, twice := seen[key]; twice && d.err == nil {
+		d.fail(item.keyStart, "%q is already set on line %d: merge the two", item.key, lineAt(d.text, first))
+	}
+	seen[key] = item.keyStart
 }
 
 func keyOf(field reflect.StructField) string {

@@ -7,6 +7,7 @@ package jsonc
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -17,197 +18,176 @@ const maxDepth = 200
 
 // A node is one value and its place in the text.
 type node struct {
+	kind       byte // its first byte: one of {["tfn, a minus or a digit
+	lastComma  bool // a comma follows the last item
 	start, end int
+	text       string // of a string, without its quotes and escapes
 	items      []node // of a list or an object
-	lastComma  bool   // a comma follows the last item
 	key        string // of an object's item
-	keyStart   int
+	keyStart   int    // the same as start, for a value without a key
 }
 
 // A document is a file being read.
 type document struct {
 	name     string
 	text     string
+	encoding encoding
 	at       int
 	warnings []string
+	err      error // the first one
 }
 
-func (d *document) errorAt(offset int, format string, args ...any) error {
-	place := d.name + ":"
+// parse returns a root of kind 0 for a file that holds only blanks and comments.
+func parse(name string, data []byte) (d *document, root node) {
+	d = &document{name: name}
+	d.text, d.encoding = unwrap(data)
+	if d.skipBlanks(); d.at < len(d.text) {
+		root = d.value(0)
+	}
+	if d.at < len(d.text) {
+		d.unexpected("the end of the file")
+	}
+	return d, root
+}
+
+// place starts a message about the text at offset.
+func (d *document) place(offset int) string {
 	if d.name == "" {
-		place = "line "
+		return fmt.Sprintf("line %d: ", lineAt(d.text, offset))
 	}
-	return fmt.Errorf("%s%d: %s", place, lineAt(d.text, offset), fmt.Sprintf(format, args...))
+	return fmt.Sprintf("%s:%d: ", d.name, lineAt(d.text, offset))
 }
 
-// parse returns nil for a file that holds only blanks and comments.
-func (d *document) parse() (*node, error) {
-	if err := d.skipBlanks(); err != nil || d.at == len(d.text) {
-		return nil, err
+// fail gives up on the rest of the text. Every loop ends when nothing is left.
+func (d *document) fail(offset int, format string, args ...any) {
+	if d.at = len(d.text); d.err == nil {
+		d.err = errors.New(d.place(offset) + fmt.Sprintf(format, args...))
 	}
-	root, err := d.value(0)
-	if err == nil && d.at < len(d.text) {
-		err = d.unexpected("the end of the file")
-	}
-	return &root, err
 }
 
-func (d *document) skipBlanks() error {
+func (d *document) skipBlanks() {
 	for {
 		rest := strings.TrimLeftFunc(d.text[d.at:], func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
 		d.at = len(d.text) - len(rest)
-		switch {
-		case strings.HasPrefix(rest, "//"):
-			d.at += lengthBefore(rest, "\r\n")
-		case strings.HasPrefix(rest, "/*"):
-			comment, _, closed := strings.Cut(rest[2:], "*/")
-			if !closed {
-				return d.errorAt(d.at, "this comment is never closed with */")
-			}
+		if strings.HasPrefix(rest, "//") {
+			d.at = len(d.text) - len(strings.TrimLeftFunc(rest, func(r rune) bool { return r != '\r' && r != '\n' }))
+		} else if !strings.HasPrefix(rest, "/*") {
+			return
+		} else if comment, _, closed := strings.Cut(rest[2:], "*/"); closed {
 			d.at += len(comment) + len("/**/")
-		default:
-			return nil
+		} else {
+			d.fail(d.at, "this comment is never closed with */")
 		}
 	}
-}
-
-func lengthBefore(text, stops string) int {
-	if i := strings.IndexAny(text, stops); i >= 0 {
-		return i
-	}
-	return len(text)
 }
 
 func (d *document) sees(c byte) bool { return d.at < len(d.text) && d.text[d.at] == c }
 
-func (d *document) unexpected(want string) error {
-	if d.at == len(d.text) {
-		return d.errorAt(len(strings.TrimRight(d.text, " \t\r\n")), "expected %s, but the file ends", want)
+// take passes over c, if it is next, and the blanks after it.
+func (d *document) take(c byte) bool {
+	found := d.sees(c)
+	if found {
+		d.at++
+		d.skipBlanks()
 	}
-	found, _ := utf8.DecodeRuneInString(d.text[d.at:])
-	return d.errorAt(d.at, "expected %s, but found %q", want, found)
+	return found
+}
+
+func (d *document) unexpected(want string) {
+	if found, size := utf8.DecodeRuneInString(d.text[d.at:]); size > 0 {
+		d.fail(d.at, "expected %s, but found %q", want, found)
+	}
+	d.fail(len(strings.TrimRight(d.text, " \t\r\n")), "expected %s, but the file ends", want)
 }
 
 // value reads one value and the blanks after it.
-func (d *document) value(depth int) (n node, err error) {
-	n.start = d.at
+func (d *document) value(depth int) node {
+	n, rest := node{start: d.at, keyStart: d.at}, d.text[d.at:]
 	switch {
 	case depth > maxDepth:
-		err = d.errorAt(d.at, "values are nested more than %d deep", maxDepth)
-	case d.sees('{'):
-		err = d.items(&n, '}', depth)
-	case d.sees('['):
-		err = d.items(&n, ']', depth)
+		d.fail(d.at, "values are nested more than %d deep", maxDepth)
+	case d.take('{'):
+		d.items(&n, '}', depth)
+	case d.take('['):
+		d.items(&n, ']', depth)
 	case d.sees('"'):
-		err = d.quoted()
+		n.text = d.quoted()
 	default:
-		word := d.text[d.at:]
-		word = word[:len(word)-len(strings.TrimLeft(word, "0123456789+-.Etrufalsen"))]
-		if !json.Valid([]byte(word)) {
-			return n, d.unexpected("a value (text goes in double quotes)")
+		if word := rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789+-.Etrufalsen"))]; json.Valid([]byte(word)) {
+			d.at += len(word)
+		} else {
+			d.unexpected("a value (text goes in double quotes)")
 		}
-		d.at += len(word)
 	}
-	if err != nil {
-		return n, err
+	if d.err == nil {
+		n.kind, n.end = rest[0], d.at
 	}
-	n.end = d.at
-	return n, d.skipBlanks()
+	d.skipBlanks()
+	return n
 }
 
-func (d *document) items(n *node, closer byte, depth int) error {
-	for {
-		d.at++ // the opening bracket, or a comma
-		if err := d.skipBlanks(); err != nil {
-			return err
-		}
-		if d.sees(closer) {
-			n.lastComma = len(n.items) > 0
-			break
-		}
-		read := d.value
+func (d *document) items(n *node, closer byte, depth int) {
+	for d.err == nil && !d.sees(closer) {
+		var item node
 		if closer == '}' {
-			read = d.member
-		}
-		item, err := read(depth + 1)
-		if err != nil {
-			return err
+			item = d.member(depth + 1)
+		} else {
+			item = d.value(depth + 1)
 		}
 		n.items = append(n.items, item)
-		if d.sees(closer) {
-			break
-		}
-		if !d.sees(',') {
-			return d.unexpected(fmt.Sprintf("a comma or %c after the value on line %d", closer, lineAt(d.text, item.end)))
+		if n.lastComma = d.take(','); !n.lastComma && !d.sees(closer) {
+			d.unexpected(fmt.Sprintf("a comma or %c after the value on line %d", closer, lineAt(d.text, item.end)))
 		}
 	}
-	d.at++
-	return nil
+	d.at = min(d.at+1, len(d.text))
 }
 
-func (d *document) member(depth int) (node, error) {
+func (d *document) member(depth int) node {
 	if !d.sees('"') {
-		return node{}, d.unexpected("a key in double quotes")
+		d.unexpected("a key in double quotes")
 	}
-	key, err := d.value(depth)
-	if err != nil {
-		return node{}, err
+	key := d.value(depth)
+	if !d.take(':') {
+		d.unexpected("a colon after the key")
 	}
-	if !d.sees(':') {
-		return node{}, d.unexpected("a colon after the key")
-	}
-	d.at++
-	if err := d.skipBlanks(); err != nil {
-		return node{}, err
-	}
-	n, err := d.value(depth)
-	n.key, n.keyStart = d.unquote(key), key.start
-	return n, err
+	n := d.value(depth)
+	n.key, n.keyStart = key.text, key.start
+	return n
 }
 
-func (d *document) quoted() error {
+// quoted reads a string, and returns its text.
+func (d *document) quoted() (text string) {
 	start := d.at
 	for d.at++; d.at < len(d.text) && !d.sees('\n') && !d.sees('\r'); d.at++ {
 		switch c := d.text[d.at]; {
 		case c == '\\':
 			d.at++
 		case c < ' ':
-			return d.errorAt(start, `this text holds the control character %q: write it as \u%04x`, c, c)
+			d.fail(start, `this text holds the control character %q: write it as \u%04x`, c, c)
 		case c == '"':
 			d.at++
-			if literal := d.text[start:d.at]; strings.Contains(literal, `\`) && !json.Valid([]byte(literal)) {
-				return d.errorAt(start, `this text holds an unknown escape: write a backslash as \\`)
+			literal := repair(d.text[start:d.at])
+			if text = literal[1 : len(literal)-1]; strings.Contains(text, `\`) && json.Unmarshal([]byte(literal), &text) != nil {
+				d.fail(start, `this text holds an unknown escape: write a backslash as \\`)
 			}
-			return nil
+			return text
 		}
 	}
-	return d.errorAt(start, "this text has no closing quote on its line")
+	d.fail(start, "this text has no closing quote on its line")
+	return ""
 }
-
-func (d *document) unquote(n node) string {
-	literal := repair(d.text[n.start:n.end])
-	text := literal[1 : len(literal)-1]
-	if strings.Contains(text, `\`) {
-		json.Unmarshal([]byte(literal), &text) // quoted has checked it
-	}
-	return text
-}
-
-// kind is the first byte of the value: one of {["tfn, a minus or a digit.
-func (d *document) kind(n node) byte { return d.text[n.start] }
 
 // appendJSON appends the value as compact, standard JSON.
 func (d *document) appendJSON(out []byte, n node) []byte {
-	kind := d.kind(n)
-	if kind != '{' && kind != '[' {
+	if n.kind != '{' && n.kind != '[' {
 		return append(out, repair(d.text[n.start:n.end])...)
 	}
-	out = append(out, kind)
+	out = append(out, n.kind)
 	for i, item := range n.items {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		if kind == '{' {
+		if n.kind == '{' {
 			out = append(append(out, quote(item.key)...), ':')
 		}
 		out = d.appendJSON(out, item)

@@ -13,46 +13,36 @@ import (
 // Line returns the line of the key at the end of path, else 1. In a list, a step of the path is
 // an item's index or its text.
 func Line(data []byte, path ...string) int {
-	text, _ := unwrap(data)
-	d := document{text: text}
-	n, err := d.parse()
+	d, n := parse("", data)
 	offset := 0
 	for _, step := range path {
-		if n == nil || err != nil {
+		i, notIndex := strconv.Atoi(step)
+		if n.kind != '[' {
+			i = d.find(n, step)
+		} else if notIndex != nil {
+			i = slices.IndexFunc(n.items, func(item node) bool { return item.kind == '"' && item.text == step })
+		}
+		if d.err != nil || i < 0 && n.kind != '[' {
+			return 1
+		} else if i < 0 || i >= len(n.items) {
 			break
 		}
-		if d.kind(*n) == '[' {
-			i, err := strconv.Atoi(step)
-			if err != nil {
-				i = slices.IndexFunc(n.items, func(item node) bool { return d.kind(item) == '"' && d.unquote(item) == step })
-			}
-			if i < 0 || i >= len(n.items) {
-				break
-			}
-			n, offset = &n.items[i], n.items[i].start
-			continue
-		}
-		if n, err = d.find(*n, step); n == nil {
-			return 1
-		}
-		offset = n.keyStart
+		n, offset = n.items[i], n.items[i].keyStart
 	}
-	return lineAt(text, offset)
+	return lineAt(d.text, offset)
 }
 
-// find returns the item of an object with that key, or nil. As with Decode, a key that could name
-// a field, being all letters, matches in any case; a path or a URL must match exactly.
-func (d *document) find(object node, key string) (found *node, err error) {
-	anyCase := strings.TrimFunc(key, unicode.IsLetter) == ""
+// find returns the index of an object's item with that key, or -1. As with Decode, a key that could
+// name a field, being all letters, matches in any case; a path or a URL must match exactly.
+func (d *document) find(object node, key string) int {
+	found, seen, anyCase := -1, map[string]int{}, strings.TrimFunc(key, unicode.IsLetter) == ""
 	for i, item := range object.items {
 		if item.key == key || anyCase && strings.EqualFold(item.key, key) {
-			if found != nil {
-				return nil, d.repeated(*found, item)
-			}
-			found = &object.items[i]
+			d.checkRepeat(seen, key, item)
+			found = i
 		}
 	}
-	return found, nil
+	return found
 }
 
 // An edit replaces a span of the text.
@@ -66,64 +56,58 @@ type edit struct {
 // and indentation. A list that only grows keeps the comments inside it too. Errors start with
 // "line N:".
 func Set(data []byte, value any, path ...string) ([]byte, error) {
+	d, root := parse("", data)
 	plain, err := marshal(value)
-	if err != nil {
+	if err = cmp.Or(err, d.err); err != nil {
 		return nil, err
 	}
-	text, encoding := unwrap(data)
-	d := document{text: text}
-	edits, err := d.set(plain, path)
-	if err != nil {
-		return nil, err
+	edits, lineEnd := d.set(root, plain, path), "\n"
+	if d.err != nil {
+		return nil, d.err
 	}
-	offset := func(at int) int { return encoding.mark + len(encoding.encode(text[:at])) }
+	if strings.Contains(d.text, "\r\n") {
+		lineEnd = "\r\n"
+	}
+	offset := func(at int) int { return d.encoding.mark + len(d.encoding.encode(d.text[:at])) }
 	data = slices.Clone(data)
 	for _, e := range slices.Backward(edits) {
-		data = slices.Replace(data, offset(e.start), offset(e.end), encoding.encode(strings.ReplaceAll(e.text, "\n", d.lineEnd()))...)
+		data = slices.Replace(data, offset(e.start), offset(e.end), d.encoding.encode(strings.ReplaceAll(e.text, "\n", lineEnd))...)
 	}
 	return data, nil
 }
 
-func (d *document) set(value string, path []string) ([]edit, error) {
-	n, err := d.parse()
-	if err != nil {
-		return nil, err
-	}
-	if n == nil {
+func (d *document) set(n node, value string, path []string) []edit {
+	if n.kind == 0 {
 		text := indent(nest(value, path), "", "  ") + "\n"
 		if d.lineStart(d.at) < d.at {
 			text = "\n" + text
 		}
-		return []edit{{d.at, d.at, text}}, nil
+		return []edit{{d.at, d.at, text}}
 	}
 	unit := "  "
-	if len(n.items) > 0 {
+	if n.kind == '{' && len(n.items) > 0 {
 		unit = cmp.Or(d.margin(n.items[0].keyStart), unit)
 	}
-	for ; len(path) > 0 && d.kind(*n) != 'n'; path = path[1:] {
-		if d.kind(*n) != '{' {
-			return nil, d.errorAt(n.start, "expected an object in { } to hold %q", path[0])
+	for ; len(path) > 0 && n.kind != 'n'; path = path[1:] {
+		if n.kind != '{' {
+			d.fail(n.start, "expected an object in { } to hold %q", path[0])
+			return nil
 		}
-		item, err := d.find(*n, path[0])
-		if err != nil {
-			return nil, err
+		i := d.find(n, path[0])
+		if i < 0 {
+			return d.extend(n, quote(path[0])+": ", nest(value, path[1:]), unit)
 		}
-		if item == nil {
-			return d.extend(*n, quote(path[0])+": ", nest(value, path[1:]), unit), nil
-		}
-		n = item
+		n = n.items[i]
 	}
 	value = nest(value, path)
-	old := string(d.appendJSON(nil, *n))
+	old := string(d.appendJSON(nil, n))
 	if old == value {
-		return nil, nil
+		return nil
 	}
-	if added, ok := strings.CutPrefix(value, old[:len(old)-1]+","); ok && d.kind(*n) == '[' {
-		if item := added[:len(added)-1]; json.Valid([]byte(item)) {
-			return d.extend(*n, "", item, unit), nil
-		}
+	if added, ok := strings.CutPrefix(value, old[:len(old)-1]+","); ok && n.kind == '[' && json.Valid([]byte(added[:len(added)-1])) {
+		return d.extend(n, "", added[:len(added)-1], unit)
 	}
-	return []edit{{n.start, n.end, indent(value, d.margin(n.start), unit)}}, nil
+	return []edit{{n.start, n.end, indent(value, d.margin(n.start), unit)}}
 }
 
 // extend adds an item at the end of a list or an object, after any comment there.
@@ -161,13 +145,6 @@ func (d *document) lineStart(offset int) int {
 func (d *document) margin(offset int) string {
 	line := d.text[d.lineStart(offset):offset]
 	return line[:len(line)-len(strings.TrimLeft(line, " \t"))]
-}
-
-func (d *document) lineEnd() string {
-	if strings.Contains(d.text, "\r\n") {
-		return "\r\n"
-	}
-	return "\n"
 }
 
 // marshal leaves <, > and & as they are: rules hold shell commands that people read.

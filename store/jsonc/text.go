@@ -44,9 +44,7 @@ func unwrap(data []byte) (string, encoding) {
 		return string(data), e
 	}
 	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = e.order.Uint16(data[2*i:])
-	}
+	binary.Decode(data, e.order, units) // data is long enough
 	return string(utf16.Decode(units)), e
 }
 
@@ -54,11 +52,7 @@ func (e encoding) encode(text string) []byte {
 	if e.order == nil {
 		return []byte(text)
 	}
-	units := utf16.Encode([]rune(text))
-	data := make([]byte, 2*len(units))
-	for i, unit := range units {
-		e.order.PutUint16(data[2*i:], unit)
-	}
+	data, _ := binary.Append(nil, e.order, utf16.Encode([]rune(text))) // a list of numbers always encodes
 	return data
 }
 

@@ -7,7 +7,6 @@
 package yaml
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -61,15 +60,17 @@ func Parse(text string) (Node, error) {
 		text += "\n"
 	}
 	p := parser{text: text, cursor: cursor{line: 1}}
+	lineAt := func(i int) int { return 1 + strings.Count(text[:i], "\n") }
 	if i := strings.IndexFunc(text, func(r rune) bool { return r < ' ' && r != '\n' && r != '\t' }); i >= 0 {
-		return Node{}, &Error{1 + strings.Count(text[:i], "\n"), fmt.Sprintf("the control character %q is not allowed", text[i])}
+		return Node{}, &Error{lineAt(i), fmt.Sprintf("the control character %q is not allowed", text[i])}
 	}
-	root, err := p.document()
-	if e, ok := errors.AsType[*Error](err); ok && strings.Contains(text, "\u00a0") {
-		before, _, _ := strings.Cut(text, "\u00a0")
-		e.Cause += fmt.Sprintf(" (the no-break space on line %d does not count as a space)", 1+strings.Count(before, "\n"))
+	if root := p.document(); p.err == nil {
+		return root, nil
 	}
-	return root, err
+	if i := strings.Index(text, "\u00a0"); i >= 0 {
+		p.err.Cause += fmt.Sprintf(" (the no-break space on line %d does not count as a space)", lineAt(i))
+	}
+	return Node{}, p.err
 }
 
 type cursor struct{ at, line, lineStart int }
@@ -79,15 +80,18 @@ type parser struct {
 	cursor
 	text  string
 	depth int
+	err   *Error // the first one, after which the document counts as ended
 }
 
-func (p *parser) errorf(format string, args ...any) error {
-	return &Error{p.line, fmt.Sprintf(format, args...)}
+func (p *parser) fail(line int, format string, args ...any) {
+	if p.err == nil {
+		p.err = &Error{line, fmt.Sprintf(format, args...)}
+	}
 }
 
 // peek returns 0 at the end of the document.
 func (p *parser) peek() byte {
-	if p.at == len(p.text) || p.atMarker() {
+	if p.err != nil || p.at == len(p.text) || p.atMarker() {
 		return 0
 	}
 	return p.text[p.at]
@@ -134,138 +138,118 @@ func (p *parser) skip() {
 	}
 }
 
-func (p *parser) endLine() error {
-	if !p.atLineEnd() {
-		return p.errorf("unexpected %.20q after the value; put the whole text in quotes", p.restOfLine())
+func (p *parser) checkIndentation() {
+	if p.peek() != 0 && strings.Contains(p.text[p.lineStart:p.at], "\t") {
+		p.fail(p.line, "a tab cannot indent YAML; use spaces")
 	}
-	p.skip()
-	return nil
 }
 
-func (p *parser) checkIndentation() error {
-	if strings.Contains(p.text[p.lineStart:p.at], "\t") {
-		return p.errorf("a tab cannot indent YAML; use spaces")
+// checkAlignment refuses a token that stands to the right of column, once the value there has ended.
+func (p *parser) checkAlignment(column int) {
+	if p.peek() != 0 && p.column() > column {
+		p.fail(p.line, "this line does not line up with those above it")
 	}
-	return nil
 }
 
-func (p *parser) document() (root Node, err error) {
-	p.skip()
-	if p.atMarker() && p.text[p.at] == '-' {
-		p.at += len("---")
-		if !p.atLineEnd() {
-			return root, p.errorf("start the document on the line after ---")
+func (p *parser) document() Node {
+	if p.skip(); p.atMarker() && p.text[p.at] == '-' {
+		if p.at += len("---"); !p.atLineEnd() {
+			p.fail(p.line, "start the document on the line after ---")
 		}
 	}
-	if root, err = p.value(-1, false); err != nil {
-		return root, err
-	}
+	root := p.value(-1, false)
 	switch root.Kind {
 	case Text:
-		return root, &Error{root.Line, `expected "key: value", with a space after the colon`}
+		p.fail(root.Line, `expected "key: value", with a space after the colon`)
 	case Null:
 		root.Line = 1
 	}
-	if p.peek() != 0 {
-		return root, p.errorf("this line does not line up with those above it")
-	}
-	if p.atMarker() {
-		second := p.errorf("a file can hold only one document")
+	p.checkAlignment(-1)
+	if line := p.line; p.atMarker() {
 		p.at += len("---")
 		if p.skip(); p.at < len(p.text) {
-			return root, second
+			p.fail(line, "a file can hold only one document")
 		}
 	}
-	return root, nil
+	return root
 }
 
 // value reads what follows a key or a dash in the column parent, and moves to the next token.
-func (p *parser) value(parent int, afterKey bool) (Node, error) {
+func (p *parser) value(parent int, afterKey bool) Node {
 	line := p.line
 	p.skip()
 	below := p.line > line
 	listUnderKey := afterKey && p.column() == parent && p.atSign('-')
 	if p.peek() == 0 || below && p.column() <= parent && !listUnderKey {
-		return Node{Line: line}, nil
+		return Node{Line: line}
 	}
 	if below || !afterKey {
-		if err := p.checkIndentation(); err != nil {
-			return Node{}, err
-		}
-		if ahead := *p; p.atSign('-') {
+		if p.checkIndentation(); p.atSign('-') {
 			return p.collection(List)
-		} else if _, ok := ahead.key(); ok {
+		} else if _, _, isKey := p.keyAhead(); isKey {
 			return p.collection(Map)
 		}
 	}
 	if p.peek() == '|' || p.peek() == '>' {
 		return p.blockText(parent)
 	}
-	n, err := p.inline(parent, false)
-	if err != nil {
-		return n, err
+	n := p.inline(parent, false)
+	if !p.atLineEnd() {
+		p.fail(p.line, "unexpected %.20q after the value; put the whole text in quotes", p.restOfLine())
 	}
-	return n, p.endLine()
+	p.skip()
+	return n
 }
 
-// key reads a key on one line, and its colon.
-func (p *parser) key() (key string, ok bool) {
+// keyAhead looks for a key on one line, and returns it with the place of its colon. It reads on a
+// copy of the parser.
+func (p parser) keyAhead() (key string, colon cursor, ok bool) {
+	line := p.line
 	if p.peek() == '"' || p.peek() == '\'' {
-		line := p.line
-		text, err := p.quoted(-1)
-		key, ok = text, err == nil && p.line == line
-	} else if ok = p.checkPlain(false) == nil; ok {
+		key = p.quoted(-1)
+	} else if p.checkPlain(false); p.err == nil {
 		key = p.plainLine(false)
 	}
-	if p.skipSpaces(); !ok || !p.atSign(':') {
-		return "", false
-	}
-	p.at++
-	return key, true
+	p.skipSpaces()
+	return key, p.cursor, p.line == line && p.atSign(':')
 }
 
 // collection reads the items that start in the present column.
-func (p *parser) collection(kind Kind) (Node, error) {
-	n, column, keys := Node{Kind: kind, Line: p.line}, p.column(), keyLines{}
-	if p.depth++; p.depth > maxDepth {
-		return n, p.errorf("values are nested more than %d deep", maxDepth)
-	}
+func (p *parser) collection(kind Kind) Node {
+	n, column, keys := p.enter(kind), p.column(), map[string]int{}
 	for p.peek() != 0 && p.column() == column && (kind == Map || p.atSign('-')) {
-		start, key, ok := p.cursor, "", true
 		if kind == List {
 			p.at++
-		} else if key, ok = p.key(); !ok {
-			p.cursor = start
-			if err := p.checkPlain(false); err != nil && !strings.Contains(`-"'`, string(p.peek())) {
-				return n, err
+			n.Items = append(n.Items, p.value(column, false))
+		} else if key, colon, ok := p.keyAhead(); ok {
+			p.at = colon.at + 1
+			n.Items = append(n.Items, p.keyed(p.value(column, true), key, colon.line, keys))
+		} else {
+			if !strings.Contains(`-"'`, string(p.peek())) {
+				p.checkPlain(false)
 			}
-			return n, p.errorf(`expected "key: value", with a space after the colon; text that goes on from the line above must be indented further`)
+			p.fail(p.line, `expected "key: value", with a space after the colon; text that goes on from the line above must be indented further`)
 		}
-		item, err := p.value(column, kind == Map)
-		if err == nil && kind == Map {
-			item.Key, item.Line = key, start.line
-			err = keys.add(item)
-		}
-		if err == nil && p.peek() != 0 {
-			err = p.checkIndentation()
-		}
-		if err != nil {
-			return n, err
-		}
-		n.Items = append(n.Items, item)
+		p.checkIndentation()
 	}
-	if p.depth--; p.peek() != 0 && p.column() > column {
-		return n, p.errorf("this line does not line up with those above it")
-	}
-	return n, nil
+	p.depth--
+	p.checkAlignment(column)
+	return n
 }
 
-type keyLines map[string]int
-
-func (k keyLines) add(item Node) error {
-	if first := k[item.Key]; first > 0 {
-		return &Error{item.Line, fmt.Sprintf("%q is already set on line %d", item.Key, first)}
+// enter starts a list or a mapping, one level deeper.
+func (p *parser) enter(kind Kind) Node {
+	if p.depth++; p.depth > maxDepth {
+		p.fail(p.line, "values are nested more than %d deep", maxDepth)
 	}
-	k[item.Key] = item.Line
-	return nil
+	return Node{Kind: kind, Line: p.line}
+}
+
+// keyed makes a value the item of a mapping, whose earlier keys and their lines are in keys.
+func (p *parser) keyed(value Node, key string, line int, keys map[string]int) Node {
+	if first := keys[key]; first > 0 {
+		p.fail(line, "%q is already set on line %d", key, first)
+	}
+	value.Key, value.Line, keys[key] = key, line, line
+	return value
 }
