@@ -17,11 +17,11 @@ const (
 
 // A copier copies one skill's files.
 type copier struct {
-	folder  string // never copied, though it may lie inside the source
-	mode    fs.FileMode
-	room    int64
-	files   int
-	leftOut []string
+	destination string // the folder of skills, which is never copied, though it may lie inside the source
+	mode        fs.FileMode
+	room        int64 // bytes
+	files       int
+	notes       string // a line for each thing that is left out
 }
 
 // copySkill copies a folder, or makes one for a single Markdown file.
@@ -38,11 +38,10 @@ func (c *copier) copySkill(ctx context.Context, from, to string) error {
 		}
 		name, _ := filepath.Rel(from, path)
 		target := filepath.Join(to, name)
-		switch {
-		case entry.Name() == ".git" || name == originFile || path == c.folder:
-			if entry.IsDir() {
-				return fs.SkipDir
-			}
+		switch skipped := entry.Name() == ".git" || name == originFile || path == c.destination; {
+		case skipped && entry.IsDir():
+			return fs.SkipDir
+		case skipped:
 			return nil
 		case entry.IsDir():
 			return os.Mkdir(target, c.mode)
@@ -55,7 +54,7 @@ func (c *copier) copySkill(ctx context.Context, from, to string) error {
 				return os.Symlink(link, target)
 			}
 		}
-		c.leftOut = append(c.leftOut, name)
+		c.notes += fmt.Sprintf("\nLeft out %q: it is neither a file nor a link inside the skill", name)
 		return nil
 	})
 }

@@ -26,18 +26,15 @@ func parseDocument(data []byte, more bool) (d document, err error) {
 	}
 	text = strings.ReplaceAll(text, "\x00", "")
 	d.body = text
-	if first, rest, _ := strings.Cut(strings.TrimLeft(text, " \t\n\ufeff"), "\n"); isFence(first, "-") {
-		front, body, closed := cutAtFence(rest, more)
+	if first, rest, _ := strings.Cut(strings.TrimLeft(text, " \t\n\ufeff"), "\n"); isDivider(first, "-") {
+		front, body, closed := cutAtDivider(rest, more)
 		if !closed && more {
 			return d, fmt.Errorf("the front matter is not closed by a --- line within %d KB", maxFrontMatter>>10)
 		} else if !closed {
 			return d, errors.New("the front matter is never closed by a --- line")
 		}
 		d.body = body
-		root, err := yaml.Parse(front)
-		if err != nil {
-			root = yaml.Node{}
-		}
+		root, _ := yaml.Parse(front) // empty if it is not YAML, which field allows for
 		d.name, _ = field(root, front, "name")
 		if d.description, err = field(root, front, "description"); err != nil {
 			return d, err
@@ -56,15 +53,15 @@ func parseDocument(data []byte, more bool) (d document, err error) {
 	return d, nil
 }
 
-func isFence(line, sign string) bool {
+func isDivider(line, sign string) bool {
 	line = strings.TrimRight(line, " \t\n")
 	return len(line) >= 3 && strings.Trim(line, sign) == ""
 }
 
-func cutAtFence(text string, more bool) (front, body string, closed bool) {
+func cutAtDivider(text string, more bool) (front, body string, closed bool) {
 	at := 0
 	for line := range strings.Lines(text) {
-		if (isFence(line, "-") || isFence(line, ".")) && (!more || strings.HasSuffix(line, "\n")) {
+		if (isDivider(line, "-") || isDivider(line, ".")) && (!more || strings.HasSuffix(line, "\n")) {
 			return text[:at], text[at+len(line):], true
 		}
 		at += len(line)

@@ -46,33 +46,31 @@ func (p Places) Install(ctx context.Context, source string, options InstallOptio
 // One that fails keeps its old copy and spares the others, so a report can come with an error.
 func (p Places) Update(ctx context.Context, name string) (report string, err error) {
 	var reports []string
-	var failures []error
-	for _, folder := range p.folders("skills") {
-		entries, err := folder.entries()
-		failures = append(failures, err)
-		for _, entry := range entries {
-			record := filepath.Join(folder.dir, entry.Name(), originFile)
-			if name != "" && entry.Name() != name || !exists(record) {
-				continue
-			}
-			if report, err := folder.update(ctx, entry.Name(), record); err != nil {
-				failures = append(failures, fmt.Errorf("cannot update %s, which stays as it was: %w", entry.Name(), err))
-			} else {
-				reports = append(reports, "Updated "+report)
-			}
+	entries, failures := p.entries("skills")
+	for _, e := range entries {
+		record := filepath.Join(e.path, originFile)
+		if name != "" && e.Name() != name || !exists(record) {
+			continue
+		}
+		if report, err := e.update(ctx, record); err != nil {
+			failures = append(failures, fmt.Sprintf("cannot update %s, which stays as it was: %v", e.Name(), err))
+		} else {
+			reports = append(reports, "Updated "+report)
 		}
 	}
-	switch err = errors.Join(failures...); {
-	case err != nil || len(reports) > 0:
-		return strings.Join(reports, "\n"), err
+	switch report = strings.Join(reports, "\n"); {
+	case failures != nil:
+		return report, errors.New(strings.Join(failures, "\n"))
+	case report != "":
+		return report, nil
 	case name != "":
 		return "", absent(fmt.Sprintf(`no skill named %q has a recorded origin: only "skill install" records one`, name))
 	}
 	return "No skill has a recorded origin, so there is nothing to update.", nil
 }
 
-func (s folder) update(ctx context.Context, name, record string) (report string, err error) {
-	data, _, err := s.read(record, make([]byte, maxFrontMatter))
+func (e entry) update(ctx context.Context, record string) (report string, err error) {
+	data, _, err := e.read(record, make([]byte, maxFrontMatter))
 	if err != nil {
 		return "", about(record, err)
 	}
@@ -84,11 +82,11 @@ func (s folder) update(ctx context.Context, name, record string) (report string,
 		return "", errors.New(record + ` names no "source"`)
 	}
 	from.Path = cmp.Or(from.Path, ".") // the same folder, never some other skill of the source
-	return s.install(ctx, from, name, true)
+	return e.install(ctx, from, e.Name(), true)
 }
 
 // install takes the skill's name from the source, unless it is given.
-func (s folder) install(ctx context.Context, from origin, name string, force bool) (report string, err error) {
+func (f folder) install(ctx context.Context, from origin, name string, force bool) (report string, err error) {
 	scratch, err := os.MkdirTemp("", "crucible-skill-")
 	if err != nil {
 		return "", err
@@ -112,22 +110,15 @@ func (s folder) install(ctx context.Context, from origin, name string, force boo
 	if err := checkName(name); err != nil {
 		return "", err
 	}
-	target := filepath.Join(s.dir, name)
+	target := filepath.Join(f.dir, name)
 	if !force && (exists(target) || exists(target+".md")) {
-		return "", fmt.Errorf("the %s skill %s exists already; --force replaces it", s.scope, name)
+		return "", fmt.Errorf("the %s skill %s exists already; --force replaces it", f.scope, name)
 	}
-	if s.scope == projectScope { // the record may well be committed
+	if f.scope == projectScope { // the record may well be committed
 		from.Source = from.public()
 	}
-	leftOut, err := s.put(ctx, chosen, target, from)
-	if err != nil {
-		return "", err
-	}
-	report = fmt.Sprintf("%s in %s, from %s", name, target, from)
-	for _, path := range leftOut {
-		report += fmt.Sprintf("\nLeft out %q: it is neither a file nor a link inside the skill", path)
-	}
-	return report, nil
+	notes, err := f.put(ctx, chosen, target, from)
+	return fmt.Sprintf("%s in %s, from %s%s", name, target, from, notes), err
 }
 
 // nameFor prefers the folder's name, except for a whole repository, whose name is often a project's.
@@ -144,88 +135,75 @@ func nameFor(chosen string, from origin) string {
 }
 
 // put builds the copy in a hidden folder beside the target, and swaps it in only when it is whole.
-func (s folder) put(ctx context.Context, chosen, target string, from origin) (leftOut []string, err error) {
-	file, mustStayIn := filepath.Join(chosen, skillFile), chosen
+// The notes name what was left out.
+func (f folder) put(ctx context.Context, chosen, target string, from origin) (notes string, err error) {
+	file := filepath.Join(chosen, skillFile)
 	if isMarkdownFile(chosen) {
 		file = chosen
 	}
-	if _, err := readDocument(file, bounds{mustStayIn: mustStayIn}, maxFrontMatter); err == errOutside {
-		return nil, errors.New(skillFile + " is a link that leads out of the skill")
+	if _, err := readDocument(file, bounds{mustStayIn: chosen}, maxFrontMatter); err == errOutside {
+		return "", errors.New(skillFile + " is a link that leads out of the skill")
 	} else if err != nil {
-		return nil, about(filepath.Base(file), err)
+		return "", about(filepath.Base(file), err)
 	}
 	c := copier{mode: 0o700, room: maxInstallBytes}
-	if s.scope == projectScope {
+	if f.scope == projectScope {
 		c.mode = 0o755
 	}
-	if c.folder, err = s.create(c.mode); err != nil {
-		return nil, about(s.dir, err)
+	if _, err = resolve(filepath.Dir(f.dir), f.mustStayIn); err != errOutside { // or a folder would be made outside
+		err = os.MkdirAll(f.dir, c.mode)
 	}
-	stage, err := os.MkdirTemp(c.folder, ".install-")
+	if err == nil {
+		c.destination, err = resolve(f.dir, f.mustStayIn)
+	}
 	if err != nil {
-		return nil, err
+		return "", about(f.dir, err)
+	}
+	stage, err := os.MkdirTemp(c.destination, ".install-")
+	if err != nil {
+		return "", err
 	}
 	defer os.RemoveAll(stage)
 	fresh, old := filepath.Join(stage, "new"), filepath.Join(stage, "old")
-	if err := c.copySkill(ctx, chosen, fresh); err != nil {
-		return nil, err
-	}
 	record, _ := json.MarshalIndent(from, "", "  ") // text always encodes
-	if err := os.WriteFile(filepath.Join(fresh, originFile), append(record, '\n'), c.mode&0o666); err != nil {
-		return nil, err
+	if err := c.copySkill(ctx, chosen, fresh); err != nil {
+		return "", err
+	} else if err := os.WriteFile(filepath.Join(fresh, originFile), append(record, '\n'), c.mode&0o666); err != nil {
+		return "", err
+	} else if err := os.Rename(target, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
 	}
-	if err := os.Rename(target, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	if err := os.Rename(fresh, target); err != nil {
+	if err = os.Rename(fresh, target); err != nil {
 		os.Rename(old, target)
-		return nil, err
 	}
-	return c.leftOut, nil
-}
-
-// create makes the folder's folder, and returns it with links resolved.
-func (s folder) create(mode fs.FileMode) (string, error) {
-	if _, err := resolve(filepath.Dir(s.dir), s.mustStayIn); err == errOutside {
-		return "", err
-	}
-	if err := os.MkdirAll(s.dir, mode); err != nil {
-		return "", err
-	}
-	return resolve(s.dir, s.mustStayIn)
+	return c.notes, err
 }
 
 // Remove deletes the user's skill of that name, or else the project's. Of a skill that is a link,
 // only the link goes.
 func (p Places) Remove(name string) (report string, err error) {
-	if err := checkName(name); err != nil {
-		return "", err
-	}
-	for _, folder := range slices.Backward(p.folders("skills")) {
-		entries, err := folder.entries()
-		if err != nil {
+	entries, failures := p.entries("skills")
+	var scope string
+	var removed []string
+	for _, c := range slices.Backward(candidates(entries)) {
+		if c.Name != name || c.entry.IsDir() && !exists(c.path) && !exists(filepath.Join(c.Dir, originFile)) {
+			continue
+		}
+		if scope = cmp.Or(scope, c.Scope); c.Scope != scope {
+			return report + "\nThe project has its own " + name + ", which --project removes", nil
+		}
+		if scope == projectScope && failures != nil { // the user's own may be in the folder that failed
+			break
+		}
+		if err := os.RemoveAll(c.entry.path); err != nil {
 			return report, err
 		}
-		var removed []string
-		for _, entry := range entries {
-			s, ok := folder.candidate(entry)
-			if !ok || s.Name != name || entry.IsDir() && !exists(s.path) && !exists(filepath.Join(s.Dir, originFile)) {
-				continue
-			}
-			if report != "" {
-				return report + "\nThe project has its own " + name + ", which --project removes", nil
-			}
-			path := filepath.Join(folder.dir, entry.Name())
-			if err := os.RemoveAll(path); err != nil {
-				return "", err
-			}
-			removed = append(removed, path)
-		}
-		if len(removed) > 0 {
-			report = "Removed " + strings.Join(removed, " and ")
-		}
+		removed = slices.Insert(removed, 0, c.entry.path)
+		report = "Removed " + strings.Join(removed, " and ")
 	}
-	if report == "" {
+	if failures != nil {
+		return report, errors.New(strings.Join(failures, "\n"))
+	} else if report == "" {
 		return "", absent(fmt.Sprintf(`there is no skill named %q to remove; "skill list" shows them`, name))
 	}
 	return report, nil

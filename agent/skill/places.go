@@ -9,7 +9,6 @@ package skill
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -33,10 +32,7 @@ func (p Places) Hiding(hides func(path string) bool) Places {
 	return p
 }
 
-const (
-	projectScope = "project"
-	userScope    = "user"
-)
+const projectScope, userScope = "project", "user"
 
 // A folder holds skills or workflows.
 type folder struct {
@@ -61,21 +57,35 @@ func (p Places) folders(kind string) (folders []folder) {
 	return folders
 }
 
-// entries lists the folder in order of name, without hidden files. A missing folder is empty.
-func (s folder) entries() (visible []fs.DirEntry, err error) {
-	var all []fs.DirEntry
-	if _, err = resolve(s.dir, s.mustStayIn); err == nil {
-		all, err = os.ReadDir(s.dir)
-	}
-	for _, entry := range all {
-		if !strings.HasPrefix(entry.Name(), ".") {
-			visible = append(visible, entry)
+// An entry is a file or a folder inside a folder.
+type entry struct {
+	fs.DirEntry
+	folder
+	path   string
+	target string // path with the links resolved that lead to its folder
+}
+
+func (e entry) stem() string { return strings.TrimSuffix(e.Name(), filepath.Ext(e.Name())) }
+
+// entries lists the folders of a kind, the winning one first and each in order of name, without
+// hidden files. A missing folder is empty, and one that fails spares the other.
+func (p Places) entries(kind string) (visible []entry, failures []string) {
+	for _, f := range p.folders(kind) {
+		var all []fs.DirEntry
+		target, err := resolve(f.dir, f.mustStayIn)
+		if err == nil {
+			all, err = os.ReadDir(target)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			failures = append(failures, about(f.dir, err).Error())
+		}
+		for _, e := range all {
+			if !strings.HasPrefix(e.Name(), ".") {
+				visible = append(visible, entry{e, f, f.dir + "/" + e.Name(), target + "/" + e.Name()})
+			}
 		}
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, about(s.dir, err)
-	}
-	return visible, nil
+	return visible, failures
 }
 
 var (
@@ -116,11 +126,9 @@ func readHead(path string, buffer []byte) (head []byte, more bool, err error) {
 		return nil, false, err
 	}
 	defer file.Close()
-	n, err := file.ReadAt(buffer[:min(int64(len(buffer)), file.Size())], 0)
-	if err != nil && err != io.EOF {
-		return nil, false, err
-	}
-	return buffer[:n], file.Size() > int64(len(buffer)), nil
+	head = buffer[:min(int64(len(buffer)), file.Size())]
+	_, err = file.ReadAt(head, 0)
+	return head, file.Size() > int64(len(head)), err
 }
 
 // about puts the path before the cause, once.
@@ -139,7 +147,7 @@ func checkName(name string) error {
 	return nil
 }
 
-// absent is an error that counts as fs.ErrNotExist without saying so.
+// absent is an error with its own text that counts as fs.ErrNotExist.
 type absent string
 
 func (a absent) Error() string { return string(a) }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,20 +39,8 @@ type Skill struct {
 
 // Skills returns the skills in order of name, and for each one left out its path and the reason.
 func (p Places) Skills() (skills []Skill, skipped []string) {
-	var found []candidate
-	for _, folder := range p.folders("skills") {
-		entries, err := folder.entries()
-		if err != nil {
-			skipped = append(skipped, err.Error())
-		}
-		target, _ := resolve(folder.dir, "")
-		for _, entry := range entries {
-			if c, ok := folder.candidate(entry); ok {
-				c.careful = c.careful || folder.hide(c.path) || target != folder.dir && folder.hide(target+c.path[len(folder.dir):])
-				found = append(found, c)
-			}
-		}
-	}
+	entries, skipped := p.entries("skills")
+	found := candidates(entries)
 	var readers sync.WaitGroup
 	for batch := range slices.Chunk(found, 32) { // the first request waits for this
 		readers.Go(func() {
@@ -65,39 +51,45 @@ func (p Places) Skills() (skills []Skill, skipped []string) {
 		})
 	}
 	readers.Wait()
-	byName := map[string]Skill{}
+	taken := map[string]bool{}
 	for _, c := range found { // NAME comes before NAME.md, so the folder wins
-		switch _, taken := byName[c.Name]; {
-		case taken:
+		switch {
+		case taken[c.Name]:
 		case c.err != nil:
 			skipped = append(skipped, about(c.path, c.err).Error())
 		default:
-			byName[c.Name] = c.Skill
+			skills, taken[c.Name] = append(skills, c.Skill), true
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		skills = append(skills, byName[name])
-	}
+	slices.SortFunc(skills, func(a, b Skill) int { return strings.Compare(a.Name, b.Name) })
 	return skills, skipped
 }
 
-// A candidate is an entry of a folder that looks like a skill.
+// A candidate is an entry that looks like a skill: a Markdown file, or a folder that may hold one.
 type candidate struct {
 	Skill
-	careful bool  // it is a link, or may be hidden, so the quick read will not do
-	err     error // why it is not one
+	entry    entry
+	ordinary bool  // it is no link and is not hidden, so a quick read will do
+	err      error // why it is not a skill
 }
 
-func (s folder) candidate(entry fs.DirEntry) (candidate, bool) {
-	c := candidate{Skill: Skill{Name: entry.Name(), Scope: s.scope, bounds: s.bounds}, careful: entry.Type()&fs.ModeSymlink != 0}
-	path := s.dir + "/" + c.Name
-	if extension := filepath.Ext(c.Name); strings.EqualFold(extension, ".md") && !entry.IsDir() {
-		c.Name, c.Dir, c.path = strings.TrimSuffix(c.Name, extension), s.dir, path
-		return c, c.Name != "README"
+func candidates(entries []entry) (found []candidate) {
+	for _, e := range entries {
+		s, target := Skill{Name: e.Name(), Scope: e.scope, Dir: e.path, path: e.path, bounds: e.bounds}, e.target
+		if isMarkdown(e.Name()) && !e.IsDir() && e.stem() != "README" {
+			s.Name, s.Dir = e.stem(), e.dir
+		} else if e.IsDir() || !e.Type().IsRegular() && !isMarkdown(e.Name()) {
+			s.path, target = s.path+"/"+skillFile, target+"/"+skillFile
+		} else {
+			continue
+		}
+		ordinary := e.Type()&fs.ModeSymlink == 0 && !e.hide(s.path) && (target == s.path || !e.hide(target))
+		found = append(found, candidate{Skill: s, entry: e, ordinary: ordinary})
 	}
-	c.Dir, c.path = path, path+"/"+skillFile
-	return c, !entry.Type().IsRegular()
+	return found
 }
+
+func isMarkdown(name string) bool { return strings.EqualFold(filepath.Ext(name), ".md") }
 
 // describe reads the description, from as short a head as will do. The last try is the costly
 // one, which resolves links and says why a skill is broken.
@@ -105,12 +97,11 @@ func (c *candidate) describe(buffer []byte) error {
 	if err := checkName(c.Name); err != nil {
 		return err
 	}
-	for size := usualHead; !c.careful && size <= len(buffer); size *= 8 {
-		if head, more, err := readHead(c.path, buffer[:size]); err == nil {
-			if d, err := parseDocument(head, more); err == nil {
-				c.Description = d.description
-				return nil
-			}
+	for size := usualHead; c.ordinary && size <= len(buffer); size *= 8 {
+		head, more, err := readHead(c.path, buffer[:size])
+		if d, unparsed := parseDocument(head, more); err == nil && unparsed == nil {
+			c.Description = d.description
+			return nil
 		}
 	}
 	d, err := readDocument(c.path, c.bounds, maxFrontMatter)
@@ -156,12 +147,9 @@ func (s Skill) instructions(limit int) (string, error) {
 
 func readDocument(path string, within bounds, limit int) (document, error) {
 	head, more, err := within.read(path, make([]byte, limit))
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := os.Lstat(path); err == nil {
-			return document{}, errors.New("the link leads nowhere")
-		}
-	}
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) && exists(path) {
+		return document{}, errors.New("the link leads nowhere")
+	} else if err != nil {
 		return document{}, err
 	}
 	return parseDocument(head, more)
@@ -185,7 +173,6 @@ func Describe(skills []Skill) (text, cut string) {
 		each = max(each*9/10, minDescription)
 	}
 	var list strings.Builder
-	list.Grow(min(size(each), maxList))
 	shortened, listed := 0, 0
 	for _, s := range skills {
 		description := charset.Cut(s.Description, each)

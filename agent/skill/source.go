@@ -192,7 +192,7 @@ func isSkill(path string) bool { return exists(filepath.Join(path, skillFile)) |
 
 func isMarkdownFile(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && strings.EqualFold(filepath.Ext(path), ".md")
+	return err == nil && info.Mode().IsRegular() && isMarkdown(path)
 }
 
 // declaredName is the name in the front matter of the skill in dir, if it is usable.

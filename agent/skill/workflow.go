@@ -33,36 +33,29 @@ type Step struct{ Type, Prompt string }
 // the reason. A file's content is not checked until Workflow reads it.
 func (p Places) Workflows() (names, skipped []string) {
 	found, skipped := p.findWorkflows("")
-	for _, w := range found {
-		names = append(names, w.Name)
+	for _, e := range found {
+		names = append(names, e.stem())
 	}
 	slices.Sort(names)
 	return names, skipped
 }
 
 // findWorkflows returns the winning file of each name, or of only one.
-func (p Places) findWorkflows(only string) (found []Workflow, skipped []string) {
-	for _, folder := range p.folders("workflows") {
-		entries, err := folder.entries()
-		if err != nil {
-			skipped = append(skipped, err.Error())
-		}
-		for _, extension := range []string{".yaml", ".yml", ".json"} {
-			for _, entry := range entries {
-				name := strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name()))
-				if !strings.EqualFold(filepath.Ext(entry.Name()), extension) || only != "" && name != only {
-					continue
-				}
-				path := filepath.Join(folder.dir, entry.Name())
-				_, _, err := folder.read(path, nil)
-				if err == errOutside || err == errHidden || err == disk.ErrNotRegular || errors.Is(err, fs.ErrNotExist) {
-					skipped = append(skipped, about(path, err).Error())
-				} else if i := slices.IndexFunc(found, func(w Workflow) bool { return w.Name == name }); i < 0 {
-					found = append(found, Workflow{Name: name, Scope: folder.scope, Path: path})
-				} else if found[i].Scope == folder.scope {
-					skipped = append(skipped, path+": "+filepath.Base(found[i].Path)+" has the same name, and is used")
-				}
-			}
+func (p Places) findWorkflows(only string) (found []entry, skipped []string) {
+	entries, skipped := p.entries("workflows")
+	rank := func(e entry) int {
+		return slices.Index([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(e.Name())))
+	}
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return rank(e) < 0 || only != "" && e.stem() != only })
+	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.scope, b.scope), rank(a)-rank(b)) })
+	for _, e := range entries { // "project" sorts before "user"
+		_, _, err := e.read(e.path, nil)
+		if err == errOutside || err == errHidden || err == disk.ErrNotRegular || errors.Is(err, fs.ErrNotExist) {
+			skipped = append(skipped, about(e.path, err).Error())
+		} else if i := slices.IndexFunc(found, func(winner entry) bool { return winner.stem() == e.stem() }); i < 0 {
+			found = append(found, e)
+		} else if found[i].scope == e.scope {
+			skipped = append(skipped, e.path+": "+found[i].Name()+" has the same name, and is used")
 		}
 	}
 	return found, skipped
@@ -82,18 +75,13 @@ func (p Places) Workflow(name string) (Workflow, error) {
 		}
 		return Workflow{}, absent(fmt.Sprintf("no workflow is named %q; %s", name, strings.Join(append(skipped, hint), "; ")))
 	}
-	w, within := found[0], bounds{hides: p.hides}
-	if w.Scope == projectScope {
-		within.mustStayIn = p.Project
-	}
-	data, more, err := within.read(w.Path, make([]byte, maxWorkflow))
+	w := Workflow{Name: name, Scope: found[0].scope, Path: found[0].path}
+	data, more, err := found[0].read(w.Path, make([]byte, maxWorkflow))
 	if err != nil {
 		return Workflow{}, about(w.Path, err)
-	}
-	if more {
+	} else if more {
 		return Workflow{}, fmt.Errorf("%s: a workflow can be at most %d KB", w.Path, maxWorkflow>>10)
-	}
-	if err := w.parse(data); err != nil {
+	} else if err := w.parse(data); err != nil {
 		return Workflow{}, err
 	}
 	w.Warnings = append(w.Warnings, skipped...)
@@ -157,17 +145,7 @@ func (w *Workflow) readYAML(data []byte) (drafts []draft, line locator, err erro
 	if syntax, ok := errors.AsType[*yaml.Error](err); ok {
 		return nil, nil, w.at(syntax.Line, "%s", syntax.Cause)
 	}
-	if root.Kind != yaml.Map {
-		return nil, root.LineOf, nil
-	}
-	var steps yaml.Node
-	for _, item := range root.Items {
-		if item.Key == "steps" {
-			steps = item
-		} else {
-			w.passOver(item)
-		}
-	}
+	steps := w.pick(root, "steps")["steps"]
 	if steps.Kind != yaml.List {
 		return nil, root.LineOf, nil
 	}
@@ -175,27 +153,26 @@ func (w *Workflow) readYAML(data []byte) (drafts []draft, line locator, err erro
 		if step.Kind != yaml.Map {
 			return nil, nil, w.at(step.Line, `step %d needs a "type" and a "prompt"`, i+1)
 		}
-		var d draft
+		values := w.pick(step, "type", "prompt")
 		for _, item := range step.Items {
-			switch {
-			case item.Key != "type" && item.Key != "prompt":
-				w.passOver(item)
-			case item.Kind != yaml.Text:
+			if _, used := values[item.Key]; used && item.Kind != yaml.Text {
 				return nil, nil, w.at(item.Line, "%q must be text; put it in quotes, or after a |", item.Key)
-			case item.Key == "type":
-				d.Type = item.Text
-			default:
-				d.Prompt = item.Text
 			}
 		}
-		drafts = append(drafts, d)
+		drafts = append(drafts, draft{Type: values["type"].Text, Prompt: values["prompt"].Text})
 	}
 	return drafts, root.LineOf, nil
 }
 
-// passOver warns of a key that has no effect, unless it is a label for the file's readers.
-func (w *Workflow) passOver(item yaml.Node) {
-	if item.Key != "name" && item.Key != "description" {
-		w.Warnings = append(w.Warnings, w.at(item.Line, "unknown key %q is ignored", item.Key).Error())
+// pick returns the items with these keys. It warns of any other, but for the labels for readers.
+func (w *Workflow) pick(mapping yaml.Node, keys ...string) map[string]yaml.Node {
+	picked := map[string]yaml.Node{}
+	for _, item := range mapping.Items {
+		if slices.Contains(keys, item.Key) {
+			picked[item.Key] = item
+		} else if item.Key != "name" && item.Key != "description" {
+			w.Warnings = append(w.Warnings, w.at(item.Line, "unknown key %q is ignored", item.Key).Error())
+		}
 	}
+	return picked
 }

@@ -36,14 +36,17 @@ func Check(ctx context.Context, url, current string, cache store.Cache, now time
 func CheckWith(ctx context.Context, transport http.RoundTripper, url, current string, cache store.Cache, now time.Time) string {
 	var last entry
 	json.Unmarshal(cache.Load(url), &last)
+	save := func() error {
+		data, _ := json.Marshal(last) // a time and a text always encode
+		return cache.Save(url, data)
+	}
 	if now.Sub(last.Checked).Abs() >= interval {
 		// Saved first: without a cache, or with a quick exit, it would ask at every start.
-		last.Checked = now
-		if save(cache, url, last) != nil {
+		if last.Checked = now; save() != nil {
 			return ""
 		}
 		last.Latest = cmp.Or(fetch(ctx, transport, url), last.Latest)
-		save(cache, url, last)
+		save()
 	}
 	running, _, prerelease := strings.Cut(current, "-")
 	order := slices.Compare(numbers(last.Latest), numbers(running))
@@ -53,22 +56,12 @@ func CheckWith(ctx context.Context, transport http.RoundTripper, url, current st
 	return last.Latest
 }
 
-func save(cache store.Cache, url string, e entry) error {
-	data, err := json.Marshal(e)
-	if err != nil {
-		return err
-	}
-	return cache.Save(url, data)
-}
-
 func fetch(ctx context.Context, transport http.RoundTripper, url string) string {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return ""
 	}
-	response, err := (&http.Client{Transport: transport}).Do(request)
+	response, err := (&http.Client{Transport: transport, Timeout: timeout}).Do(request)
 	if err != nil {
 		return ""
 	}
@@ -84,17 +77,13 @@ func fetch(ctx context.Context, transport http.RoundTripper, url string) string 
 }
 
 // numbers returns nil for anything but a plain 1.2.3, so a pre-release is never announced.
-func numbers(version string) []uint64 {
-	var parts []uint64
+func numbers(version string) (parts []uint64) {
 	for part := range strings.SplitSeq(version, ".") {
 		n, err := strconv.ParseUint(part, 10, 32)
-		if err != nil {
+		if err != nil || strings.Count(version, ".") != 2 {
 			return nil
 		}
 		parts = append(parts, n)
-	}
-	if len(parts) != 3 {
-		return nil
 	}
 	return parts
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"crucible/agent/e2e/internal/harness"
+	"crucible/llm/llmtest"
 )
 
 func mcpCommand(argv []string) string {
@@ -24,7 +25,6 @@ func TestInteropMCPEverything(t *testing.T) {
 			w := harness.NewWorld(t, harness.CallsInOrder(
 				`mcp__all__get-sum {"a":2,"b":3}`,
 				`mcp__all__get-sum {"a":"two"}`,
-				`mcp__all__get-tiny-image`,
 				`mcp__all__get-structured-content {"location":"Chicago"}`,
 				`mcp__all__get-resource-links {"count":1}`,
 				`mcp__all__get-resource-reference`,
@@ -36,10 +36,15 @@ func TestInteropMCPEverything(t *testing.T) {
 			))
 			w.Config(`{"mcpServers": {"all": ` + entry + `}}`)
 			r := w.Stream("-p", "/mcp__all__args-prompt Oslo", "--allow", "mcp(all:*)")
-			harness.WantResults(t, r, "The sum of 2 and 3 is 5.", "!", "[image, image/png", `"humidity":82`, "[link to the resource", "[resource demo://", "completed",
+			harness.WantResults(t, r, "The sum of 2 and 3 is 5.", "!", `"humidity":82`, "[link to the resource", "[resource demo://", "completed",
 				"demo://resource/static/document/architecture.md", "Resource 1: This is a plaintext resource", "Resource 2", "!not found")
 			harness.Contains(t, w.Server.Requests()[0].Last().Content, "What's weather in Oslo?")
 			harness.Lacks(t, r.Stderr, "MCP server")
+
+			w = harness.NewWorld(t, llmtest.Sequence(llmtest.Call("mcp__all__get-tiny-image", "{}"), llmtest.Text("seen")))
+			w.Config(`{"mcpServers": {"all": ` + entry + `}}`)
+			harness.WantResults(t, w.Stream("-p", "go", "--allow", "mcp(all:*)"), "[image, image/png")
+			harness.Contains(t, string(w.Server.Requests()[1].Body), "data:image/png;base64,")
 		})
 	}
 }
