@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -33,8 +34,7 @@ func (all options) value(names string) (Word, bool) {
 }
 
 func (all options) has(names string) bool {
-	_, ok := all.value(names)
-	return ok
+	return slices.ContainsFunc(all, func(o option) bool { return o.among(names) })
 }
 
 // parse splits a wrapper's arguments, as getopt would, into its options and the command.
@@ -79,17 +79,10 @@ func (w wrapper) parse(args []Word) (found options, command []Word) {
 
 // xargsCommand marks the words that xargs fills in from its input.
 func xargsCommand(command []Word, given options) []Word {
-	if len(command) == 0 {
-		return nil
+	if placeholder, ok := given.value("I J i replace"); ok || len(command) == 0 {
+		return filledIn(command, cmp.Or(placeholder.Text, "{}"))
 	}
-	placeholder, ok := given.value("I J i replace")
-	switch {
-	case !ok:
-		return append(slices.Clip(command), Word{Source: "$_", Text: "$_", Form: Fields})
-	case placeholder.Text == "":
-		return filledIn(command, "{}")
-	}
-	return filledIn(command, placeholder.Text)
+	return append(slices.Clip(command), Word{Source: "$_", Text: "$_", Form: Fields})
 }
 
 func filledIn(command []Word, placeholder string) []Word {

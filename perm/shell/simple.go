@@ -34,13 +34,10 @@ func (r *reader) simple() outcome {
 			break
 		}
 		word := r.word()
-		source := strings.ReplaceAll(word.Source, "\\\n", "")
-		switch {
-		case len(words) > 0:
-			words = append(words, word)
-		case isAssignment(source):
+		switch source := strings.ReplaceAll(word.Source, "\\\n", ""); {
+		case len(words) == 0 && isAssignment(source):
 			r.indirect("an assignment")
-		case source != word.Source && reserved(source):
+		case len(words) == 0 && source != word.Source && reserved(source):
 			r.fail("a keyword is split over two lines")
 		default:
 			words = append(words, word)
@@ -76,18 +73,13 @@ func (r *reader) run(words []Word, opened redirections) outcome {
 	if name.Form > Home || name.Text != "[" && strings.Contains(name.Source, "[") { // a[1 + 1]=x is one word
 		r.unknown("the name of a command is known only at run time")
 	}
-	var end outcome
-	switch {
-	case name.Text == "cd" || name.Text == "pushd" || name.Text == "popd":
-		end = r.changeDir(words, opened.any)
-		if name.Text == "cd" && !end.ok.lost {
+	end := outcome{r.at, r.at}
+	if name.Text == "cd" || name.Text == "pushd" || name.Text == "popd" {
+		if end = r.changeDir(words, opened.any); name.Text == "cd" && !end.ok.lost {
 			command.Enters = end.ok.dirs
 		}
-	case command.Name() == "find":
+	} else if command.Name() == "find" {
 		command.Actions = findActions(words[1:])
-		fallthrough
-	default:
-		end = outcome{r.at, r.at}
 	}
 	r.record(command)
 	if at := r.unwrap(command, opened); at.moves != r.at.moves {
@@ -101,13 +93,12 @@ func (r *reader) run(words []Word, opened redirections) outcome {
 func (r *reader) redirection(opened *redirections) bool {
 	start := r.pos
 	descriptor := r.takeWhile(isDigit)
+	complete := true
 	if descriptor == "" && r.take("{") {
-		if descriptor = r.takeWhile(isNameByte); descriptor == "" || !r.take("}") {
-			r.pos = start
-			return false
-		}
+		descriptor = r.takeWhile(isNameByte)
+		complete = descriptor != "" && r.take("}")
 	}
-	if !r.seesAny("<>") && (descriptor != "" || !r.sees("&>")) || r.sees("<(") || r.sees(">(") {
+	if !complete || !r.seesAny("<>") && (descriptor != "" || !r.sees("&>")) || r.sees("<(") || r.sees(">(") {
 		r.pos = start
 		return false
 	}
@@ -130,8 +121,7 @@ func (r *reader) redirection(opened *redirections) bool {
 	target := r.expectWord()
 	switch operator {
 	case "<<", "<<-":
-		document := r.hereDocument(target, operator == "<<-")
-		if input {
+		if document := r.hereDocument(target, operator == "<<-"); input {
 			opened.document = document
 		}
 	case "<<<":
@@ -139,29 +129,30 @@ func (r *reader) redirection(opened *redirections) bool {
 			opened.text = &target
 		}
 	case "<&":
-	case "<":
-		r.open(target, false)
+	case ">&":
+		r.duplicate(target)
 	case "<>":
 		r.open(target, false)
 		r.open(target, true)
 	default:
-		number := strings.TrimSuffix(target.Text, "-")
-		switch {
-		case operator != ">&":
-			r.open(target, true)
-		case number == "" || span(number, isDigit) < len(number):
-			if strings.ContainsAny(target.Text, "$`<>") { // bash expands this name twice
-				r.unknown("the target of >& is known only at run time")
-			}
-			if strings.ContainsAny(target.Text, `\'"~*?[{`) {
-				target.Form = Fields
-			}
-			r.open(target, true)
-		case strings.Trim(number, "0") == "":
-			r.indirect("a redirection of another descriptor")
-		}
+		r.open(target, operator != "<")
 	}
 	return true
+}
+
+// duplicate follows >&, whose target is a descriptor or else a file.
+func (r *reader) duplicate(target Word) {
+	if number := strings.TrimSuffix(target.Text, "-"); number == "" || span(number, isDigit) < len(number) {
+		if strings.ContainsAny(target.Text, "$`<>") { // bash expands this name twice
+			r.unknown("the target of >& is known only at run time")
+		}
+		if strings.ContainsAny(target.Text, `\'"~*?[{`) {
+			target.Form = Fields
+		}
+		r.open(target, true)
+	} else if strings.Trim(number, "0") == "" {
+		r.indirect("a redirection of another descriptor")
+	}
 }
 
 func (r *reader) open(target Word, write bool) {
@@ -210,22 +201,18 @@ func (r *reader) hereDocuments() {
 func (r *reader) body(document *hereDocument) string {
 	var body strings.Builder
 	for r.more() {
-		line := r.bodyLine(document.expands)
-		if line == document.delimiter {
-			return body.String()
-		}
+		whole := r.bodyLine(document.expands)
+		line := whole
 		if document.tabs {
-			line = strings.TrimLeft(line, "\t")
+			line = strings.TrimLeft(whole, "\t")
 		}
-		rest, starts := strings.CutPrefix(line, document.delimiter)
-		if starts && rest == "" {
+		if whole == document.delimiter || line == document.delimiter {
 			return body.String()
 		}
-		if starts && r.substituted && strings.Contains(rest, ")") { // bash would end both here
+		if rest, starts := strings.CutPrefix(line, document.delimiter); starts && r.substituted && strings.Contains(rest, ")") { // bash would end both here
 			break
 		}
-		body.WriteString(line)
-		body.WriteByte('\n')
+		body.WriteString(line + "\n")
 	}
 	r.fail("a here-document has no clear end")
 	return body.String()

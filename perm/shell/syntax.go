@@ -1,8 +1,6 @@
 package shell
 
-import (
-	"slices"
-)
+import "slices"
 
 // script reads the whole source as commands.
 func (r *reader) script() {
@@ -42,11 +40,8 @@ func (r *reader) keyword() string {
 }
 
 func reserved(word string) bool {
-	switch word {
-	case "!", "{", "[[", "]]", "case", "coproc", "for", "function", "if", "in", "select", "time", "until", "while":
-		return true
-	}
-	return closes(word)
+	others := []string{"!", "{", "[[", "]]", "case", "coproc", "for", "function", "if", "in", "select", "time", "until", "while"}
+	return closes(word) || slices.Contains(others, word)
 }
 
 func closes(keyword string) bool {
@@ -72,12 +67,9 @@ func (r *reader) list() {
 	for r.lines(); r.more() && !r.seesAny(");") && !closes(r.keyword()); r.lines() {
 		before := r.at
 		r.andOr()
-		switch {
-		case r.sees(";;"), r.sees(";&"):
-			return
-		case r.take("&"):
+		if r.take("&") {
 			r.at = before
-		case !r.take(";") && !r.sees("\n"):
+		} else if r.sees(";;") || r.sees(";&") || !r.take(";") && !r.sees("\n") {
 			return
 		}
 	}
@@ -86,8 +78,7 @@ func (r *reader) list() {
 func (r *reader) andOr() {
 	end := r.pipeline()
 	for {
-		r.blanks()
-		switch r.takeAny("&&", "||") {
+		switch r.blanks(); r.takeAny("&&", "||") {
 		case "&&":
 			r.lines()
 			r.at = end.ok

@@ -126,7 +126,10 @@ func (r *reader) quoting(d *draft) bool {
 		r.bashOnly("$'")
 		d.add(r.escapeQuoted(), Literal)
 	case `"`, `$"`:
-		r.doubleQuoted(d)
+		for r.more() && !r.sees(`"`) {
+			r.quotedPart(d, "$`\\\"")
+		}
+		r.closeQuote(`"`)
 	case "<(", ">(":
 		r.substitution()
 		d.add("/dev/fd/$_", Value)
@@ -140,13 +143,6 @@ func (r *reader) singleQuoted() string {
 	text := r.takeWhile(func(c byte) bool { return c != '\'' })
 	r.closeQuote("'")
 	return text
-}
-
-func (r *reader) doubleQuoted(d *draft) {
-	for r.more() && !r.sees(`"`) {
-		r.quotedPart(d, "$`\\\"")
-	}
-	r.closeQuote(`"`)
 }
 
 func (r *reader) closeQuote(quote string) {
@@ -212,14 +208,9 @@ func (r *reader) escape(d *draft) {
 		return
 	}
 	prefix := r.takeAny("x", "u", "U")
-	base, set, most := 16, "0123456789abcdefABCDEF", 2
-	switch prefix {
-	case "":
+	base, set, most := 16, "0123456789abcdefABCDEF", map[string]int{"x": 2, "u": 4, "U": 8}[prefix]
+	if prefix == "" {
 		base, set, most = 8, "01234567", 3
-	case "u":
-		most = 4
-	case "U":
-		most = 8
 	}
 	digits := r.takeWhile(func(c byte) bool { most--; return most >= 0 && oneOf(c, set) })
 	switch n, err := strconv.ParseUint(digits, base, 32); {

@@ -15,69 +15,43 @@ type wrapper struct {
 	shell    bool   // without a command, it starts a shell
 }
 
-func wrapperNamed(name string) (w wrapper, ok bool) {
-	switch name {
-	case "builtin", "busybox", "command", "nohup", "setsid", "toybox", "unbuffer", "chronic", "eatmydata", "valgrind", "prlimit":
-	case "caffeinate":
-		w = wrapper{short: "tw"}
-	case "chroot":
-		w = wrapper{long: "groups userspec", operands: 1, shell: true}
-	case "chrt":
-		w = wrapper{short: "DPT", long: "sched-deadline sched-period sched-runtime", operands: 1}
-	case "doas":
-		w = wrapper{short: "aCu"}
-	case "env":
-		w = wrapper{short: "aCPSu", long: "argv0 chdir split-string unset", script: "S split-string"}
-	case "exec":
-		w = wrapper{short: "a"}
-	case "fakeroot":
-		w = wrapper{short: "bils", long: "faked lib", shell: true}
-	case "flock":
-		w = wrapper{short: "cEw", long: "command conflict-exit-code timeout wait", operands: 1, script: "c command"}
-	case "ionice":
-		w = wrapper{short: "cnpPu", long: "class classdata pgid pid uid"}
-	case "nice":
-		w = wrapper{short: "n", long: "adjustment"}
-	case "nsenter", "unshare":
-		w = wrapper{short: "GRSt", long: "map-group map-user propagation root setgid setgroups setuid target", shell: true}
-	case "numactl":
-		w = wrapper{short: "CimNp", long: "cpunodebind interleave membind physcpubind preferred"}
-	case "parallel":
-		w = wrapper{short: "aCdEIjLnNPS", long: "arg-file colsep delay halt joblog jobs max-args results timeout", joins: true, shell: true}
-	case "pkexec":
-		w = wrapper{long: "user", shell: true}
-	case "runuser", "su":
-		w = wrapper{short: "cgGsuw", long: "command group shell supp-group user", operands: 1, script: "c command", shell: true}
-	case "script":
-		w = wrapper{short: "BcEImOoT", long: "command log-in log-io log-out", operands: 1, script: "c command", shell: true}
-	case "setpriv":
-		w = wrapper{long: "ambient-caps bounding-set egid euid groups inh-caps pdeathsig regid reuid rgid ruid securebits"}
-	case "ssh-agent":
-		w = wrapper{short: "aEOPt"}
-	case "stdbuf":
-		w = wrapper{short: "eio", long: "error input output"}
-	case "strace", "ltrace":
-		w = wrapper{short: "abeEIoOpPsSuUX", long: "attach env output trace user"}
-	case "sudo":
-		w = wrapper{short: "aCcDghpRrTtUu", long: "chdir chroot close-from command-timeout group host other-user prompt role type user"}
-	case "systemd-run":
-		w = wrapper{short: "EHMpu", long: "description gid host machine property setenv slice uid unit working-directory"}
-	case "taskset":
-		w = wrapper{operands: 1}
-	case "time":
-		w = wrapper{short: "fo", long: "format output"}
-	case "timeout", "gtimeout":
-		w = wrapper{short: "ks", long: "kill-after signal", operands: 1}
-	case "watch":
-		w = wrapper{short: "nq", long: "equexit interval", joins: true}
-	case "xargs":
-		w = wrapper{short: "adEIJLnPRSs", long: "arg-file delimiter max-args max-chars max-procs process-slot-var"}
-	case "xvfb-run":
-		w = wrapper{short: "efnpsw", long: "auth-file error-file server-args server-num wait xauth-protocol"}
-	default:
-		return w, false
-	}
-	return w, true
+// wrappers is a table by the program's name. It is never changed.
+var wrappers = map[string]wrapper{
+	"builtin": {}, "busybox": {}, "chronic": {}, "command": {}, "eatmydata": {}, "nohup": {},
+	"prlimit": {}, "setsid": {}, "toybox": {}, "unbuffer": {}, "valgrind": {},
+
+	"caffeinate":  {short: "tw"},
+	"chroot":      {long: "groups userspec", operands: 1, shell: true},
+	"chrt":        {short: "DPT", long: "sched-deadline sched-period sched-runtime", operands: 1},
+	"doas":        {short: "aCu"},
+	"env":         {short: "aCPSu", long: "argv0 chdir split-string unset", script: "S split-string"},
+	"exec":        {short: "a"},
+	"fakeroot":    {short: "bils", long: "faked lib", shell: true},
+	"flock":       {short: "cEw", long: "command conflict-exit-code timeout wait", operands: 1, script: "c command"},
+	"gtimeout":    {short: "ks", long: "kill-after signal", operands: 1},
+	"ionice":      {short: "cnpPu", long: "class classdata pgid pid uid"},
+	"ltrace":      {short: "abeEIoOpPsSuUX", long: "attach env output trace user"},
+	"nice":        {short: "n", long: "adjustment"},
+	"nsenter":     {short: "GRSt", long: "map-group map-user propagation root setgid setgroups setuid target", shell: true},
+	"numactl":     {short: "CimNp", long: "cpunodebind interleave membind physcpubind preferred"},
+	"parallel":    {short: "aCdEIjLnNPS", long: "arg-file colsep delay halt joblog jobs max-args results timeout", joins: true, shell: true},
+	"pkexec":      {long: "user", shell: true},
+	"runuser":     {short: "cgGsuw", long: "command group shell supp-group user", operands: 1, script: "c command", shell: true},
+	"script":      {short: "BcEImOoT", long: "command log-in log-io log-out", operands: 1, script: "c command", shell: true},
+	"setpriv":     {long: "ambient-caps bounding-set egid euid groups inh-caps pdeathsig regid reuid rgid ruid securebits"},
+	"ssh-agent":   {short: "aEOPt"},
+	"stdbuf":      {short: "eio", long: "error input output"},
+	"strace":      {short: "abeEIoOpPsSuUX", long: "attach env output trace user"},
+	"su":          {short: "cgGsuw", long: "command group shell supp-group user", operands: 1, script: "c command", shell: true},
+	"sudo":        {short: "aCcDghpRrTtUu", long: "chdir chroot close-from command-timeout group host other-user prompt role type user"},
+	"systemd-run": {short: "EHMpu", long: "description gid host machine property setenv slice uid unit working-directory"},
+	"taskset":     {operands: 1},
+	"time":        {short: "fo", long: "format output"},
+	"timeout":     {short: "ks", long: "kill-after signal", operands: 1},
+	"unshare":     {short: "GRSt", long: "map-group map-user propagation root setgid setgroups setuid target", shell: true},
+	"watch":       {short: "nq", long: "equexit interval", joins: true},
+	"xargs":       {short: "adEIJLnPRSs", long: "arg-file delimiter max-args max-chars max-procs process-slot-var"},
+	"xvfb-run":    {short: "efnpsw", long: "auth-file error-file server-args server-num wait xauth-protocol"},
 }
 
 func isShell(name string) bool {
@@ -86,7 +60,7 @@ func isShell(name string) bool {
 
 // Wraps reports whether the command is one whose arguments name other commands.
 func (c Command) Wraps() bool {
-	_, ok := wrapperNamed(c.Name())
+	_, ok := wrappers[c.Name()]
 	return ok || isShell(c.Name()) || slices.Contains([]string{".", "alias", "eval", "find", "source", "trap"}, c.Name())
 }
 
@@ -95,11 +69,10 @@ func (r *reader) unwrap(command Command, opened redirections) place {
 	if !command.Wraps() {
 		return r.at
 	}
-	inner := r.inner("")
+	inner, name, args := r.inner(""), command.Name(), command.Words[1:]
 	inner.wrapped = true
-	name, args := command.Name(), command.Words[1:]
 	inner.nest(func() {
-		switch w, ok := wrapperNamed(name); {
+		switch w, ok := wrappers[name]; {
 		case ok:
 			inner.foreign = inner.foreign || w.joins || w.shell || w.script != ""
 			inner.wrapper(name, w, args, opened)
@@ -205,9 +178,8 @@ func (r *reader) shell(args []Word, opened redirections) {
 
 func (r *reader) wrapper(name string, w wrapper, args []Word, opened redirections) {
 	options, command := w.parse(args)
-	if slices.ContainsFunc(args[:len(args)-len(command)], func(arg Word) bool {
-		return (arg.Form == Fields || arg.Form == Pattern) && !isAssignment(arg.Source)
-	}) {
+	maySplit := func(arg Word) bool { return (arg.Form == Fields || arg.Form == Pattern) && !isAssignment(arg.Source) }
+	if slices.ContainsFunc(args[:len(args)-len(command)], maySplit) {
 		r.unknown("the arguments of " + name + " are known only at run time")
 	}
 	if script, ok := options.value(w.script); ok {
@@ -218,10 +190,6 @@ func (r *reader) wrapper(name string, w wrapper, args []Word, opened redirection
 		return
 	}
 	switch name {
-	case "command":
-		if options.has("v V") {
-			return
-		}
 	case "sudo", "doas":
 		w.shell = options.has("i s login shell")
 	case "watch":
@@ -232,6 +200,7 @@ func (r *reader) wrapper(name string, w wrapper, args []Word, opened redirection
 		command = xargsCommand(command, options)
 	}
 	switch {
+	case name == "command" && options.has("v V"): // it only looks the command up
 	case len(command) > 0 && w.joins:
 		r.wrappedScript(joined(command))
 	case len(command) > 0:

@@ -121,21 +121,18 @@ func (c *converter) end(e *element) {
 			}
 		}
 	}
-	// A mark that is still waiting had no text.
-	if e.closing != "" || e.name == "sup" {
-		if c.opening != "" {
-			c.opening = c.opening[:len(c.opening)-1]
-		} else {
-			c.out = append(c.out, e.closing...)
-			if e.name == "a" && len(c.linked) < maxLinked {
-				c.linked[e.href] = true
-			}
+	if (e.closing != "" || e.name == "sup") && c.opening != "" { // a mark that is still waiting had no text
+		c.opening = c.opening[:len(c.opening)-1]
+	} else if e.closing != "" {
+		c.out = append(c.out, e.closing...)
+		if e.name == "a" && len(c.linked) < maxLinked {
+			c.linked[e.href] = true
 		}
 	}
-	if e.name != "p" || !c.inListItem() {
-		c.separate(gap(e.name))
-	} else {
+	if e.name == "p" && len(c.open) > 1 && c.open[len(c.open)-2].name == "li" { // a list stays tight
 		c.separate(1)
+	} else {
+		c.separate(gap(e.name))
 	}
 }
 
@@ -153,8 +150,6 @@ func (c *converter) leaveCells() {
 		c.out = bytes.TrimRight(c.out[:len(c.out)-1], "\n")
 	}
 }
-
-func (c *converter) inListItem() bool { return len(c.open) > 1 && c.open[len(c.open)-2].name == "li" }
 
 func (c *converter) nearest(names ...string) *element {
 	for i := len(c.open) - 1; i >= 0; i-- {

@@ -22,12 +22,13 @@ const (
 
 // An element is a start tag, with the attributes that matter.
 type element struct {
-	name                        string
-	href, src, alt, class, role string
-	hidden                      bool
-	count                       int    // a list's last number, a row's cells, a table's rows
-	closing                     string // what ends a link or a piece of code
-	layout                      bool   // a table row, or its cell, that only arranges the page
+	name                 string
+	href, src, alt, role string
+	classes              []string // and ids, in lower case
+	hidden               bool
+	count                int    // a list's last number, a row's cells, a table's rows
+	closing              string // what ends a link or a piece of code
+	layout               bool   // a table row, or its cell, that only arranges the page
 }
 
 type converter struct {
@@ -101,7 +102,7 @@ func readElement(tokens *html.Tokenizer) element {
 		case "alt":
 			e.alt = string(value)
 		case "class", "id":
-			e.class += " " + strings.ToLower(string(value))
+			e.classes = slices.AppendSeq(e.classes, strings.FieldsSeq(strings.ToLower(string(value))))
 		case "role":
 			e.role = string(value)
 		case "start":
@@ -193,35 +194,23 @@ func (e *element) isUnseen() bool {
 }
 
 func (e *element) isMenu() bool {
-	switch e.role {
-	case "navigation", "menu", "menubar", "search", "contentinfo":
+	switch {
+	case e.name == "nav", e.name == "footer", slices.Contains([]string{"navigation", "menu", "menubar", "search", "contentinfo"}, e.role):
 		return true
-	}
-	switch e.name {
-	case "nav", "footer":
-		return true
-	case "div", "ul", "aside", "header":
+	case e.name == "div", e.name == "ul", e.name == "aside", e.name == "header":
 		return e.hasClass("nav", "navbar", "navigation", "menu", "breadcrumb", "breadcrumbs", "footer", "mobile-nav") &&
 			!e.hasClass("section") // the id of a section is its heading
 	}
-	return e.name == "button" && strings.Contains(e.class, "copy")
+	return e.name == "button" && strings.Contains(strings.Join(e.classes, " "), "copy")
 }
 
 func (e *element) hasClass(names ...string) bool {
-	for class := range strings.FieldsSeq(e.class) {
-		if slices.Contains(names, class) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(e.classes, func(class string) bool { return slices.Contains(names, class) })
 }
 
+// isVoid reports whether an element has no end tag.
 func isVoid(name string) bool {
-	switch name {
-	case "area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr":
-		return true
-	}
-	return false
+	return slices.Contains([]string{"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"}, name)
 }
 
 // Charset returns the charset that a page's head declares, if any.
