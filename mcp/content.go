@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -90,4 +91,66 @@ func clip(text string, limit int) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+// HasResources reports whether any server offers resources.
+func (h *Hub) HasResources() bool { return slices.ContainsFunc(h.servers, (*server).hasResources) }
+
+func (s *server) hasResources() bool {
+	c := s.client.Load()
+	return c != nil && c.offers[resourceList] != nil
+}
+
+// ListResources asks the named server, or every server if name is empty, for its resources, and
+// describes them for the model.
+func (h *Hub) ListResources(ctx context.Context, name string) (string, error) {
+	if _, err := h.resourceServer(name); err != nil && name != "" {
+		return "", err
+	}
+	var lines []string
+	for _, s := range h.servers {
+		if name != "" && s.name != name || !s.hasResources() {
+			continue
+		}
+		if err := s.fetch(ctx, resourceList); err != nil && name != "" {
+			return "", s.errorf("%w", err)
+		} else if err != nil {
+			lines = append(lines, s.errorf("%w", err).Error())
+			continue
+		}
+		resources := s.listed(resourceList)
+		lines = append(lines, fmt.Sprintf("Resources of server %q (%d):", s.name, len(resources)))
+		for _, resource := range resources {
+			lines = append(lines, resource.Description)
+		}
+	}
+	return joinContent(lines), nil
+}
+
+// ReadResource returns a resource as text.
+func (h *Hub) ReadResource(ctx context.Context, name, uri string) (string, error) {
+	s, err := h.resourceServer(name)
+	if err != nil {
+		return "", err
+	}
+	var result struct{ Contents []contents }
+	if err := s.request(ctx, "resources/read", params{URI: uri}, &result); err != nil {
+		return "", s.errorf("%w", err)
+	}
+	if len(result.Contents) == 1 {
+		return joinContent([]string{result.Contents[0].body()}), nil
+	}
+	var parts []string
+	for _, part := range result.Contents {
+		parts = append(parts, part.String())
+	}
+	return joinContent(parts), nil
+}
+
+func (h *Hub) resourceServer(name string) (*server, error) {
+	s, err := h.server(name)
+	if err == nil && !s.hasResources() {
+		return nil, s.errorf("it offers no resources")
+	}
+	return s, err
 }

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,12 +21,8 @@ const (
 	longestTTL     = 24 * 3600 * 1000 // milliseconds
 )
 
-// An offer is what a server has listed. Its slices are replaced, never changed.
-type offer struct {
-	tools, prompts []Item
-	resources      []entry
-	hasResources   bool
-}
+// The lists that a server may offer. These are also the names of its capabilities.
+const toolList, promptList, resourceList = "tools", "prompts", "resources"
 
 // An entry is a tool, a prompt, a resource or a resource template, as it was listed.
 type entry struct {
@@ -45,12 +42,12 @@ func (s *server) fetchLists() error {
 		s.warn("not available: %v", err)
 		return err
 	}
-	s.locked(func() { s.expires, s.offer.hasResources = never, c.offers["resources"] != nil })
+	s.locked(func() { s.expires = never })
 	var all sync.WaitGroup
-	for kind, fetch := range map[string]func(context.Context) error{"tools": s.fetchTools, "prompts": s.fetchPrompts, "resources": s.fetchResources} {
+	for _, kind := range []string{toolList, promptList, resourceList} {
 		if c.offers[kind] != nil {
 			all.Go(func() {
-				if err := fetch(s.life); err != nil {
+				if err := s.fetch(s.life, kind); err != nil {
 					s.warn("cannot list its %s: %v", kind, err)
 				}
 			})
@@ -101,22 +98,58 @@ func (s *server) list(ctx context.Context, method string) (entries []entry, err 
 	return entries, nil
 }
 
-// items sorts by name, so that a server that shuffles its list does not change the model's. It keeps
-// the first entry of each name. One that describe refuses is left out with a warning.
-func (s *server) items(kind string, entries []entry, describe func(entry) (Item, error)) (items []Item) {
-	slices.SortStableFunc(entries, func(a, b entry) int { return strings.Compare(a.Name, b.Name) })
-	for _, e := range slices.CompactFunc(entries, func(a, b entry) bool { return a.Name == b.Name }) {
-		item, err := describe(e)
-		if e.Name == "" {
-			err = errors.New("it has no name")
-		}
-		if err != nil {
-			s.warnOnce(fmt.Sprintf("the %s %q is left out: %v", kind, clip(e.Name, 200), err))
-			continue
-		}
-		item.Server, item.Remote = s.name, e.Name
-		items = append(items, item)
+// fetch replaces one list. Tools and prompts are sorted by name, so that a server that shuffles them
+// does not change what the model sees, and the first of each name is kept.
+func (s *server) fetch(ctx context.Context, kind string) error {
+	entries, err := s.list(ctx, kind+"/list")
+	if err != nil {
+		return err
 	}
+	if kind == resourceList {
+		templates, _ := s.list(ctx, "resources/templates/list") // servers without any refuse this in many ways
+		entries = slices.DeleteFunc(append(entries, templates...), func(e entry) bool { return e.URI+e.URITemplate == "" })
+	} else {
+		// A tool that runs only as a task would fail on every call. That is no fault of the server's.
+		entries = slices.DeleteFunc(entries, func(e entry) bool { return e.Execution.TaskSupport == "required" })
+		slices.SortStableFunc(entries, func(a, b entry) int { return strings.Compare(a.Name, b.Name) })
+		entries = slices.CompactFunc(entries, func(a, b entry) bool { return a.Name == b.Name })
+	}
+	var items []Item
+	for _, e := range entries {
+		if item, err := s.item(kind, e); err == nil {
+			items = append(items, item)
+		} else {
+			s.warnOnce(fmt.Sprintf("the %s %q is left out: %v", strings.TrimSuffix(kind, "s"), clip(e.Name, 200), err))
+		}
+	}
+	s.lists.Store(kind, items)
+	return nil
+}
+
+// item makes an Item of an entry. For a resource, Remote is its address and Description a line for the model.
+func (s *server) item(kind string, e entry) (item Item, err error) {
+	item = Item{Server: s.name, Remote: e.Name}
+	switch description := cmp.Or(e.Description, e.Title); {
+	case kind == resourceList:
+		details := []string{cmp.Or(e.URI, e.URITemplate+" (a template: fill in the braces)"), e.Name, e.MimeType, oneLine(e.Description, 300)}
+		details = slices.DeleteFunc(details, func(detail string) bool { return detail == "" })
+		item.Remote, item.Description = cmp.Or(e.URI, e.URITemplate), strings.Join(details, " | ")
+	case e.Name == "":
+		err = errors.New("it has no name")
+	case kind == promptList:
+		item.Description, item.arguments = oneLine(description, 300), e.Arguments
+	default:
+		item.Description, item.ReadOnly = clip(description, maxDescription), e.Annotations.ReadOnlyHint
+		if item.Schema, err = modelSchema(e.InputSchema); err == nil && s.client.Load().mirrorsHeaders() {
+			item.marks, err = findMarks(decodeAs[schema](e.InputSchema))
+		}
+	}
+	return item, err
+}
+
+func (s *server) listed(kind string) []Item {
+	stored, _ := s.lists.Load(kind)
+	items, _ := stored.([]Item)
 	return items
 }
 

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,18 +24,6 @@ func (item Item) Hint() string {
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-func (s *server) fetchPrompts(ctx context.Context) error {
-	entries, err := s.list(ctx, "prompts/list")
-	if err != nil {
-		return err
-	}
-	prompts := s.items("prompt", entries, func(e entry) (Item, error) {
-		return Item{Description: oneLine(cmp.Or(e.Description, e.Title), 300), arguments: e.Arguments}, nil
-	})
-	s.locked(func() { s.offer.prompts = prompts })
-	return nil
 }
 
 // GetPrompt fills in a prompt from what the user typed after its name, and returns its text.

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,11 +21,11 @@ type server struct {
 
 	dialing chan struct{}          // a lock that can be given up on, held while connecting
 	client  atomic.Pointer[client] // the latest connection
+	lists   sync.Map               // from a kind to its []Item, which is replaced and never changed
 
 	mu      sync.Mutex
-	started bool  // the first connection has failed, or its lists are in
-	failure error // why the first connection failed
-	offer   offer
+	started bool          // the first connection has failed, or its lists are in
+	failure error         // why the first connection failed
 	busy    chan struct{} // closed when the start or refresh under way has ended
 	late    bool          // a turn has already waited in vain for busy
 	expires time.Time     // when the first list goes stale
@@ -141,16 +140,10 @@ func (s *server) status() Status {
 	default:
 		status.State, status.Detail = Connected, c.transport+", revision "+c.revision.get()
 	}
-	for _, resource := range s.offer.resources {
-		status.Resources = append(status.Resources, cmp.Or(resource.URI, resource.URITemplate))
+	for _, resource := range s.listed(resourceList) {
+		status.Resources = append(status.Resources, resource.Remote)
 	}
 	return status
-}
-
-func (s *server) offered() offer {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.offer
 }
 
 func (s *server) locked(change func()) {

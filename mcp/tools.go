@@ -1,13 +1,11 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 )
 
@@ -31,14 +29,14 @@ type Item struct {
 }
 
 // Tools returns the tools that are known now, in a fixed order.
-func (h *Hub) Tools() []Item { return h.gather(func(o offer) []Item { return o.tools }) }
+func (h *Hub) Tools() []Item { return h.gather(toolList) }
 
 // Prompts returns the prompts that are known now, in a fixed order.
-func (h *Hub) Prompts() []Item { return h.gather(func(o offer) []Item { return o.prompts }) }
+func (h *Hub) Prompts() []Item { return h.gather(promptList) }
 
-func (h *Hub) gather(list func(offer) []Item) (items []Item) {
+func (h *Hub) gather(kind string) (items []Item) {
 	for _, s := range h.servers {
-		items = append(items, list(s.offered())...)
+		items = append(items, s.listed(kind)...)
 	}
 	assignNames(items)
 	return items
@@ -80,24 +78,6 @@ func isNameRune(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '-'
 }
 
-func (s *server) fetchTools(ctx context.Context) error {
-	entries, err := s.list(ctx, "tools/list")
-	if err != nil {
-		return err
-	}
-	// A tool that runs only as a task would fail on every call. That is no fault of the server's.
-	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.Execution.TaskSupport == "required" })
-	tools := s.items("tool", entries, func(e entry) (tool Item, err error) {
-		tool = Item{Description: clip(cmp.Or(e.Description, e.Title), maxDescription), ReadOnly: e.Annotations.ReadOnlyHint}
-		if tool.Schema, err = modelSchema(e.InputSchema); err == nil && s.client.Load().mirrorsHeaders() {
-			tool.marks, err = findMarks(decodeAs[schema](e.InputSchema))
-		}
-		return tool, err
-	})
-	s.locked(func() { s.offer.tools = tools })
-	return nil
-}
-
 // Call is CallTool without the images.
 func (h *Hub) Call(ctx context.Context, tool Item, args json.RawMessage) (text string, isError bool, err error) {
 	result, err := h.call(ctx, tool, args, 0)
@@ -131,7 +111,7 @@ func (h *Hub) call(ctx context.Context, tool Item, args json.RawMessage, imageLi
 	}
 	call := func() error { return s.request(ctx, "tools/call", params{Name: tool.Remote, Arguments: args}, &result) }
 	// Wrong headers mean that the schema has changed, and that the tool has not run.
-	if err = call(); hasStatus(err, http.StatusBadRequest) && hasCode(err, headerMismatch) && s.fetchTools(ctx) == nil {
+	if err = call(); hasStatus(err, http.StatusBadRequest) && hasCode(err, headerMismatch) && s.fetch(ctx, toolList) == nil {
 		err = call()
 	}
 	if err != nil {
