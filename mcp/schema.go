@@ -128,7 +128,7 @@ func (f flattener) gather(value any, depth int) (required []string) {
 	for name, property := range keyword[schema](s, "properties") {
 		f.add(name, property)
 	}
-	required = requiredIn(s)
+	required = append(required, requiredIn(s)...)
 	for _, part := range append(keyword[[]any](s, "allOf"), f.follow(keyword[string](s, "$ref"))) {
 		required = append(required, f.gather(part, depth+1)...)
 	}

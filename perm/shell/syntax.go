@@ -40,8 +40,11 @@ func (r *reader) keyword() string {
 }
 
 func reserved(word string) bool {
-	others := []string{"!", "{", "[[", "]]", "case", "coproc", "for", "function", "if", "in", "select", "time", "until", "while"}
-	return closes(word) || slices.Contains(others, word)
+	switch word {
+	case "!", "{", "[[", "]]", "case", "coproc", "for", "function", "if", "in", "select", "time", "until", "while":
+		return true
+	}
+	return closes(word)
 }
 
 func closes(keyword string) bool {
