@@ -136,6 +136,9 @@ func (g Gate) pathDenial(request Request) (Verdict, bool) {
 		if withinFold(places.config, path) {
 			return refusal("built-in", "crucible's config.json is closed to tools: it holds the key and the rules")
 		}
+		if anyCovers(places.copies, path) {
+			return refusal("built-in", "the copies that rewind keeps are closed to tools: they may hold secrets")
+		}
 		if request.Kind == Write && (withinFold(places.home, path) || withinFold(g.Roots.Home, path)) {
 			return refusal("built-in", "no tool writes into crucible's home, "+g.Roots.Home)
 		}

@@ -26,6 +26,7 @@ const (
 // people keep ~/.config, or a single file in it, in a folder of dotfiles elsewhere.
 type places struct {
 	home, userHome, config, ssh string
+	copies                      []cover                          // what rewind keeps of the project's files
 	secrets                     func() (inHomes, others []cover) // looked up when first needed
 }
 
@@ -34,6 +35,8 @@ func (r Roots) places() *places {
 		return r.located
 	}
 	p := &places{home: locate(r.Home, ""), userHome: locate(r.UserHome, ""), config: locate(r.Home, "config.json"), ssh: locate(r.UserHome, ".ssh")}
+	projects := locate(r.Home, "projects")
+	p.copies = []cover{newCover(projects, "*/packs/**"), newCover(projects, "*/snapshots/**"), newCover(projects, "*/*.kept/**")}
 	p.secrets = sync.OnceValues(func() (inHomes, others []cover) {
 		for name := range strings.FieldsSeq(homeSecrets) {
 			inHomes = append(inHomes, newCover(r.UserHome, name+"/**"), newCover(p.userHome, name+"/**"), newCover("/root", name+"/**"), newCover("/home", "*/"+name+"/**"))
@@ -42,7 +45,7 @@ func (r Roots) places() *places {
 			top, rest, _ := strings.Cut(name, "/")
 			others = append(others, newCover("/"+top, rest+"/**"))
 		}
-		for _, path := range append(r.Secrets(r.UserHome), locate(r.Home, "projects")) {
+		for _, path := range append(r.Secrets(r.UserHome), projects) {
 			others = append(others, newCover(path, "**"))
 		}
 		return inHomes, append(others, newCover(p.ssh, "*/**"), newCover("/proc", "**/environ"))

@@ -304,3 +304,13 @@ func TestTheREPLTurnsLookOnAndOffersToUndo(t *testing.T) {
 		t.Errorf("the wrong files are left:\n%s", term.Recent())
 	}
 }
+
+func TestTheLargestFirstRequestIsSmall(t *testing.T) {
+	t.Parallel()
+	w := modeWorld(t, harness.Parrot)
+	w.Sh("git init -q; touch draft.txt")
+	w.REPL("--work").Run("hello")
+	if size := len(w.LastRequest().Body); size >= 6500 {
+		t.Errorf("the REPL's first request has %d bytes", size)
+	}
+}

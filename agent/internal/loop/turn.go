@@ -14,6 +14,7 @@ import (
 	"crucible/agent/internal/history"
 	"crucible/agent/internal/session"
 	"crucible/llm"
+	"crucible/store"
 )
 
 // The reasons for which a turn stops.
@@ -51,7 +52,9 @@ type Refusal struct {
 
 // A turn is what the main agent, its sub-agents and the front end share while one runs.
 type turn struct {
-	stop context.CancelCauseFunc
+	stop    context.CancelCauseFunc
+	git     func() store.GitState // as the turn began
+	effects int64                 // the loop's count at that time
 
 	mu       sync.Mutex // guards the fields below
 	typed    []string
@@ -76,7 +79,8 @@ func appendNew(list []string, item string) []string {
 func (l *Loop) Turn(ctx context.Context, prompt Prompt) (Outcome, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	t := &turn{stop: stop}
+	t := &turn{stop: stop, git: sync.OnceValue(func() store.GitState { return l.Prompts.ReadGit(ctx) }), effects: l.effects.Load()}
+	go t.git() // while the turn gets ready
 	l.setRunning(t)
 	outcome, err := l.runTurn(ctx, t, prompt)
 	l.setRunning(nil)
@@ -133,8 +137,12 @@ func (w *worker) endTurn(ctx context.Context, outcome Outcome, failure error) er
 	}
 	ceiling := w.gate().Ceiling
 	canWrite := w.offers("write_file") || w.offers("edit_file") || w.offers("bash")
+	readGit := w.loop.Prompts.ReadGit
+	if failure == nil && w.loop.effects.Load() == w.turn.effects { // the turn changed nothing
+		readGit = func(context.Context) store.GitState { return w.turn.git() }
+	}
 	return w.session.EndTurn(session.Ending{
-		Answer: outcome.Text, Failed: failure != nil, Wrap: w.loop.Prompts.Policy.WrapHelper,
+		Answer: outcome.Text, Failed: failure != nil, Git: readGit,
 		MayOnlyRead: !canWrite || ceiling.Plan || ceiling.Sandbox == "read-only",
 	})
 }
@@ -167,7 +175,9 @@ func (w *worker) messageOf(ctx context.Context, prompt Prompt) llm.Message {
 
 	message := llm.Message{Role: llm.User, Content: prompt.Text + attached.String()}
 	message.Images = imagesOf(images, &message.Content)
-	message.Content += w.loop.Prompts.TurnNote(ctx, w.reader())
+	reader := w.reader()
+	reader.Git = w.turn.git()
+	message.Content += w.loop.Prompts.TurnNote(ctx, reader)
 	return message
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"crucible/agent/internal/event"
@@ -88,7 +89,7 @@ func (p *Policy) SetMode(mode perm.Mode) error {
 
 // cannotConfine spares a plain start the full probe: there it only decides whether look is offered.
 func (p *Policy) cannotConfine(mode perm.Mode) error {
-	if mode == "" {
+	if mode == "" && strconv.IntSize == 64 {
 		_, err := sandbox.Check(false)
 		return err
 	}

@@ -32,7 +32,7 @@ const (
 
 // TurnNote returns what is added to the message that starts a turn: all that can change within a
 // session, and that the model would otherwise spend steps to learn.
-func (p *Prompts) TurnNote(ctx context.Context, reader Reader) string {
+func (p *Prompts) TurnNote(_ context.Context, reader Reader) string {
 	gate, ceiling := reader.Gate, reader.Gate.Ceiling
 	lines := []string{"Date: " + time.Now().Format(time.DateOnly) + "."}
 	switch {
@@ -49,9 +49,7 @@ func (p *Prompts) TurnNote(ctx context.Context, reader Reader) string {
 	} else {
 		lines = append(lines, "Nobody can be asked: what needs approval is refused.")
 	}
-	if !ceiling.Inspect && !reader.Subagent {
-		lines = append(lines, p.gitState(ctx, gate))
-	}
+	lines = append(lines, describeGit(reader.Git, gate))
 	if p.Config.Options.Labels && !reader.Subagent {
 		lines = append(lines, labelRules)
 	}
@@ -91,13 +89,20 @@ func machine() string {
 	return fmt.Sprintf("User %s on host %s (%s). Process %d is crucible itself: never signal it.", name, host, system, os.Getpid())
 }
 
-func (p *Prompts) gitState(ctx context.Context, gate perm.Gate) string {
-	state := p.Config.Project.ReadGit(ctx, p.Policy.WrapHelper)
+// ReadGit asks git about the project, unless that is not trusted.
+func (p *Prompts) ReadGit(ctx context.Context) store.GitState {
+	if p.Config.Options.Inspect {
+		return store.GitState{}
+	}
+	return p.Config.Project.ReadGit(ctx, p.Policy.WrapHelper)
+}
+
+func describeGit(state store.GitState, gate perm.Gate) string {
 	if state.Branch == "" {
 		return ""
 	}
 	hides, top := gate.Hider(), store.Repository(gate.Roots.Project)
-	shown := slices.DeleteFunc(state.Modified, func(name string) bool { return hides(filepath.Join(top, strings.Trim(name, `"`))) })
+	shown := slices.DeleteFunc(slices.Clone(state.Modified), func(name string) bool { return hides(filepath.Join(top, strings.Trim(name, `"`))) })
 	return "Git: branch " + store.Abridge(state.Branch, 100) + ". " + cmp.Or(listed("Dirty", shown), "No readable file is dirty.")
 }
 

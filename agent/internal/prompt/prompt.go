@@ -12,6 +12,7 @@ import (
 	"crucible/agent/internal/policy"
 	"crucible/agent/skill"
 	"crucible/perm"
+	"crucible/store"
 )
 
 // Prompts is safe for concurrent use.
@@ -27,6 +28,7 @@ type Reader struct {
 	Subagent    bool
 	CanAsk      bool // somebody answers the gate's questions
 	LoadsSkills bool
+	Git         store.GitState // as its turn began
 }
 
 // hider returns the test for a file that must not be loaded. --inspect keeps calls inside the

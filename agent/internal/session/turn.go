@@ -33,8 +33,8 @@ func (s *Session) BeginTurn(ctx context.Context, prompt string) error {
 type Ending struct {
 	Answer      string
 	Failed      bool
-	MayOnlyRead bool                         // the recap then stays out of the project
-	Wrap        func(argv []string) []string // confines the git that the recap runs
+	MayOnlyRead bool                                 // the recap then stays out of the project
+	Git         func(context.Context) store.GitState // for the recap
 }
 
 // EndTurn runs however a turn ends. One that failed leaves the earlier next action standing.
@@ -56,9 +56,7 @@ func (s *Session) EndTurn(end Ending) error {
 }
 
 func (s *Sessions) addRecap(recap store.Recap, end Ending) {
-	if !s.config.Options.Inspect {
-		recap.Git = s.config.Project.ReadGit(s.life, end.Wrap)
-	}
+	recap.Git = end.Git(s.life)
 	dir := s.config.Get().RecapDir
 	if rest, ok := strings.CutPrefix(dir, "~/"); ok {
 		dir = filepath.Join(s.roots().UserHome, rest)
