@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -94,7 +95,9 @@ func (x *exchange) assistant(m Message, prefix uint64, position int) wireMessage
 	}
 	for i, call := range m.Calls {
 		c := wireCall{ID: call.ID, Type: "function"}
-		c.Function.Name, c.Function.Arguments = plainName(call.Name), cmp.Or(string(call.Arguments), "{}")
+		var arguments bytes.Buffer
+		json.Compact(&arguments, call.Arguments) // as a session file has them, so that a resume sends the same bytes
+		c.Function.Name, c.Function.Arguments = plainName(call.Name), cmp.Or(arguments.String(), "{}")
 		if !own || x.quirks.plainIDs || c.ID == "" {
 			c.ID = fmt.Sprintf("c%08d", position+i) // nine letters and digits suit every provider
 		}

@@ -78,6 +78,9 @@ func (d *display) follow(content, piece string) {
 		d.write(piece)
 		return
 	}
+	if isBlank(piece) {
+		return
+	}
 	start := strings.TrimLeft(content, blanks)
 	d.thought = d.thought || strings.Contains(content[max(0, len(content)-len(piece)-len(thinkClose)):], thinkClose)
 	if d.thought || !strings.HasPrefix(start, thinkOpen) && !strings.HasPrefix(thinkOpen, start) {

@@ -73,3 +73,16 @@ func TestCostCoversTheWholeSession(t *testing.T) {
 		t.Errorf("/cost shows %s", shown)
 	}
 }
+
+func TestResumedRequestsExtendTheLast(t *testing.T) {
+	t.Parallel()
+	w := harness.NewWorld(t, harness.CallsInOrder("grep {\"pattern\": \"a && <b>\",\n \"path\": \".\"}"))
+	before := []byte{}
+	for turn := range 3 {
+		w.Run("--continue", "-p", fmt.Sprint("turn ", turn)).Succeeded()
+		if !bytes.HasPrefix(w.LastRequest().Body, before) {
+			t.Fatalf("turn %d does not extend the one before it:\n%s\n%s", turn, before, w.LastRequest().Body)
+		}
+		before = bytes.TrimSuffix(w.LastRequest().Body, []byte("]}"))
+	}
+}

@@ -106,5 +106,5 @@ func (m *Models) checkPriced(ctx context.Context, model string) error {
 	if remote, ok := errors.AsType[*llm.Error](err); ok && (remote.Kind != llm.Provider || remote.Temporary || remote.Status == 0) {
 		return err
 	}
-	return event.Fail(event.CodeUsage, "--max-cost needs a price above zero, and the endpoint gives none for %s; choose another model, or bound the run with --max-turns and --timeout", model)
+	return event.Fail(event.CodeUsage, "--max-cost needs a price above zero, and the endpoint gives none for %s; set \"prices\" in config.json, choose another model, or bound the run with --max-turns and --timeout", model)
 }
