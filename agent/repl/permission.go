@@ -25,7 +25,7 @@ func (r *repl) decide(ctx context.Context, q agent.Question) agent.Reply {
 	defer func() { r.live.started = time.Now() }()
 	r.showRequest(q)
 	asked := &question{text: r.t(permissionQuestion(q.Call.ToolKind)), options: permissionOptions(q)}
-	asked.note = r.t("Enter ends the answer. Other text refuses, and tells the model why. Esc cancels the turn. Asked because %s",
+	asked.note = r.t("Then Enter. Or type why you refuse. Esc cancels. Asked because %s",
 		term.Clip(r.language.Message(q.Reason), longestCallLine))
 	var old, new string
 	if q.Change != nil {
@@ -157,7 +157,7 @@ func permissionQuestion(kind perm.Kind) text.Phrase {
 	return "Allow this call?"
 }
 
-const onTerminal text.Phrase = "run it on your terminal, where it can ask for a password"
+const onTerminal text.Phrase = "run it on your terminal (for sudo)"
 
 func permissionOptions(q agent.Question) []option {
 	choices := q.Choices
@@ -175,9 +175,13 @@ func permissionOptions(q agent.Question) []option {
 	} else {
 		offer("a", "always allow", choices.Always...)
 	}
-	offer("c", "always allow", choices.Base...)
+	if len(choices.Base) > 0 && slices.Equal(choices.Base, choices.Always) {
+		options = append(options, option{key: "c", label: "the same as a"})
+	} else {
+		offer("c", "always allow", choices.Base...)
+	}
 	if choices.Look {
-		options = append(options, option{key: "l", label: "from now on, run commands unasked where they can change nothing (look)"})
+		options = append(options, option{key: "l", label: "switch to look: commands run unasked, and can change nothing"})
 	}
 	if q.Call.ToolKind == perm.Bash {
 		options = append(options, option{key: "e", label: "edit it first"})

@@ -55,7 +55,8 @@ func (r *repl) runShell(line string) {
 func (r *repl) lendToCommand(run func()) {
 	var once sync.Once
 	fromTerminal(r.ctx, r, func() error {
-		r.onTerminal = r.live.id
+		r.onTerminal, r.tty.DropsUnread = r.live.id, true
+		defer func() { r.tty.DropsUnread = false }()
 		defer r.gap()
 		return r.lend(func() error { once.Do(run); return nil })
 	})

@@ -29,6 +29,8 @@ type TTY struct {
 	Keys chan []Key
 	// Signals delivers SIGWINCH, SIGTSTP and SIGCONT. Answer the last two with Suspend and Continue.
 	Signals chan os.Signal
+	// DropsUnread makes Lend throw away what was typed for the borrower and not read, such as a password.
+	DropsUnread bool
 
 	in, out  *os.File
 	cooked   *term.State
@@ -160,6 +162,12 @@ func (t *TTY) take() error {
 	typedAhead, _ := waitForInput(time.Microsecond, fd, fd)
 	if _, err := term.MakeRaw(fd); err != nil {
 		return err
+	}
+	for unread := t.DropsUnread; unread; {
+		if unread, _ = waitForInput(time.Microsecond, fd, fd); unread {
+			n, _ := unix.Read(fd, make([]byte, 4096))
+			unread, typedAhead = n > 0, false
+		}
 	}
 	wake, waker, err := os.Pipe()
 	if err != nil {

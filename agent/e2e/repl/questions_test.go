@@ -4,6 +4,7 @@ package repl
 
 import (
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -167,8 +168,28 @@ func TestREPLCommandOnTheTerminalKeepsWhatIsTyped(t *testing.T) {
 	term.Enter(`$ stty -echo; printf 'pass%s: ' word > /dev/tty; read -r p < /dev/tty; stty echo; read -r name; echo "got ${#p} and ${#name}"; exit 5`)
 	term.Answer("t\r")
 	term.Await("password: ")
-	term.Send("hunter2\rana-maria\r")
+	term.Send("hunter2\rana-maria\rleftover-line\rleftover-rest")
 	harness.Contains(t, term.AwaitPrompt(), "got 7 and 9\n", "[exit status 5")
 	harness.Contains(t, w.LastRequest().Last().Content, "got 7 and 9", "exit status 5")
-	harness.Lacks(t, string(w.LastRequest().Body)+w.Read(w.SessionFile()), "hunter2", "ana-maria")
+	harness.Lacks(t, string(w.LastRequest().Body)+w.Read(w.SessionFile()), "hunter2", "ana-maria", "leftover")
+	harness.Lacks(t, term.Text(), "> leftover")
+}
+
+func TestREPLOffersTheTerminalForAWriteThatLacksRights(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() == 0 {
+		t.Skip("root lacks no rights")
+	}
+	w := harness.NewWorld(t, harness.CallsInOrder(`write_file {"path": "locked/a.conf", "content": "new"}`))
+	w.Sh(`mkdir locked bin; chmod 555 locked; printf '#!/bin/sh\nprintf "pass%%s: " word; read p; chmod 755 locked; exec "$@"' > bin/sudo; chmod +x bin/sudo`)
+	w.Env = append(w.Env, "PATH="+w.Path("bin")+":"+os.Getenv("PATH"))
+	term := w.REPL("--auto-approve")
+	term.Enter("write it")
+	term.Await("▸ $ sudo ")
+	term.Answer("t\r")
+	term.Await("password: ")
+	term.Send("hunter2\r")
+	if term.AwaitPrompt(); w.Read("locked/a.conf") != "new" {
+		t.Errorf("the terminal shows\n%s", term.Text())
+	}
 }

@@ -284,3 +284,16 @@ func TestInteropTmuxYolo(t *testing.T) {
 		t.Errorf("the model was asked %q; the file exists: %v", got, w.Exists("made"))
 	}
 }
+
+func TestInteropLongTurnRingsTheBell(t *testing.T) {
+	t.Parallel()
+	term := harness.NewWorld(t, harness.Parrot).REPL("--auto-approve")
+	for _, turn := range []struct {
+		seconds string
+		bells   int
+	}{{"0", 0}, {"10.1", 1}} {
+		if term.Run("$ sleep " + turn.seconds); bells(term) != turn.bells {
+			t.Errorf("%d bells after a turn of %s s", bells(term), turn.seconds)
+		}
+	}
+}
