@@ -21,7 +21,7 @@ func TestEveryPhraseIsTranslated(t *testing.T) {
 	for _, dir := range []string{"agent/repl", "agent/cli"} {
 		for _, found := range s.literalsOf(dir) {
 			used[Phrase(found.text)] = used[Phrase(found.text)] || found.isPhrase
-			switch verbs := len(verb.FindAllString(found.text, -1)); {
+			switch verbs := len(verb.FindAllString(found.text, -1)) - strings.Count(found.text, "%%"); {
 			case !found.isPhrase && found.inFunction && dir == "agent/repl" && twoWords.MatchString(found.text):
 				t.Errorf("%s: %q is no Phrase; text for the model goes into a named constant", found.where, found.text)
 			case found.values >= 0 && found.values != verbs:
@@ -39,7 +39,7 @@ func TestEveryPhraseIsTranslated(t *testing.T) {
 }
 
 func TestTranslationsKeepTheirVerbs(t *testing.T) {
-	marks, language := regexp.MustCompile(verbPattern().String()+`|%%|%|\|`), catalogue(t)
+	marks, language := regexp.MustCompile(verbPattern().String()+`|%|\|`), catalogue(t)
 	compare := func(english, translated string) {
 		if !slices.Equal(marks.FindAllString(english, -1), marks.FindAllString(translated, -1)) ||
 			strings.HasSuffix(english, " ") != strings.HasSuffix(translated, " ") {
@@ -70,17 +70,33 @@ func TestChoose(t *testing.T) {
 func TestMessagesAreRefilled(t *testing.T) {
 	language := Language{Messages: map[string]string{
 		"cannot read %s: %w": "não deu para ler %s: %w", "cannot read %s: %w; try %d more times": "não deu para ler %s: %w; tente mais %d vezes",
-		"it is gone": "sumiu", "%s is busy": "%s está ocupado",
+		"it is gone": "sumiu", "%s is busy": "%s está ocupado", ", and said: %s": ", e disse: %s", "it is %d%% full": "está %d%% cheio",
 	}}
 	for english, want := range map[string]string{
 		"cannot read 100%d.txt: it is gone":           "não deu para ler 100%d.txt: sumiu",
 		"cannot read a: b is busy":                    "não deu para ler a: b está ocupado",
 		"cannot read a: it is gone; try 3 more times": "não deu para ler a: sumiu; tente mais 3 vezes",
+		"it is gone, and said: no":                    "sumiu, e disse: no",
+		"it is 80% full":                              "está 80% cheio",
+		"it is half% full":                            "it is half% full",
 		"HTTP 404: it is gone":                        "HTTP 404: sumiu",
 		"it is gone for good":                         "it is gone for good",
 	} {
 		if got := language.Message(english); got != want {
 			t.Errorf("%q became %q, want %q", english, got, want)
+		}
+	}
+}
+
+// Filled with plain values, each format must come out as its own translation, and not as another's.
+func TestEveryMessageFindsItsTranslation(t *testing.T) {
+	language, verb := catalogue(t), verbPattern()
+	fill := func(format string) string {
+		return verb.ReplaceAllStringFunc(format, func(verb string) string { return map[bool]string{true: "%", false: "7"}[verb == "%%"] })
+	}
+	for english, translated := range language.Messages {
+		if got := language.Message(fill(english)); got != fill(translated) {
+			t.Errorf("%q became %q", english, got)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package text
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 )
@@ -19,36 +18,42 @@ func (l Language) Message(message string) string {
 	return l.refill(message, verbPattern())
 }
 
-func verbPattern() *regexp.Regexp { return regexp.MustCompile(`%[-+#.0-9]*[a-zA-Z]`) }
+func verbPattern() *regexp.Regexp { return regexp.MustCompile(`%%|%[-+#.0-9]*[a-zA-Z]`) }
 
 func (l Language) refill(message string, verb *regexp.Regexp) string {
-	var best string
+	var best, translation string
 	var values []string
-	for format := range l.Messages {
+	for format, translated := range l.Messages {
+		if strings.ContainsAny(format[:1], ",; \n") { // this is added to the end of another message
+			format, translated = "%s"+format, "%s"+translated
+		}
 		if start, _, _ := strings.Cut(format, "%"); !strings.HasPrefix(message, start) || closeness(format) <= closeness(best) {
 			continue
 		}
-		if found, fits := valuesOf(message, verb.Split(format, -1)); fits {
-			best, values = format, found
+		if found, fits := valuesOf(message, verb.Split(format, -1), verb.FindAllString(format, -1)); fits {
+			best, translation, values = format, translated, found
 		}
 	}
 	if best == "" {
 		return l.refillParts(message, verb)
 	}
-	var filled []any
-	for _, value := range values {
-		filled = append(filled, l.refill(value, verb))
-	}
-	return fmt.Sprintf(verb.ReplaceAllString(l.Messages[best], "%s"), filled...)
+	return verb.ReplaceAllStringFunc(translation, func(string) string {
+		value := values[0]
+		if values = values[1:]; strings.HasPrefix(value, `"`) {
+			return value
+		}
+		return l.refill(value, verb)
+	})
 }
 
 // closeness ranks the formats that fit one message. One that starts with words comes before one
 // that starts with a value, which could swallow another message. Then the longer one comes first.
 func closeness(format string) int {
+	words := len(format) - strings.Count(format, "%")
 	if format != "" && format[0] != '%' {
-		return longestMessage + len(format)
+		return longestMessage + words
 	}
-	return len(format)
+	return words
 }
 
 // refillParts translates a message that was joined from several.
@@ -61,16 +66,20 @@ func (l Language) refillParts(message string, verb *regexp.Regexp) string {
 	return message
 }
 
-// valuesOf returns what stands between the fixed parts of a format, if message has them all.
-func valuesOf(message string, fixed []string) (values []string, fits bool) {
+// valuesOf returns what stands for each verb between the fixed parts of a format, if message has them all.
+func valuesOf(message string, fixed, verbs []string) (values []string, fits bool) {
 	rest, fits := strings.CutPrefix(message, fixed[0])
-	if !fits || len(fixed) == 1 {
-		return nil, fits && rest == ""
+	for i, verb := range verbs {
+		value, after, found := strings.Cut(rest, fixed[i+1])
+		if i == len(verbs)-1 {
+			value, found = strings.CutSuffix(rest, fixed[i+1])
+			after = ""
+		} else if verb == "%d" && fixed[i+1] == "" {
+			after = strings.TrimLeft(rest, "0123456789")
+			value = rest[:len(rest)-len(after)]
+		}
+		values, rest = append(values, value), after
+		fits = fits && found && (verb != "%d" || value != "" && strings.Trim(value, "0123456789") == "")
 	}
-	rest, fits = strings.CutSuffix(rest, fixed[len(fixed)-1])
-	for _, part := range fixed[1 : len(fixed)-1] {
-		value, after, found := strings.Cut(rest, part)
-		values, rest, fits = append(values, value), after, fits && found
-	}
-	return append(values, rest), fits
+	return values, fits && rest == ""
 }
