@@ -80,3 +80,4 @@ bench:
 
 soak:
 	go test -count=1 -p 1 -v -timeout 60m -tags soak -run '^TestSoak' ./agent/e2e/...
+	go test -count=1 -timeout 60m -run '^TestNothingIsLost$$' ./store -seeds 1000

@@ -32,7 +32,9 @@ type Grant interface {
 
 // An Entry is one name in a folder. List and Walk count hidden files, and never yield them.
 type Entry struct {
-	fs.DirEntry
+	Name string
+	Mode fs.FileMode
+	Size int64
 	Link string // where it leads, if it is a link
 }
 

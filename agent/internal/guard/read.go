@@ -86,13 +86,15 @@ func (g *grant) List() (visible []call.Entry, skipped search.Skipped, err error)
 	dir, hides := g.job.request.Target, g.job.guard.Policy.Hider()
 	entries, err := os.ReadDir(dir)
 	for _, found := range entries {
-		entry, path := call.Entry{DirEntry: found}, filepath.Join(dir, found.Name())
-		if !entry.IsDir() && hides(path) {
+		entry, path := call.Entry{Name: found.Name(), Mode: found.Type()}, filepath.Join(dir, found.Name())
+		if !found.IsDir() && hides(path) {
 			skipped.Hidden++
 			continue
 		}
-		if entry.Type()&fs.ModeSymlink != 0 {
+		if entry.Mode&fs.ModeSymlink != 0 {
 			entry.Link, _ = os.Readlink(path)
+		} else if info, err := found.Info(); err == nil {
+			entry.Size = info.Size()
 		}
 		visible = append(visible, entry)
 	}

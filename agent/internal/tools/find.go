@@ -174,13 +174,13 @@ func list(_ context.Context, grant call.Grant) (call.Result, error) {
 	}
 	var out listing
 	for i, entry := range entries {
-		name := oneLine(entry.Name())
-		if entry.IsDir() {
+		name := oneLine(entry.Name)
+		if entry.Mode.IsDir() {
 			name += "/"
 		} else if entry.Link != "" {
 			name += " -> " + oneLine(entry.Link)
-		} else if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
-			name += fmt.Sprintf("\t%d", info.Size())
+		} else if entry.Mode.IsRegular() {
+			name += fmt.Sprintf("\t%d", entry.Size)
 		}
 		if !out.add(name) {
 			out.note(fmt.Sprintf("cut: %d more entries", len(entries)-i), fmt.Sprintf(". glob with a pattern such as %.1s* lists a part of them", name))
