@@ -314,3 +314,21 @@ func TestTheLargestFirstRequestIsSmall(t *testing.T) {
 		t.Errorf("the REPL's first request has %d bytes", size)
 	}
 }
+
+func TestTheCheckIsConfinedAsCommandsAre(t *testing.T) {
+	t.Parallel()
+	w := modeWorld(t, harness.Always(llmtest.Text("All is well.")))
+	message := w.Stream("--work", "--check", "touch a ../user/a", "-p", "x").FailedWith("check_failed").Message
+	if harness.Contains(t, message, "work blocked"); !w.Exists("a") || w.Exists("../user/a") {
+		t.Error("the check must write in the project, and nowhere else")
+	}
+}
+
+func TestABlockedBackgroundTaskIsListed(t *testing.T) {
+	t.Parallel()
+	w := modeWorld(t, llmtest.Sequence(harness.CallWith("bash", "command", "touch a", "background", true),
+		harness.CallWith("await_task", "task_id", "t1"), llmtest.Text("done")))
+	if r := w.Stream("--look", "-p", "x"); deniedTargets(r) != "touch a" {
+		t.Errorf("denied %q in %s", deniedTargets(r), r.Stdout)
+	}
+}

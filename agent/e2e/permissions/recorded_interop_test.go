@@ -1,9 +1,10 @@
+//go:build interop && linux
+
 package permissions
 
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"testing"
 
 	"crucible/agent/e2e/internal/harness"
@@ -49,21 +50,15 @@ func runLines(lines *[]string) func(llmtest.Request) llmtest.Reply {
 	}
 }
 
-func TestRecordedCommandLines(t *testing.T) {
-	t.Parallel()
-	for _, program := range []string{"bash", "python3", "node", "ps", "free"} {
-		if _, err := exec.LookPath(program); err != nil {
-			t.Skip(err)
-		}
-	}
+func TestInteropRecordedCommandLines(t *testing.T) {
 	var recorded struct {
 		Setup          string
 		Reads, Changes []string
 	}
 	loadRecorded(t, "commands", &recorded)
 	var lines []string
-	w := modeWorld(t, runLines(&lines))
-	w.Env = append(w.Env, "PYENV_ROOT="+os.Getenv("PYENV_ROOT"))
+	w := harness.NewWorld(t, runLines(&lines))
+	withToolchains(w)
 	w.Sh(recorded.Setup)
 	const fingerprint = `{ find . -printf '%p %y %m %T@ %l\n'; find . -type f -exec cksum {} +; } | sort`
 	w.Sh(fingerprint + " >../before")
