@@ -43,7 +43,7 @@ func (r Row) Parts() []string {
 
 func wordParts(words, others []string) []string {
 	parts := []string{""}
-	ops, reached, _ := advance(words, others)
+	ops, reached := advance(words, others)
 	for _, op := range string(ops) + strings.Repeat("-", len(words)-reached) {
 		if op == '+' {
 			continue

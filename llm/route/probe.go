@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sort"
 	"strings"
 	"sync"
 	"time"
@@ -30,7 +29,7 @@ func (r *Router) Probe(ctx context.Context) error {
 	}
 	probed := r.round(ctx, func() []Info {
 		models := slices.DeleteFunc(r.catalogue(), func(m Info) bool { return !m.Usable() || m.Source == "catalogue" || m.Source == "config" })
-		sort.SliceStable(models, func(i, j int) bool { return r.cache.Probes[models[i].ID].At.Before(r.cache.Probes[models[j].ID].At) })
+		slices.SortStableFunc(models, func(a, b Info) int { return r.cache.Probes[a.ID].At.Compare(r.cache.Probes[b.ID].At) })
 		return models
 	})
 	if !probed && ctx.Err() == nil {
@@ -46,13 +45,6 @@ func (r *Router) unprobed() []Info {
 	return slices.DeleteFunc(r.catalogue(), func(m Info) bool {
 		_, probed := r.cache.Probes[m.ID]
 		return !m.Usable() || probed || m.Price != nil || m.zero && !lastResort
-	})
-}
-
-// mayChat goes by the name too, since an endpoint that hides prices hides the kind of model as well.
-func mayChat(m Info) bool {
-	return !m.Unfit && !slices.ContainsFunc(strings.Fields("embed rerank whisper tts- -tts dall-e moderation"), func(kind string) bool {
-		return strings.Contains(strings.ToLower(m.ID), kind)
 	})
 }
 

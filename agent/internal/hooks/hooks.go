@@ -52,15 +52,11 @@ type Hooks struct {
 	out        *event.Sink
 	all        []hook
 	background sync.WaitGroup
-
-	mu      sync.Mutex               // guards writing
-	writing map[string]chan struct{} // the files whose post-write hooks are running
+	writing    sync.Map // from a file to a channel that is closed when its post-write hooks have ended
 }
 
 // New returns a set without hooks.
-func New(life context.Context, out *event.Sink) *Hooks {
-	return &Hooks{life: life, out: out, writing: map[string]chan struct{}{}}
-}
+func New(life context.Context, out *event.Sink) *Hooks { return &Hooks{life: life, out: out} }
 
 // eventNamed returns the event that a name in the settings stands for, or "".
 func eventNamed(name string) string {
@@ -86,9 +82,9 @@ func (h *Hooks) Add(byEvent map[string][]store.Hook, source string, shell func()
 		for _, written := range byEvent[name] {
 			if strings.TrimSpace(written.Command) == "" {
 				h.out.Noticef("a %s hook in the %s's settings has no \"command\", and is skipped", name, source)
-				continue
+			} else {
+				h.all = append(h.all, hook{Info{name, written.Command, source}, shell})
 			}
-			h.all = append(h.all, hook{Info{name, written.Command, source}, shell})
 		}
 	}
 }
@@ -131,15 +127,14 @@ func runOne(ctx context.Context, shell proc.Shell, command string) error {
 	if err != nil {
 		return err
 	}
-	status, ok := "interrupted", false
-	select {
-	case <-process.Done():
-		if status, ok = process.Exit(); ok {
-			return nil
-		}
-	case <-time.After(timeout):
-		status = fmt.Sprintf("timed out after %gs", timeout.Seconds())
-	case <-ctx.Done():
+	status, ok := fmt.Sprintf("timed out after %gs", timeout.Seconds()), false
+	if process.Wait(ctx, timeout, nil); !process.Running() {
+		status, ok = process.Exit()
+	} else if ctx.Err() != nil {
+		status = "interrupted"
+	}
+	if ok {
+		return nil
 	}
 	process.Kill()
 	return errors.New(strings.TrimSpace(status + "\n" + shorten.To(process.Output(), maxOutput)))
@@ -158,36 +153,25 @@ func (h *Hooks) AfterWrite(sessionID, path string, ended func()) {
 		return
 	}
 	done := make(chan struct{})
-	h.mu.Lock()
-	h.writing[path] = done
-	h.mu.Unlock()
+	h.writing.Store(path, done)
 	h.background.Go(func() {
 		failure := h.Run(h.life, sessionID, PostWrite, "CRUCIBLE_FILE="+path)
 		ended()
-		h.mu.Lock()
-		delete(h.writing, path)
-		h.mu.Unlock()
+		h.writing.CompareAndDelete(path, done)
 		close(done)
 		h.out.Report(failure)
 	})
 }
 
 // Writing reports whether a post-write hook is running.
-func (h *Hooks) Writing() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return len(h.writing) > 0
-}
+func (h *Hooks) Writing() bool { return len(maps.Collect(h.writing.Range)) > 0 }
 
 // AwaitWrites waits for the post-write hooks of a file, or of all the files under a folder.
 func (h *Hooks) AwaitWrites(ctx context.Context, path string) {
-	h.mu.Lock()
-	running := maps.Clone(h.writing)
-	h.mu.Unlock()
-	for file, done := range running {
-		if perm.Within(path, file) {
+	for file, done := range h.writing.Range {
+		if perm.Within(path, file.(string)) {
 			select {
-			case <-done:
+			case <-done.(chan struct{}):
 			case <-ctx.Done():
 			}
 		}

@@ -22,13 +22,12 @@ const (
 
 // An element is a start tag, with the attributes that matter.
 type element struct {
-	name                 string
-	href, src, alt, role string
-	classes              []string // and ids, in lower case
-	hidden               bool
-	count                int    // a list's last number, a row's cells, a table's rows
-	closing              string // what ends a link or a piece of code
-	layout               bool   // a table row, or its cell, that only arranges the page
+	name                        string
+	href, src, alt, class, role string
+	hidden                      bool
+	count                       int    // a list's last number, a row's cells, a table's rows
+	closing                     string // what ends a link or a piece of code
+	layout                      bool   // a table row, or its cell, that only arranges the page
 }
 
 type converter struct {
@@ -102,7 +101,7 @@ func readElement(tokens *html.Tokenizer) element {
 		case "alt":
 			e.alt = string(value)
 		case "class", "id":
-			e.classes = slices.AppendSeq(e.classes, strings.FieldsSeq(strings.ToLower(string(value))))
+			e.class += " " + strings.ToLower(string(value))
 		case "role":
 			e.role = string(value)
 		case "start":
@@ -201,11 +200,16 @@ func (e *element) isMenu() bool {
 		return e.hasClass("nav", "navbar", "navigation", "menu", "breadcrumb", "breadcrumbs", "footer", "mobile-nav") &&
 			!e.hasClass("section") // the id of a section is its heading
 	}
-	return e.name == "button" && strings.Contains(strings.Join(e.classes, " "), "copy")
+	return e.name == "button" && strings.Contains(e.class, "copy")
 }
 
 func (e *element) hasClass(names ...string) bool {
-	return slices.ContainsFunc(e.classes, func(class string) bool { return slices.Contains(names, class) })
+	for class := range strings.FieldsSeq(e.class) {
+		if slices.Contains(names, class) {
+			return true
+		}
+	}
+	return false
 }
 
 // isVoid reports whether an element has no end tag.
