@@ -113,7 +113,7 @@ func (s *server) handle(m jsonrpc.Message) {
 		"authenticate":              {false, func() { respond(nil, invalid("crucible has no authentication method: %s", loginAdvice)) }},
 		"session/list":              {false, func() { respond(listSessions(p)) }},
 		"session/new":               {false, func() { s.openSession("", p, respond) }},
-		"session/load":              {false, func() { s.loadSession(p, respond) }},
+		"session/load":              {false, func() { s.openSession(p.SessionID, p, respond) }},
 		"session/close":             {true, func() { s.closeSession(session, respond) }},
 		"session/prompt":            {true, func() { session.prompt(p, respond) }},
 		"session/set_mode":          {true, func() { respond(nil, session.setMode(p.ModeID)) }},

@@ -37,14 +37,6 @@ func (list pairs) byName() map[string]string {
 	return values
 }
 
-func (s *server) loadSession(p params, respond responder) {
-	if s.options.NoSession {
-		respond(nil, jsonrpc.Errorf(notFound, "no session can be loaded under --no-session"))
-	} else {
-		s.openSession(p.SessionID, p, respond)
-	}
-}
-
 // openSession answers session/load, or session/new if id is empty.
 func (s *server) openSession(id string, p params, respond responder) {
 	session, err := s.start(id, p)
@@ -68,6 +60,9 @@ func (s *server) closeSession(session *session, respond responder) {
 
 // start makes an agent on a new session, or on the stored session id, which it replays.
 func (s *server) start(id string, p params) (_ *session, err error) {
+	if id != "" && s.options.NoSession {
+		return nil, jsonrpc.Errorf(notFound, "no session can be loaded under --no-session")
+	}
 	if info, err := os.Stat(p.Cwd); err != nil || !info.IsDir() || !filepath.IsAbs(p.Cwd) {
 		return nil, invalid(`"cwd" must be an absolute path to a folder, and %q is not`, p.Cwd)
 	}
@@ -89,14 +84,10 @@ func (s *server) start(id string, p params) (_ *session, err error) {
 	}
 	if session.agent.NeedsLogin() {
 		err = jsonrpc.Errorf(authRequired, "crucible has no endpoint yet: %s", loginAdvice)
-	} else {
-		err = session.agent.Start(id)
-	}
-	if err == nil {
-		session.id = session.agent.Status().SessionID
-	}
-	if err == nil && id != "" {
-		err = session.replay()
+	} else if err = session.agent.Start(id); err == nil {
+		if session.id = session.agent.Status().SessionID; id != "" {
+			err = session.replay()
+		}
 	}
 	if err != nil {
 		session.agent.Close()

@@ -60,15 +60,10 @@ func New(life context.Context, out *event.Sink) *Hooks { return &Hooks{life: lif
 
 // eventNamed returns the event that a name in the settings stands for, or "".
 func eventNamed(name string) string {
-	switch name {
-	case "post-write":
-		return PostWrite
-	case "post-turn", "Stop":
-		return PostTurn
-	case PreBash, PostWrite, PostToolUse, SessionStart, UserPromptSubmit, PostTurn, PreCompact:
+	if slices.Contains([]string{PreBash, PostWrite, PostToolUse, SessionStart, UserPromptSubmit, PostTurn, PreCompact}, name) {
 		return name
 	}
-	return ""
+	return map[string]string{"post-write": PostWrite, "post-turn": PostTurn, "Stop": PostTurn}[name]
 }
 
 // Add takes the hooks of one settings file, and the shell that they run in.

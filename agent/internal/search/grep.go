@@ -7,7 +7,6 @@ import (
 	"regexp/syntax"
 	"runtime"
 	"strings"
-	"sync"
 	"unicode/utf8"
 )
 
@@ -91,10 +90,8 @@ type batch struct {
 func Grep(ctx context.Context, walk Walker, q *Query, visit func(Found) bool) (skipped Skipped) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
 	work, ordered := make(chan *batch, 64), make(chan *batch, 64)
-	var running sync.WaitGroup
-	running.Go(func() {
+	go func() {
 		defer close(work)
 		defer close(ordered)
 		var sources []Source
@@ -110,15 +107,15 @@ func Grep(ctx context.Context, walk Walker, q *Query, visit func(Found) bool) (s
 			}
 		})
 		send()
-	})
-	for range workers {
-		running.Go(func() {
+	}()
+	for range min(runtime.GOMAXPROCS(0), maxWorkers) {
+		go func() {
 			buffer := make([]byte, blockSize)
 			for b := range work {
 				q.searchBatch(ctx, b, buffer)
 				close(b.done)
 			}
-		})
+		}()
 	}
 
 	var inFiles Skipped
@@ -134,7 +131,6 @@ func Grep(ctx context.Context, walk Walker, q *Query, visit func(Found) bool) (s
 			}
 		}
 	}
-	running.Wait()
 	skipped.Unreadable += inFiles.Unreadable
 	skipped.Binary, skipped.UTF16 = inFiles.Binary, inFiles.UTF16
 	return skipped
