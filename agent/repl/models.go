@@ -154,7 +154,7 @@ func (r *repl) prices(args string) {
 	for _, model := range models {
 		row := []string{model.ID, "-", "-", r.t("unknown")}
 		if model.Price != nil {
-			row = []string{model.ID, perMillion(model.Price.Input), perMillion(model.Price.Output), model.Source}
+			row = []string{model.ID, perMillion(model.Price.Input), perMillion(model.Price.Output), r.language.Message(model.Source)}
 		}
 		rows = append(rows, row)
 	}

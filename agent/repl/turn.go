@@ -77,7 +77,7 @@ func (r *repl) turn(prompt agent.Prompt) (err error) {
 	r.countTokens()
 	if outcome.Done != "" {
 		r.gap()
-		r.label("Done:", outcome.Done)
+		r.label("Done:", r.language.Message(outcome.Done))
 	}
 	switch {
 	case err == nil:

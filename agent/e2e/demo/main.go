@@ -17,8 +17,8 @@ import (
 	"crucible/llm/llmtest"
 )
 
-const banner = `This is the real crucible, but the model is a SCRIPT: whatever you type, it works on one bug.
-The project is a scratch repository, removed when you leave.
+const banner = `This is the real crucible, but the model is a SCRIPT: whatever you type, it works
+on one bug. The project is a scratch repository, removed when you leave.
 
 Type "fix the failing test" and answer each question with y and Enter.
 Then type / for the commands, and try /diff, /output 1, /rewind and /exit.

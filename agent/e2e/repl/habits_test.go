@@ -131,7 +131,7 @@ func TestREPLSpeaksPortuguese(t *testing.T) {
 	term := harness.StartOnTerminal(t, w.Command(), 80, 24)
 	term.Await("Dicas:", "● sua vez")
 	term.Enter("$ touch made")
-	term.Await("Permitir este comando?", "nenhuma regra permite")
+	term.Await("Permitir este comando?", "nenhuma", "permite \"touch")
 	term.Answer("não\r")
 	term.Await("o usuário recusou", "heard")
 	harness.Contains(t, w.LastRequest().Last().Content, "the user refused")
