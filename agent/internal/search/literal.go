@@ -147,11 +147,20 @@ func (n *needle) indexBy(b byte, text []byte, from, limit int) int {
 		if skip < 0 {
 			break
 		}
-		if at += skip; bytes.HasPrefix(text[at:], n.text) || n.fold && bytes.EqualFold(text[at:at+len(n.text)], n.text) {
+		if at += skip; n.starts(text[at:]) {
 			return at
 		}
 	}
 	return limit
+}
+
+func (n *needle) starts(text []byte) bool {
+	for i, want := range n.text {
+		if b := text[i]; b != want && !(n.fold && 'A' <= b && b <= 'Z' && b-'A'+'a' == want) {
+			return false
+		}
+	}
+	return true
 }
 
 // A cursor runs a sieve over one text. It remembers each needle's next place, so that a rare

@@ -59,7 +59,7 @@ func Parse(text string) (Node, error) {
 	if !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	p := parser{text: text, cursor: cursor{line: 1}}
+	p := parser{text: text, end: len(text), cursor: cursor{line: 1}}
 	lineAt := func(i int) int { return 1 + strings.Count(text[:i], "\n") }
 	if i := strings.IndexFunc(text, func(r rune) bool { return r < ' ' && r != '\n' && r != '\t' }); i >= 0 {
 		return Node{}, &Error{lineAt(i), fmt.Sprintf("the control character %q is not allowed", text[i])}
@@ -80,18 +80,19 @@ type parser struct {
 	cursor
 	text  string
 	depth int
-	err   *Error // the first one, after which the document counts as ended
+	end   int    // the length of text, or 0 after an error, so that every loop ends
+	err   *Error // the first one
 }
 
 func (p *parser) fail(line int, format string, args ...any) {
 	if p.err == nil {
-		p.err = &Error{line, fmt.Sprintf(format, args...)}
+		p.err, p.end = &Error{line, fmt.Sprintf(format, args...)}, 0
 	}
 }
 
 // peek returns 0 at the end of the document.
 func (p *parser) peek() byte {
-	if p.err != nil || p.at == len(p.text) || p.atMarker() {
+	if p.at >= p.end || p.atMarker() {
 		return 0
 	}
 	return p.text[p.at]
