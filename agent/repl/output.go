@@ -16,7 +16,7 @@ const (
 	liveCells   = 100             // of each live line, so that a flood costs little in a wide window too
 	longCommand = 2 * time.Second // a command that takes longer is shown with its time
 
-	keptCalls = 200
+	keptCalls = 100
 )
 
 // running is the command under way.
@@ -57,7 +57,8 @@ type results struct {
 
 // add returns the call's number.
 func (all *results) add(call agent.Event) int {
-	call.Input, call.Change = nil, nil // these may be huge
+	call.Shown = cmp.Or(call.Shown, call.Text)
+	call.Text, call.Input, call.Change = "", nil, nil // these may be large
 	all.kept = append(all.kept[max(0, len(all.kept)+1-keptCalls):], call)
 	all.count++
 	return all.count
@@ -74,7 +75,7 @@ func (r *repl) showOutput(typed string) {
 	if r.showCall(call); call.OutputFile != nil {
 		r.printFile(call.OutputFile())
 	} else {
-		r.printAll(plainRows(cmp.Or(call.Shown, call.Text)))
+		r.printAll(plainRows(call.Shown))
 	}
 }
 

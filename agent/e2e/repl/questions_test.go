@@ -181,7 +181,7 @@ func TestREPLOffersTheTerminalForAWriteThatLacksRights(t *testing.T) {
 		t.Skip("root lacks no rights")
 	}
 	w := harness.NewWorld(t, harness.CallsInOrder(`write_file {"path": "locked/a.conf", "content": "new"}`))
-	w.Sh(`mkdir locked bin; chmod 555 locked; printf '#!/bin/sh\nprintf "pass%%s: " word; read p; chmod 755 locked; exec "$@"' > bin/sudo; chmod +x bin/sudo`)
+	w.Sh(`mkdir locked bin; chmod 555 locked; printf '#!/bin/sh\n[ -w locked ] || { printf "pass%%s: " word; read p; }; chmod 755 locked; exec "$@"' > bin/sudo; chmod +x bin/sudo`)
 	w.Env = append(w.Env, "PATH="+w.Path("bin")+":"+os.Getenv("PATH"))
 	term := w.REPL("--auto-approve")
 	term.Enter("write it")

@@ -115,7 +115,7 @@ func soakTurn(t *testing.T, term *harness.Terminal, number int) string {
 		{prompt: "fail", shows: "gave up"},
 		{prompt: "flood", shows: "  100000\n"},
 		{prompt: "hang", cancelAt: "so far", shows: "Cancelled."},
-		{prompt: "task", shows: "task_id"},
+		{prompt: "task", shows: "Runs in the background"},
 		{prompt: "spawn", shows: "[2/2] done"},
 		{prompt: "drop", shows: "retry 1"},
 	}
