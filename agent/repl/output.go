@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -59,7 +60,7 @@ type results struct {
 func (all *results) add(call agent.Event) int {
 	call.Shown = cmp.Or(call.Shown, call.Text)
 	call.Text, call.Input, call.Change = "", nil, nil // these may be large
-	all.kept = append(all.kept[max(0, len(all.kept)+1-keptCalls):], call)
+	all.kept = append(slices.Delete(all.kept, 0, max(0, len(all.kept)+1-keptCalls)), call)
 	all.count++
 	return all.count
 }
