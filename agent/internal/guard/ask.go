@@ -19,8 +19,8 @@ func (j *job) authorize(ctx context.Context) error {
 	verdict := gate.Decide(j.request)
 	if j.byUser {
 		verdict = perm.Verdict{Decision: perm.Allow, By: "--check", Confine: gate.Confinement(j.request)}
-	} else if j.needsTerminal && verdict.Decision == perm.Allow {
-		verdict.Decision = perm.Ask
+	} else if verdict.Decision == perm.Allow && (j.needsTerminal || j.approved != nil) {
+		verdict.Decision = perm.Ask // a write whose file has changed is shown again, even after "always"
 	}
 	if verdict.Decision == perm.Ask && j.caller.Front.CanAsk() {
 		return j.ask(ctx, gate, verdict)

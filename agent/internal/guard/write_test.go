@@ -52,6 +52,25 @@ func TestOnlyTheApprovedChangeIsWritten(t *testing.T) {
 	}
 }
 
+func TestAnAnswerThatAllowsMoreStillApprovesOnlyWhatWasShown(t *testing.T) {
+	s := newStage(t)
+	s.put("f", "old")
+	s.gate.ApproveAll = false
+	s.failAt = 20 // ends a guard that would try again for ever
+	var shown []string
+	s.caller.Front.Ask = func(_ context.Context, q event.Question) event.Answer {
+		shown = append(shown, q.Change.New)
+		s.put("f", "theirs")
+		s.gate.ApproveAll = true
+		return event.Everything
+	}
+	s.do(using(call.Edit, "f"))
+	s.holds("f", "theirs+")
+	if got := strings.Join(shown, " "); got != "old+ theirs+" {
+		t.Errorf("the questions showed %q", got)
+	}
+}
+
 func TestACancelDoesNotWaitForASlowPreview(t *testing.T) {
 	s := newStage(t)
 	s.gate.ApproveAll = false
