@@ -22,7 +22,6 @@ func TestOutputKeepsBothEndsHoweverItIsSplit(t *testing.T) {
 				o.write(rest[:n])
 				rest = rest[n:]
 			}
-			o.close()
 			text := o.text()
 			if total <= textSize {
 				if text != string(stream) || o.spill != nil {
@@ -32,7 +31,7 @@ func TestOutputKeepsBothEndsHoweverItIsSplit(t *testing.T) {
 			}
 			saved, _ := os.ReadFile(o.spill.Name())
 			if !strings.HasPrefix(text, string(stream[:headSize])+"\n[") || !strings.HasSuffix(text, "]\n"+string(stream[total-tailSize:])) ||
-				!strings.Contains(text, o.spill.Name()) || string(saved) != string(stream) || cap(o.long.tail) > 4*tailSize {
+				!strings.Contains(text, o.spill.Name()) || string(saved) != string(stream) || cap(o.tail) > 4*textSize {
 				t.Errorf("%d bytes in pieces of up to %d were not kept", total, largest)
 			}
 		}
@@ -48,7 +47,6 @@ func TestScratchDropsTheOldestFile(t *testing.T) {
 		for range 20 {
 			o.write(chunk)
 		}
-		o.close()
 		outputs = append(outputs, o)
 	}
 	files, _ := os.ReadDir(scratch.Dir())

@@ -1,11 +1,14 @@
 package proc
 
 import (
+	"bufio"
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -15,10 +18,8 @@ import (
 )
 
 const (
-	// termGrace is the time between the request to stop and the kill.
-	termGrace = 700 * time.Millisecond
-	// recentSize is how much of the latest output is kept for Progress.
-	recentSize = 4 << 10
+	termGrace = 700 * time.Millisecond // between the request to stop and the kill
+	waitStep  = 100 * time.Millisecond // the unit in which Wait counts time
 )
 
 // A Process is a running or finished script.
@@ -26,25 +27,19 @@ type Process struct {
 	Script  string
 	cmd     *exec.Cmd
 	echo    io.Writer // also gets the output, if set
+	pipe    *os.File  // brings the output
 	report  *os.File  // brings the statuses of the last pipeline, if set
 	started time.Time
 
-	exited chan struct{} // closed when the shell has ended, and ended is set
-	ended  time.Time
-	done   chan struct{} // closed when the output is in too, and hidden is set
-	hidden string
+	done    chan struct{} // closed when the output is in, and the next two fields are set
+	elapsed time.Duration
+	hidden  string // the failures inside the last pipeline
 
-	*printed
-}
-
-// printed is what a process has printed so far.
-type printed struct {
 	mu       sync.Mutex // guards the fields below
 	whole    *output
-	unread   *output // the same as whole until Output is called on the running script
-	recent   []byte
+	unread   *output // the same as whole until Output is called on the running script, and nil once it has ended
+	rest     string  // the text of unread at that end
 	newlines int
-	watchers []*watcher
 }
 
 // Progress is a look at a process.
@@ -64,11 +59,7 @@ func (p *Process) write(data []byte) {
 	if p.whole.write(data); p.unread != p.whole {
 		p.unread.write(data)
 	}
-	p.recent = keepEnd(p.recent, data, recentSize)
 	p.newlines += bytes.Count(data, []byte("\n"))
-	for _, w := range p.watchers {
-		w.Write(data)
-	}
 }
 
 // Done is closed once the script has ended and its output is in.
@@ -81,6 +72,27 @@ func (p *Process) Running() bool {
 		return false
 	default:
 		return true
+	}
+}
+
+// Wait returns when the script or ctx has ended, or limit has passed. Time that crucible spends
+// suspended does not count, since the script may have ended meanwhile, or be held up by its full
+// pipe. Wait calls enough, which may be nil, ten times a second, and returns if that is true.
+func (p *Process) Wait(ctx context.Context, limit time.Duration, enough func() bool) {
+	for last := time.Now(); limit > 0 && (enough == nil || !enough()); {
+		select {
+		case <-p.done:
+			return
+		case <-ctx.Done():
+			return
+		case <-time.After(min(limit, waitStep)):
+		}
+		took := time.Since(last)
+		if last = last.Add(took); took < 5*waitStep {
+			limit -= took
+		} else {
+			limit = max(limit-waitStep, time.Second)
+		}
 	}
 }
 
@@ -104,30 +116,52 @@ func (p *Process) Kill() {
 func (p *Process) Output() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	taken := p.unread
-	if taken.closed {
-		return taken.text()
+	if p.unread == nil {
+		return p.rest
 	}
-	p.unread = &output{scratch: taken.scratch}
-	if taken != p.whole {
-		taken.close()
+	taken := p.unread
+	if p.unread = (&output{scratch: taken.scratch}); taken != p.whole {
+		defer func() { taken.spill.Close() }()
 	}
 	return taken.text()
+}
+
+// Seek returns a function that reports whether a line of what Output has yet to return matches
+// pattern, the unfinished last line included. Each call goes on where the one before has stopped.
+func (p *Process) Seek(pattern *regexp.Regexp) func() bool {
+	var offset int64
+	return func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.unread == nil {
+			return false
+		}
+		for lines := bufio.NewReader(p.unread.since(min(offset, p.unread.total))); ; {
+			line, err := lines.ReadSlice('\n')
+			if len(line) > 0 && pattern.MatchString(plain(bytes.TrimSuffix(line, []byte("\n")))) {
+				return true
+			}
+			if err != nil && err != bufio.ErrBufferFull {
+				offset = p.unread.total - int64(len(line))
+				return false
+			}
+		}
+	}
 }
 
 // Progress may be called at any time, and takes nothing away from Output.
 func (p *Process) Progress() Progress {
 	progress := Progress{Elapsed: time.Since(p.started), Code: -1}
 	if !p.Running() && p.cmd.ProcessState != nil {
-		progress.Elapsed, progress.Code = p.ended.Sub(p.started), p.cmd.ProcessState.ExitCode()
+		progress.Elapsed, progress.Code = p.elapsed, p.cmd.ProcessState.ExitCode()
 		if wait := p.cmd.ProcessState.Sys().(syscall.WaitStatus); wait.Signaled() {
 			progress.Code = 128 + int(wait.Signal())
 		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.recent) > 0 {
-		recent, ended := strings.CutSuffix(string(p.recent), "\n")
+	if tail := p.whole.tail; len(tail) > 0 {
+		recent, ended := bytes.CutSuffix(tail[max(len(tail)-4096, 0):], []byte("\n"))
 		lines := strings.Split(plain(recent), "\n")
 		if progress.Last, progress.Lines = lines[max(len(lines)-5, 0):], p.newlines; !ended {
 			progress.Lines++
@@ -142,8 +176,10 @@ func (p *Process) Progress() Progress {
 func (p *Process) File() (path string, whole bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	path = p.whole.file()
-	return path, path != "" && p.whole.spilled == p.whole.total
+	if path, whole = p.whole.file(); p.unread == nil {
+		p.whole.spill.Close() // that of a short output has only now been made
+	}
+	return path, whole
 }
 
 // Exit describes how the script ended, and reports whether it succeeded. The description also

@@ -2,19 +2,27 @@ package proc
 
 import (
 	"context"
-	"errors"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
 	// maxScript is below what Linux lets one environment variable hold.
 	maxScript = 120 << 10
+	// floodSize is how much is read at once from a script that prints a lot.
+	floodSize = 256 << 10
 
 	// awaitRelease waits until the input is closed, which leaves time to set oom_score_adj. In a
 	// root without /dev, the closed pipe stays as the empty input.
@@ -47,12 +55,13 @@ func (s Shell) Start(script string) (*Process, error) {
 	}
 	defer input.Close()
 	defer release.Close()
-	p, err := s.start(script, awaitRelease, env, func(p *Process) { p.cmd.Stdin = input })
+	mark := rand.Text()
+	p, err := s.start(script, awaitRelease, append(env, jobVariable+"="+mark), func(p *Process) { p.cmd.Stdin = input })
 	if err != nil {
 		return nil, err
 	}
 	preferAsVictim(p.cmd.Process.Pid)
-	tieToThisProcess(p.cmd.Process.Pid, p.exited)
+	go s.collect(p, watch(p.cmd.Process.Pid, mark))
 	return p, nil
 }
 
@@ -67,7 +76,7 @@ func (s Shell) OnTerminal(ctx context.Context, script string) (*Process, error) 
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { p.cmd.Process.Kill() })()
-	<-p.done
+	s.collect(p, func() {})
 	return p, nil
 }
 
@@ -80,7 +89,7 @@ func (s Shell) start(script, prelude string, env []string, connect func(*Process
 		return nil, fmt.Errorf("nothing was run: the project folder no longer exists or cannot be entered (%w)", err)
 	}
 	whole := &output{scratch: s.Scratch}
-	p := &Process{Script: script, exited: make(chan struct{}), done: make(chan struct{}), printed: &printed{whole: whole, unread: whole}}
+	p := &Process{Script: script, done: make(chan struct{}), whole: whole, unread: whole}
 	shell := ShellPath()
 	var extra []*os.File
 	if filepath.Base(shell) == "bash" && canReport(script) {
@@ -94,9 +103,9 @@ func (s Shell) start(script, prelude string, env []string, connect func(*Process
 	p.cmd.ExtraFiles = extra
 	connect(p)
 
-	reader, writer, err := os.Pipe()
+	reader, writer, err := blockingPipe()
+	defer writer.Close()
 	if err == nil {
-		defer writer.Close()
 		if p.cmd.Stderr = writer; !s.StderrOnly {
 			p.cmd.Stdout = writer
 		}
@@ -107,8 +116,7 @@ func (s Shell) start(script, prelude string, env []string, connect func(*Process
 		p.report.Close()
 		return nil, fmt.Errorf("cannot start the shell: %w", err)
 	}
-	p.started = time.Now()
-	go s.collect(p, reader)
+	p.pipe, p.started = reader, time.Now()
 	return p, nil
 }
 
@@ -126,49 +134,61 @@ func (s Shell) launch(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
-// collect reads until the shell has ended and the pipe is closed, or has been for pipeGrace.
-func (s Shell) collect(p *Process, pipe *os.File) {
+// collect reads until the shell has ended and the pipe is closed, or has been open for pipeGrace more.
+// It calls atExit when the shell has ended.
+func (s Shell) collect(p *Process, atExit func()) {
 	defer close(p.done)
-	defer pipe.Close()
-	go func() {
+	var exit sync.WaitGroup
+	var graceOver atomic.Bool
+	exit.Go(func() {
 		p.cmd.Wait()
-		p.ended = time.Now()
-		pipe.SetReadDeadline(p.ended.Add(pipeGrace))
-		close(p.exited)
-	}()
-	buffer := make([]byte, 1<<10)
-	var err error
-	for err == nil {
-		var n int
-		n, err = pipe.Read(buffer)
-		p.write(buffer[:n])
-		if n == len(buffer) && n < 64<<10 {
-			buffer = make([]byte, 8*n)
+		p.elapsed = time.Since(p.started)
+		time.AfterFunc(pipeGrace, func() { graceOver.Store(true) })
+		atExit()
+	})
+	buffer, open := make([]byte, 4<<10), true
+	for last := false; open && !last; {
+		if last = graceOver.Load(); canRead(p.pipe, waitStep) {
+			n, err := p.pipe.Read(buffer)
+			if p.write(buffer[:n]); n == len(buffer) && n < floodSize {
+				buffer, last = make([]byte, floodSize), false
+				enlarge(p.pipe.Fd(), floodSize)
+			} else if len(buffer) == floodSize && n < floodSize/2 { // to be woken for each write costs more than the reading
+				unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(50_000)))
+			}
+			open = err == nil
 		}
 	}
-	<-p.exited
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		p.write(readNow(pipe, 64<<10)) // on a busy machine the deadline can pass before all was read
-		s.discardRest(pipe)
+	if exit.Wait(); open {
+		s.discardRest(p.pipe)
 	}
-	p.hidden = hiddenFailure(string(readNow(p.report, 256)))
-	p.report.Close()
+	if p.report != nil && canRead(p.report, 0) {
+		n, _ := p.report.Read(buffer[:256])
+		p.hidden = hiddenFailure(string(buffer[:n]))
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.whole.close()
-	p.unread.close()
+	p.rest = p.unread.text()
+	for _, file := range []*os.File{p.pipe, p.report, p.whole.spill, p.unread.spill} {
+		file.Close()
+	}
+	p.unread = nil
 }
 
-// readNow returns what is in a pipe, up to limit, and does not wait for more.
-func readNow(pipe *os.File, limit int) (data []byte) {
-	if conn, err := pipe.SyscallConn(); err == nil {
-		conn.Control(func(fd uintptr) {
-			data = make([]byte, limit)
-			n, _ := syscall.Read(int(fd), data)
-			data = data[:max(n, 0)]
-		})
+// blockingPipe is os.Pipe without Go's poller, which each write of a flood would wake.
+func blockingPipe() (reader, writer *os.File, err error) {
+	if reader, writer, err = os.Pipe(); err != nil {
+		return nil, nil, err
 	}
-	return data
+	defer reader.Close()
+	fd, err := unix.FcntlInt(reader.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	return os.NewFile(uintptr(fd), "output"), writer, err
+}
+
+// canRead reports whether a pipe gets data, or loses its last writer, within limit.
+func canRead(pipe *os.File, limit time.Duration) bool {
+	n, err := unix.Poll([]unix.PollFd{{Fd: int32(pipe.Fd()), Events: unix.POLLIN}}, int(limit.Milliseconds()))
+	return n > 0 || err == unix.EINTR && canRead(pipe, 0)
 }
 
 // discardRest hands the pipe to a cat that ends with the last writer. A service that the script
@@ -181,4 +201,49 @@ func (s Shell) discardRest(pipe *os.File) {
 	if s.launch(cat) == nil {
 		go cat.Wait()
 	}
+}
+
+// The shell reports the statuses of its last pipeline by a line that is added to the script, since
+// eval forgets them and a trap would clash with the script's own. The report goes out through
+// descriptor 97, where the script is unlikely to put a file of its own.
+const (
+	reportSetup = `exec 97>&3 3>&-; _report() { builtin echo "${@:2}" >&97 || :; return "$1"; }; `
+	reportLine  = "\n{ _report $? ${PIPESTATUS[@]} && :; } 2>&-"
+)
+
+// canReport reports whether script may have a pipeline, and means the same with reportLine added.
+// It does not if it ends in the middle of a command or of a here-document.
+func canReport(script string) bool {
+	end := strings.TrimSpace(script)
+	if !strings.Contains(script, "|") || strings.HasSuffix(end, `\`) || strings.HasSuffix(end, "|") ||
+		strings.HasSuffix(end, "&&") || strings.HasSuffix(end, "|&") {
+		return false
+	}
+	for rest := strings.ReplaceAll(script, "<<<", "") + "\n"; ; {
+		_, after, found := strings.Cut(rest, "<<")
+		if !found {
+			return true
+		}
+		opening, _, _ := strings.Cut(after, "\n")
+		word := regexp.MustCompile(`^-?[ \t]*(?:(\w+)|'(\w+)'|"(\w+)")(?:$|[ \t|;&>)])`).FindStringSubmatch(opening)
+		if word == nil || strings.Contains(opening, "<<") {
+			return false
+		}
+		if _, rest, found = strings.Cut(after, "\n"+word[1]+word[2]+word[3]+"\n"); !found {
+			return false
+		}
+	}
+}
+
+// hiddenFailure describes the commands of a pipeline that failed before its last one. A command
+// that SIGPIPE ended, as in "yes | head", has not failed.
+func hiddenFailure(report string) string {
+	statuses := strings.Fields(report)
+	var failures []string
+	for i, status := range statuses[:max(len(statuses)-1, 0)] {
+		if status != "0" && status != "141" && len(status) <= 3 && strings.Trim(status, "0123456789") == "" {
+			failures = append(failures, fmt.Sprintf("command %d of %d in the last pipeline failed with status %s", i+1, len(statuses), status))
+		}
+	}
+	return strings.Join(failures, ", and ")
 }

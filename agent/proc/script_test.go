@@ -67,6 +67,7 @@ func TestLongOutputIsFoldedAndCut(t *testing.T) {
 		"yes a | head -n 9000; echo odd; yes a | head -n 9000": "a\n[the line above is repeated 8999 more times]\nodd\n",
 		"yes 'a\nb' | head -n 9000; echo odd":                  "a\nb\n[8998 more lines that repeat those above]\nodd\n",
 		"yes a | head -n 9":                                    strings.Repeat("a\n", 9),
+		"yes abc | head -c 17000000; echo end":                 "more times]\nend\n",
 		"seq 20000":                                            "\n19999\n20000\n",
 		`head -c 9000 /dev/zero | LC_ALL=C tr '\0' '\377'`:     "the whole output is in",
 	} {
@@ -79,15 +80,18 @@ func TestLongOutputIsFoldedAndCut(t *testing.T) {
 func TestARunningScriptCanBeWatched(t *testing.T) {
 	p := start(t, `seq 9000; printf '\033[1mready\033[m\n'; seq 9000; printf 'last'; sleep 60`)
 	for _, pattern := range []string{"^last", "^ready$"} {
-		if !p.Wait(t.Context(), time.Minute, regexp.MustCompile(pattern)) {
-			t.Fatalf("%s was not seen", pattern)
+		matches := p.Seek(regexp.MustCompile(pattern))
+		for deadline := time.Now().Add(time.Minute); !matches(); time.Sleep(time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("%s was not seen", pattern)
+			}
 		}
 	}
 	got := p.Progress()
 	if !slices.Equal(got.Last, []string{"8997", "8998", "8999", "9000", "last"}) || got.Lines != 18002 || got.Code != -1 {
 		t.Errorf("got %+v", got)
 	}
-	if !strings.HasSuffix(p.Output(), "last") || p.Output() != "" || p.Wait(t.Context(), time.Millisecond, regexp.MustCompile("ready")) {
+	if !strings.HasSuffix(p.Output(), "last") || p.Output() != "" || p.Seek(regexp.MustCompile("ready"))() {
 		t.Error("output that was taken came again")
 	}
 	if p.Kill(); p.Progress().Code != 143 {

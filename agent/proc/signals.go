@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -67,5 +69,63 @@ func lendTerminal() (takeBack func()) {
 			signal.Stop(typed)
 			lent.Unlock()
 		})
+	}
+}
+
+// jobVariable marks all that a script starts, also what leaves its session.
+const jobVariable = "CRUCIBLE_JOB"
+
+// watchdogScript reads lists of running scripts, each as SESSION:MARK, until crucible has ended.
+// It then kills the processes of the last list: the first group, and on Linux all with that session or mark.
+const watchdogScript = `while read -r line; do jobs=$line; done
+for job in $jobs; do
+	session=${job%:*}
+	kill -9 -$session
+	for file in $(grep -lE "\) . [0-9]+ [0-9]+ $session " /proc/[0-9]*/stat; grep -l "_JOB=${job#*:}" /proc/[0-9]*/environ); do
+		pid=${file#/proc/}
+		kill -9 -${pid%/*} ${pid%/*}
+	done
+done`
+
+// watchdog is the one shell that outlives a kill -9 of this process, to end what was still running.
+var watchdog struct {
+	sync.Mutex
+	input *os.File
+	jobs  []string
+}
+
+// watch has a script ended with crucible, until release is called.
+func watch(session int, mark string) (release func()) {
+	job := fmt.Sprintf("%d:%s", session, mark)
+	changeJobs(func(jobs []string) []string { return append(jobs, job) })
+	return func() {
+		changeJobs(func(jobs []string) []string {
+			return slices.DeleteFunc(jobs, func(old string) bool { return old == job })
+		})
+	}
+}
+
+// changeJobs sends the new list. It starts a watchdog if there is none yet, or none any more.
+func changeJobs(change func([]string) []string) {
+	watchdog.Lock()
+	defer watchdog.Unlock()
+	watchdog.jobs = change(watchdog.jobs)
+	list := strings.Join(watchdog.jobs, " ") + "\n"
+	if _, err := watchdog.input.WriteString(list); err == nil {
+		return
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return
+	}
+	defer reader.Close()
+	watchdog.input = writer
+	writer.WriteString(list)
+	cmd := exec.Command("/bin/sh", "-c", watchdogScript)
+	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	cmd.Env = []string{"PATH=/usr/bin:/bin"}                   // a confined command may write to a folder of the user's PATH
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = reader, reader, reader // this drops its output, and needs no /dev/null
+	if cmd.Start() == nil {
+		go cmd.Wait()
 	}
 }

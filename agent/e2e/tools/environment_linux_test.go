@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,26 +19,20 @@ func TestARunningCommandEndsWhenCrucibleIsKilled(t *testing.T) {
 	t.Parallel()
 	w := harness.NewWorld(t, llmtest.Sequence(
 		harness.Shell("sleep 60 >/dev/null 2>&1 & echo $! >service"),
-		harness.Shell(`timeout 60 sleep 60 & echo $! >own-group; sh -c 'trap "" TERM HUP IO; echo $$ >stubborn; exec sleep 60' | cat`)))
+		harness.Shell(`env -i timeout 60 sleep 60 & echo $! >own-group
+			setsid sh -c 'echo $$ >own-session; exec sleep 60' &
+			(setsid sh -c 'echo $$ >daemon; exec sleep 60' >/dev/null 2>&1 &)
+			sh -c 'trap "" TERM HUP IO; echo $$ >stubborn; exec sleep 60' | cat`)))
 	cmd := w.Command("-p", "go", "--auto-approve")
 	wait := w.Start(cmd)
 	service, ownGroup, stubborn := w.PidIn("service"), w.PidIn("own-group"), w.PidIn("stubborn")
 	defer syscall.Kill(service, syscall.SIGKILL)
-	harness.Eventually(t, "crucible to tie both groups", func() bool {
-		tied := 0
-		entries, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fdinfo", cmd.Process.Pid))
-		for _, entry := range entries {
-			info, _ := os.ReadFile(fmt.Sprintf("/proc/%d/fdinfo/%s", cmd.Process.Pid, entry.Name()))
-			var position, flags int
-			if fmt.Sscanf(string(info), "pos: %d\nflags: %o", &position, &flags); flags&syscall.O_ASYNC != 0 {
-				tied++
-			}
-		}
-		return tied == 4
-	})
+	ownSession, daemon := w.PidIn("own-session"), w.PidIn("daemon")
 	cmd.Process.Kill()
 	wait()
-	harness.Eventually(t, "the children to end", func() bool { return !harness.IsAlive(ownGroup) && !harness.IsAlive(stubborn) })
+	harness.Eventually(t, "the children to end", func() bool {
+		return !slices.ContainsFunc([]int{ownGroup, stubborn, ownSession, daemon}, harness.IsAlive)
+	})
 	if !harness.IsAlive(service) {
 		t.Error("the service of a finished command was ended")
 	}

@@ -11,12 +11,11 @@ import (
 	"time"
 
 	"crucible/agent/internal/call"
+	"crucible/agent/internal/event"
 	"crucible/agent/proc"
 	"crucible/perm"
+	"crucible/store"
 )
-
-// progressInterval is how often the last lines of a running command are passed on.
-const progressInterval = 100 * time.Millisecond
 
 // A Command is a script that the guard has allowed.
 type Command struct {
@@ -48,25 +47,26 @@ func (c *Commands) Run(ctx context.Context, command Command, wait call.Wait) (ca
 	}
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
-	over := make(chan struct{})
+	over, shown := make(chan struct{}), ""
 	go func() {
-		p.Wait(waiting, cmp.Or(wait.Limit, math.MaxInt64), nil)
-		close(over)
+		defer close(over)
+		p.Wait(waiting, cmp.Or(wait.Limit, math.MaxInt64), func() bool {
+			if last := strings.Join(p.Progress().Last, "\n"); last != shown && command.Progress != nil {
+				shown = last
+				command.Progress(last)
+			}
+			return false
+		})
 	}()
-	ticker := time.NewTicker(progressInterval)
-	defer ticker.Stop()
-	for shown := ""; ; {
+	for {
 		select {
 		case <-over:
 			return c.stop(ctx, p, wait.Limit), nil
 		case <-c.Tasks.Foreground():
 			if id, err := c.Tasks.Add(p); err == nil { // with no room for a task, the wait goes on
+				stop()
+				<-over
 				return call.Report{State: call.Detached, TaskID: id}, nil
-			}
-		case <-ticker.C:
-			if last := strings.Join(p.Progress().Last, "\n"); last != shown && command.Progress != nil {
-				shown = last
-				command.Progress(last)
 			}
 		}
 	}
@@ -74,11 +74,10 @@ func (c *Commands) Run(ctx context.Context, command Command, wait call.Wait) (ca
 
 // stop ends a command whose wait is over, if it still runs.
 func (c *Commands) stop(ctx context.Context, p *proc.Process, limit time.Duration) call.Report {
-	if !p.Running() {
-		return c.report(p, call.Ended, "")
-	}
 	state, status := call.TimedOut, fmt.Sprintf("timed out after %gs and was stopped", limit.Seconds())
-	if ctx.Err() != nil {
+	if !p.Running() {
+		state, status = call.Ended, ""
+	} else if ctx.Err() != nil {
 		state, status = call.Interrupted, "interrupted: the command was stopped"
 	}
 	p.Kill()
@@ -102,11 +101,8 @@ func (c *Commands) startTask(command Command, limit time.Duration) (call.Report,
 // Await waits for a background task, or ends it.
 func (c *Commands) Await(ctx context.Context, id string, wait call.Wait) (call.Report, error) {
 	p, err := c.Tasks.Find(id)
-	var until *regexp.Regexp
-	if err == nil && wait.Until != "" {
-		until, err = regexp.Compile(wait.Until)
-	}
-	if err != nil {
+	until, badPattern := regexp.Compile(wait.Until)
+	if err = cmp.Or(err, badPattern); err != nil {
 		return call.Report{}, err
 	}
 	if wait.Kill && p.Running() {
@@ -114,17 +110,19 @@ func (c *Commands) Await(ctx context.Context, id string, wait call.Wait) (call.R
 		p.Kill()
 		return c.report(p, call.Killed, id+" was killed"), nil
 	}
-	matched := p.Wait(ctx, wait.Limit, until)
-	switch {
-	case !p.Running():
-		c.told.Store(id, true)
-		return c.report(p, call.Ended, ""), nil
-	case matched:
-		return c.report(p, call.Running, id+" has printed a match, and is still running"), nil
-	case until != nil:
-		return c.report(p, call.Running, id+" is still running, and has printed no match"), nil
+	status, matches := " is still running", p.Seek(until)
+	if wait.Until == "" {
+		p.Wait(ctx, wait.Limit, nil)
+	} else if p.Wait(ctx, wait.Limit, matches); matches() {
+		status = " has printed a match, and is still running"
+	} else {
+		status += ", and has printed no match"
 	}
-	return c.report(p, call.Running, id+" is still running"), nil
+	if p.Running() {
+		return c.report(p, call.Running, id+status), nil
+	}
+	c.told.Store(id, true)
+	return c.report(p, call.Ended, ""), nil
 }
 
 // report describes a command. An empty status stands for that of its own end.
@@ -163,4 +161,65 @@ func (c *Children) runOnTerminal(ctx context.Context, command Command) (call.Rep
 		return call.Report{}, err
 	}
 	return c.report(p, call.Ended, ""), nil
+}
+
+// A Task is a command in the background. Status is "still running" while it is.
+type Task struct {
+	ID, Command, Status string
+	Running             bool
+}
+
+// List returns the running tasks and the latest finished ones, oldest first.
+func (c *Commands) List() (tasks []Task) {
+	for _, task := range c.Tasks.All() {
+		status, _ := task.Exit()
+		tasks = append(tasks, Task{task.ID, task.Script, status, task.Running()})
+	}
+	return tasks
+}
+
+// OutputFile returns a file with all that a task has printed, and whether it has all of that.
+func (c *Commands) OutputFile(id string) (path string, whole bool, err error) {
+	p, err := c.Tasks.Find(id)
+	if err == nil {
+		path, whole = p.File()
+	}
+	return path, whole, err
+}
+
+// End ends a task for the user.
+func (c *Commands) End(id string) error {
+	p, err := c.Tasks.Find(id)
+	if err == nil {
+		p.Kill()
+	}
+	return err
+}
+
+// News tells the model of the tasks that have ended while it was not waiting for them, each once.
+func (c *Commands) News() string {
+	var lines []string
+	for _, task := range c.Tasks.All() {
+		if task.Running() {
+			continue
+		}
+		if _, told := c.told.Swap(task.ID, true); !told {
+			lines = append(lines, "The background task "+ending(task.ID, task.Process)+". await_task gives its output.")
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// announceEnd tells the front end when a task has ended, unless that is because crucible is stopping.
+func (c *Children) announceEnd(id string) {
+	if p, err := c.Tasks.Find(id); err == nil {
+		if <-p.Done(); !c.isStopped() {
+			c.out.Show(event.Event{Kind: event.TaskEnded, Text: ending(id, p)})
+		}
+	}
+}
+
+func ending(id string, p *proc.Process) string {
+	status, _ := p.Exit()
+	return fmt.Sprintf("%s (%s) has ended: %s", id, store.Abridge(p.Script, 60), status)
 }
