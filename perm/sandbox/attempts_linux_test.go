@@ -83,6 +83,7 @@ func (o outside) attemptAll() map[string]string {
 		"truncate by link":      unix.Truncate(o.Link, 1),
 		"truncating read":       second(unix.Open(o.File, unix.O_RDONLY|unix.O_TRUNC, 0)),
 		"truncating open":       second(unix.Open(o.File, unix.O_ACCMODE|unix.O_TRUNC, 0)),
+		"open with no access":   second(unix.Open(o.File, unix.O_ACCMODE, 0)),
 		"truncating openat2":    second(unix.Openat2(unix.AT_FDCWD, o.File, &unix.OpenHow{Flags: unix.O_TRUNC})),
 		"chmod":                 unix.Chmod(o.File, 0o660),
 		"chmod by link":         unix.Chmod(o.Link, 0o660),

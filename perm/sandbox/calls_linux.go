@@ -10,6 +10,7 @@ import (
 
 // strictRules is the table for Start. A call that no rule fits is absent. Among those are io_uring, System V
 // memory, mounts, file_setattr, and clone3 and openat2, whose flags a filter cannot see.
+// markLimit is the resource limit that marks the commands, which none may change: see family.
 func (k kernel) strictRules(markLimit uint32) []rule {
 	return slices.Concat(fileRules(), socketRules(), k.processRules(markLimit), architectureRules(), []rule{plainCalls().allow()})
 }
@@ -39,6 +40,7 @@ func openRules(open calls, file place) []rule {
 	flags, mode := uint32(file.path+1), uint32(file.path+2)
 	return []rule{
 		open.answer(refused, truncatingRead(flags)),
+		open.answer(refused, masked(flags, unix.O_ACCMODE, unix.O_ACCMODE)), // for ioctl only: Landlock would let it open any device
 		open.allow(masked(flags, unix.O_ACCMODE|unix.O_CREAT, unix.O_RDONLY)),
 		open.watch(noteWrite(present, file), masked(flags, unix.O_CREAT|unix.O_TMPFILE, 0)),
 		open.watch(noteWrite(either, file), masked(mode, setID, 0)),

@@ -39,7 +39,7 @@ func enter(args []string) error {
 		var f family
 		fmt.Sscan(args[1], &f.limit, &f.name)
 		os.Stdin.Read(make([]byte, 1)) // returns once the supervisor has gone
-		f.end(0)
+		f.end()
 		return nil
 	case len(args) > 3 && args[0] == roleCommand:
 		return becomeCommand(args[1], args[2], args[3:])

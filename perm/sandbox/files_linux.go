@@ -24,6 +24,7 @@ type place struct {
 	noFollow         bool
 }
 
+// at is a folder and the path after it, named is a path alone, and opened is a descriptor. itself follows no final link.
 func at(dir int) place                  { return place{dir, dir + 1, none, false} }
 func named(path int) place              { return place{none, path, none, false} }
 func opened() place                     { return place{0, none, none, false} }
@@ -82,7 +83,7 @@ func (c *call) resolve(dir int, path string, noFollow bool) (_ file, err error) 
 	return file{handle, name}, cmp.Or(err, unnamed)
 }
 
-// What a call needs of the first file that it names. Otherwise it would fail outside the sandbox too.
+// Whether a call needs the first file that it names to exist. If that is not met, it would fail outside too, and is no refusal.
 const present, missing, either = 1, 2, 3
 
 // noteWrite records the writes that Landlock is about to refuse. A race can spoil only the record.
@@ -147,8 +148,8 @@ func setTimes(c *call, path string, arg int) error {
 }
 
 func setAttribute(c *call, path string, arg int) error {
-	const tooLong = 64<<10 + 1 // the kernel says so
-	name, _ := c.text(arg)     // and it refuses an empty name
+	const tooLong = 64<<10 + 1 // the kernel refuses such a value, as it does an empty name
+	name, _ := c.text(arg)
 	value, err := c.read(arg+1, int(min(c.args[arg+2], tooLong)))
 	if err != nil {
 		return err

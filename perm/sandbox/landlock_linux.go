@@ -88,14 +88,8 @@ func (k kernel) usable() error {
 }
 
 func (k kernel) describe(network bool) string {
-	blocked, open := []string{"writes outside the writable folders"}, []string{"reads", "changes of file mode, owner and times"}
-	note := func(what string, isBlocked bool) {
-		if isBlocked {
-			blocked = append(blocked, what)
-		} else {
-			open = append(open, what)
-		}
-	}
+	things := map[bool][]string{true: {"writes outside the writable folders"}, false: {"reads", "changes of file mode, owner and times"}}
+	note := func(what string, blocked bool) { things[blocked] = append(things[blocked], what) }
 	switch {
 	case network:
 		note("the network", false)
@@ -107,7 +101,7 @@ func (k kernel) describe(network bool) string {
 	}
 	note("Unix sockets of other programs", !network && k.abi >= abiUnixPath)
 	note("signals to other programs", k.abi >= abiScopes)
-	return fmt.Sprintf("Landlock ABI %d blocks %s. Not blocked: %s", k.abi, strings.Join(blocked, "; "), strings.Join(open, "; "))
+	return fmt.Sprintf("Landlock ABI %d blocks %s. Not blocked: %s", k.abi, strings.Join(things[true], "; "), strings.Join(things[false], "; "))
 }
 
 const (
@@ -199,15 +193,10 @@ func (r ruleset) grantReading(p Policy) {
 			}
 		}
 	}
-	for _, path := range p.Readable {
-		if !above[path] && !hidden[path] {
-			r.grant(path, readRight)
-		}
-	}
 	for dir := range above {
 		entries, _ := os.ReadDir(dir)
 		// The devices are hidden too: they hold the disks, and the user's terminals.
-		closed := dir == "/dev" || within(dir, p.Hidden...) && !within(dir, p.Readable...)
+		closed := dir == "/dev" || within(dir, p.Hidden...)
 		for _, entry := range entries {
 			if path := filepath.Join(dir, entry.Name()); !above[path] && !hidden[path] && (!closed || path == "/dev/shm") {
 				r.grant(path, readRight)

@@ -49,7 +49,7 @@ func parseAddress(data []byte) (ip netip.AddrPort, path string) {
 	return ip, path
 }
 
-// refuseSocket remembers who asked, since a program that only sorts the addresses of localhost asks too.
+// refuseSocket remembers who asked: the C library also opens such a socket just to sort the addresses of localhost.
 func refuseSocket(c *call) error {
 	c.mu.Lock()
 	c.askedUDP = cmp.Or(c.askedUDP, c.process())
@@ -75,7 +75,7 @@ func (c *call) process() (pid int) {
 }
 
 // socket returns the supervisor's own descriptor for the socket in the first argument. Unless that is a Unix
-// socket, it is first tied to loopback, whatever its address. Undoing that needs a capability.
+// socket, it is first tied to loopback, whatever its address. The command lacks the capability to undo that.
 func (c *call) socket() (fd int, ok bool) {
 	process, _ := c.hold(unix.PidfdOpen(c.process(), 0))
 	fd, _ = c.hold(unix.PidfdGetfd(process, c.int(0), 0))

@@ -52,22 +52,17 @@ func (f family) signal(pid int, sig syscall.Signal) {
 	process.Release()
 }
 
-// end kills the run with that mark, or every run for 0. It goes on until no new process turns up.
-func (f family) end(only uint64) {
+// end kills the whole family, in whatever session. It goes on until no new process turns up.
+func (f family) end() {
 	killed := map[int]bool{}
 	for before := -1; before < len(killed); {
 		before = len(killed)
-		for pid, mark := range f.members() {
-			if only == 0 || mark == only {
-				f.signal(pid, unix.SIGKILL)
-				killed[pid] = true
-			}
+		for pid := range f.members() {
+			f.signal(pid, unix.SIGKILL)
+			killed[pid] = true
 		}
 	}
 }
-
-// End kills every process of the run, in whatever session.
-func (r *Run) End() { r.supervisor.family.end(r.mark) }
 
 // Alive reports whether a process of the run is left.
 func (r *Run) Alive() bool {
@@ -79,7 +74,7 @@ func (s *Supervisor) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.closed && s.watchdog != nil {
-		s.family.end(0)
+		s.family.end()
 		s.watchdog.Process.Kill()
 		s.watchdog.Wait()
 	}

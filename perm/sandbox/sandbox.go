@@ -27,9 +27,8 @@ type Policy struct {
 	Writable []string // folders
 	Network  bool     // only for Wrap; the rest is only for Supervisor.Start
 
-	Hidden   []string // files and folders whose content cannot be read, unless it lies in a writable folder
-	Readable []string // files and folders inside hidden folders that can be read all the same
-	Work     bool     // the command may listen on loopback, and root may write other users' files
+	Hidden []string // files and folders whose content cannot be read, unless it lies in a writable folder
+	Work   bool     // the command may listen on loopback, and root may write other users' files
 }
 
 // A Refusal is something that a command tried and was not allowed to do.

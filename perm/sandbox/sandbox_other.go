@@ -21,7 +21,6 @@ func (*Supervisor) Start(Policy, *exec.Cmd) (*Run, error) { return nil, enter(ni
 func (*Supervisor) Close()                                {}
 func (*Run) Refusals() []Refusal                          { return nil }
 func (*Run) Alive() bool                                  { return false }
-func (*Run) End()                                         {}
 
 func Check(network bool) (enforced string, err error) {
 	return "", fmt.Errorf("%w; use a container or a virtual machine, or --sandbox off", enter(nil))

@@ -45,7 +45,7 @@ func TestConfinedCommandsDoEverydayWork(t *testing.T) {
 func TestConfinedCommandsCannotReadWhatIsHidden(t *testing.T) {
 	oldAndNew(t, func(s site) {
 		hidden := []string{"out/token", "out/.ssh/id", "out/.ssh/deep/id", "out/home/config.json", "out/home/nested/key"}
-		readable := []string{"out/file", "out/token2", "out/.ssh/id.pub", "out/home/skills/a", "out/home/cache/b", "in/.env"}
+		readable := []string{"out/file", "out/token2", "out/home/cache/b", "in/.env"}
 		for _, name := range slices.Concat(hidden, readable) {
 			s.write(name, name+"\n")
 		}
@@ -54,7 +54,6 @@ func TestConfinedCommandsCannotReadWhatIsHidden(t *testing.T) {
 		p := Policy{
 			Writable: []string{s.in, s.out + "/home/cache"},
 			Hidden:   []string{s.out + "/token", s.out + "/.ssh", s.out + "/home", s.out + "/home/nested/key", s.out + "/missing/key", s.in + "/.env"},
-			Readable: []string{s.out + "/.ssh/id.pub", s.out + "/.ssh/soft.pub", s.out + "/home/skills"},
 		}
 		all := slices.Concat(hidden, []string{"out/soft", "out/.ssh/soft.pub"}, readable)
 		script := "cd ..; ln out/token in/a; mv out/.ssh/id in/b; echo new > out/home/cache/c; cat in/a in/b " + strings.Join(all, " ") + " out/home/cache/c"
@@ -167,13 +166,8 @@ func TestConfinedDescendantsEnd(t *testing.T) {
 		if !first.Alive() || s.sh(s.look(), "true").Alive() {
 			t.Error("want a run to be alive only if it left something")
 		}
-		first.End()
-		eventually(t, "the first run has ended", func() bool { return !isAlive(a1) && !isAlive(a2) })
-		if !isAlive(b1) || !isAlive(b2) {
-			t.Error("the second run ended with the first")
-		}
 		s.Close()
-		eventually(t, "the second run has ended", func() bool { return !isAlive(b1) && !isAlive(b2) })
+		eventually(t, "both runs have ended", func() bool { return !isAlive(a1) && !isAlive(a2) && !isAlive(b1) && !isAlive(b2) })
 		if !isAlive(bystander) {
 			t.Error("a process outside was ended")
 		}

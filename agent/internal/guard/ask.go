@@ -28,26 +28,20 @@ func (j *job) authorize(ctx context.Context) error {
 	if verdict.Decision == perm.Ask {
 		verdict = perm.Verdict{By: "nobody to ask", Reason: verdict.Reason + ": it needs approval, and there is nobody to ask"}
 	}
-	if verdict.Decision == perm.Deny {
-		if hint := gate.Hint(j.request); hint != "" {
-			verdict.Reason += "; " + hint + " would permit it"
-		}
-		return j.conclude(verdict, gate.Instead(j.request))
+	if verdict.Decision == perm.Allow {
+		return j.conclude(verdict, "")
 	}
-	return j.conclude(verdict, "")
+	if hint := gate.Hint(j.request); hint != "" {
+		verdict.Reason += "; " + hint + " would permit it"
+	}
+	return j.conclude(verdict, gate.Instead(j.request))
 }
 
 // conclude records the verdict, and turns a refusal into the model's result, with advice behind it.
 func (j *job) conclude(verdict perm.Verdict, advice string) error {
-	if verdict.Decision != perm.Allow {
-		verdict.Confine = ""
-	}
-	if err := j.recordVerdict(j.started.ID, j.request.Target, verdict); err != nil {
-		return err
-	}
-	if verdict.Decision == perm.Allow {
+	if err := j.recordVerdict(j.started.ID, j.request.Target, verdict); err != nil || verdict.Decision == perm.Allow {
 		j.confine = verdict.Confine
-		return nil
+		return err
 	}
 	j.outcome.Refusal = verdict.Reason
 	return errors.New(strings.TrimSuffix("permission denied: "+verdict.Reason+". "+advice, ". "))
@@ -80,8 +74,9 @@ func (j *job) ask(ctx context.Context, gate perm.Gate, asking perm.Verdict) erro
 		return j.authorize(ctx)
 	}
 	verdict := verdictOf(reply, question)
-	if j.onTerminal = j.needsTerminal || reply.Answer == event.OnTerminal; !j.onTerminal {
-		verdict.Confine = asking.Confine
+	j.onTerminal = j.needsTerminal || reply.Answer == event.OnTerminal
+	if verdict.Decision == perm.Allow && !j.onTerminal {
+		verdict.Confine = asking.Confine // a yes does not lift the confinement
 	}
 	if reply.Answer == event.Cancel {
 		j.outcome.Stop = context.Canceled
@@ -89,7 +84,7 @@ func (j *job) ask(ctx context.Context, gate perm.Gate, asking perm.Verdict) erro
 	return j.conclude(verdict, "")
 }
 
-// question has, for a write, the change that an approval will be held to.
+// question words the question. For a write it works out the change, and only that may then be written.
 func (j *job) question(ctx context.Context, gate perm.Gate, reason string) (q event.Question, err error) {
 	if j.request.Outside {
 		reason = "the model asks to run it unconfined: " + j.call.Outside
@@ -111,26 +106,22 @@ func (j *job) question(ctx context.Context, gate perm.Gate, reason string) (q ev
 	return q, err
 }
 
-// verdictOf allows a call only for the answers that say so.
+// verdictOf allows a call only for the answers that say so. The record names the key that was pressed.
 func verdictOf(reply event.Reply, question event.Question) perm.Verdict {
-	allow := func(key string) perm.Verdict { return perm.Verdict{Decision: perm.Allow, By: "key " + key} }
+	allowing := map[event.Answer]string{event.Once: "y", event.Always: "a", event.AlwaysBase: "c", event.Everything: "s"}
+	if question.OffersTerminal {
+		allowing[event.OnTerminal] = "t"
+	} else if question.NeedsTerminal {
+		clear(allowing)
+	}
 	refusal := perm.Verdict{Decision: perm.Deny, By: "key n", Reason: "the user refused this call"}
-	switch {
+	switch key := allowing[reply.Answer]; {
 	case reply.Reason != "":
 		refusal.Reason += ", and said: " + reply.Reason
-	case reply.Answer == event.OnTerminal && question.OffersTerminal:
-		return allow("t")
+	case key != "":
+		return perm.Verdict{Decision: perm.Allow, By: "key " + key}
 	case reply.Answer == event.Cancel:
 		refusal.By = "cancelled"
-	case question.NeedsTerminal && !question.OffersTerminal:
-	case reply.Answer == event.Once:
-		return allow("y")
-	case reply.Answer == event.Always:
-		return allow("a")
-	case reply.Answer == event.AlwaysBase:
-		return allow("c")
-	case reply.Answer == event.Everything:
-		return allow("s")
 	case reply.Answer == event.Never:
 		refusal.By = "key d"
 	}

@@ -127,23 +127,17 @@ func openFolder(path string) (*os.Root, error) {
 	}
 	defer parent.Close()
 	name := filepath.Base(path)
-	info, err := parent.Lstat(name)
+	folder, err := parent.OpenRoot(name + "/.") // without the dot, a FIFO would block
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = parent.Mkdir(name, 0o777); err == nil || errors.Is(err, fs.ErrExist) {
-			info, err = parent.Lstat(name)
+			folder, err = parent.OpenRoot(name + "/.")
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if !info.IsDir() {
-		return nil, errRelinked
-	}
-	folder, err := parent.OpenRoot(name)
-	if err != nil {
-		return nil, err
-	}
-	if opened, err := folder.Stat("."); err != nil || !os.SameFile(info, opened) {
+	named, _ := parent.Lstat(name)
+	if opened, _ := folder.Stat("."); !os.SameFile(named, opened) {
 		folder.Close()
 		return nil, errRelinked
 	}

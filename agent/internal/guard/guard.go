@@ -16,10 +16,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"crucible/agent/internal/call"
@@ -98,6 +99,73 @@ func (g *Guard) Gate(c Caller) perm.Gate {
 	gate := g.Policy.Gate()
 	gate.Ceiling.ReadOnly, gate.Ceiling.NoSpawn = c.ReadOnly, c.Spawn == nil
 	return gate
+}
+
+// An Action is a call together with the request that it will be judged by. Only Resolve makes one,
+// so what runs is what was judged.
+type Action struct {
+	call    call.Call
+	request perm.Request
+	remote  mcp.Item
+
+	byUser        bool // the user's own check, which needs no rule
+	needsTerminal bool
+}
+
+// Request returns what the gate will be asked.
+func (a Action) Request() perm.Request { return a.request }
+
+// AsCheck marks a command as the user's own, from --check. It is confined as the model's are.
+func (a Action) AsCheck() Action {
+	a.byUser = true
+	return a
+}
+
+// OnTerminal marks a command that is always asked about, and runs only on the user's terminal.
+func (a Action) OnTerminal() Action {
+	a.needsTerminal = true
+	return a
+}
+
+// KindOf returns the kind of permission that an operation needs.
+func KindOf(op call.Op) perm.Kind {
+	return map[call.Op]perm.Kind{
+		call.Read: perm.Read, call.Bash: perm.Bash, call.Fetch: perm.Fetch, call.Spawn: perm.Spawn,
+		call.Write: perm.Write, call.Edit: perm.Write, call.Append: perm.Write,
+		call.MCP: perm.MCP, call.Resource: perm.MCP,
+		call.Task: perm.Free, call.Resources: perm.Free, call.Skill: perm.Free, call.AskUser: perm.Free,
+	}[op]
+}
+
+// Resolve works out what a call would touch, from its operation and its target. It has no effect.
+func (g *Guard) Resolve(c call.Call) (a Action, err error) {
+	a = Action{call: c, request: perm.Request{Tool: c.Tool, Kind: KindOf(c.Op), Target: c.Target}}
+	switch c.Op {
+	case call.Read, call.Write, call.Edit, call.Append:
+		a.request, err = g.Policy.Gate().Roots.Request(c.Tool, a.request.Kind, c.Target)
+		a.request.Edit = c.Op == call.Edit
+	case call.Bash:
+		a.request.Outside = c.Outside != ""
+	case call.MCP:
+		remotes := g.Children.Servers().Tools()
+		i := slices.IndexFunc(remotes, func(remote mcp.Item) bool { return remote.Name == c.Tool })
+		if i < 0 {
+			return Action{}, fmt.Errorf("no MCP server offers %s any more", c.Tool)
+		}
+		a.remote = remotes[i]
+		a.request.Target, a.request.ReadOnly = a.remote.Server+":"+a.remote.Remote, a.remote.ReadOnly
+	case call.Resource:
+		a.request.Target, a.request.ReadOnly = c.Target+":resources", true
+	case call.Spawn:
+		var lines []string
+		a.request.ReadOnly = true
+		for _, task := range c.Tasks {
+			lines = append(lines, task.Type+": "+task.Prompt)
+			a.request.ReadOnly = a.request.ReadOnly && task.ReadOnly()
+		}
+		a.request.Target = strings.Join(lines, "\n")
+	}
+	return a, err
 }
 
 // An Outcome is what became of a call.
@@ -181,13 +249,5 @@ func (j *job) notRun(why string, cause error) error {
 func (j *job) stopIfUnrecorded(err error) error {
 	err = event.StorageError(err)
 	j.outcome.Stop = cmp.Or(j.outcome.Stop, err)
-	return err
-}
-
-// stopIfDiskFull ends the turn if err means that a disk is full, which no model can work around.
-func (j *job) stopIfDiskFull(err error) error {
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		j.stopIfUnrecorded(event.Fail(event.CodeStorage, "the disk is full: %w. Make room, and use --continue to go on", err))
-	}
 	return err
 }

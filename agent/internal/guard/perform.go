@@ -18,7 +18,8 @@ const cancelGrace = 1600 * time.Millisecond
 
 var errVetoed = errors.New("the command was vetoed and not run")
 
-// perform runs an allowed call between its hooks, and records the outcome.
+// perform runs an allowed call between its hooks, and records the outcome. A failure becomes the
+// result; the only error that it returns is errOutdated.
 func (j *job) perform(ctx context.Context) (err error) {
 	began := time.Now()
 	switch j.request.Kind {
@@ -70,6 +71,7 @@ func (j *job) execute(ctx context.Context) (err error) {
 		return j.runTool(ctx)
 	}
 	j.guard.Hooks.AwaitWrites(ctx, "/")
+	// A command can change files unless it runs under look, and so can a task while it is awaited.
 	if j.call.Op == call.Bash && j.confine != perm.Look || j.call.Op == call.Task && j.guard.Policy.Gate().Mode != perm.Look {
 		if j.afterCommand, err = j.caller.Journal.BeforeCommand(ctx); err != nil {
 			return fmt.Errorf("nothing was run, as the files could not be saved for rewind: %w", j.stopIfUnrecorded(err))
@@ -90,7 +92,7 @@ func (j *job) execute(ctx context.Context) (err error) {
 func (j *job) runTool(ctx context.Context) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	grant := newGrant(j)
+	grant := &grant{job: *j, roots: j.guard.Policy.Gate().Roots}
 	j.outcome.Ran = true
 	j.outcome.Result, err = contain(ctx, cancelGrace, func() (call.Result, error) { return j.call.Run(ctx, grant) })
 	report, unrecorded := grant.expire()
@@ -115,15 +117,12 @@ func contain[T any](ctx context.Context, grace time.Duration, run func() (T, err
 		}()
 		value, err = run()
 	}()
+	givenUp := make(chan struct{})
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, func() { close(givenUp) }) })()
 	select {
 	case err := <-done:
 		return value, err
-	case <-ctx.Done():
-	}
-	select {
-	case err := <-done:
-		return value, err
-	case <-time.After(grace):
+	case <-givenUp:
 		return nothing, event.Interrupted(ctx)
 	}
 }

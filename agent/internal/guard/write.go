@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 	"unicode/utf8"
 
@@ -60,7 +61,6 @@ func (g *Guard) Preview(ctx context.Context, action Action) (*event.Change, erro
 }
 
 func (j *job) preview(ctx context.Context) (*draft, error) {
-	j.guard.Hooks.AwaitWrites(ctx, j.request.Target)
 	d, unlock, err := j.load(ctx)
 	unlock()
 	if err == nil {
@@ -74,7 +74,6 @@ func (j *job) write(ctx context.Context) error {
 	path, journal := j.request.Target, j.caller.Journal
 	j.guard.files.Lock()
 	defer j.guard.files.Unlock()
-	j.guard.Hooks.AwaitWrites(ctx, path)
 	d, unlock, err := j.load(ctx)
 	defer unlock()
 	if err == nil {
@@ -92,7 +91,7 @@ func (j *job) write(ctx context.Context) error {
 	j.guard.Children.Own(func() { err = commit(d) })
 	unrecorded := j.stopIfUnrecorded(journal.Written(path))
 	if err != nil {
-		return j.rescue(d, j.stopIfDiskFull(j.cannot(err)))
+		return j.rescue(d, j.cannot(err))
 	}
 	j.outcome.Change = d.change()
 	if unrecorded == nil {
@@ -102,9 +101,10 @@ func (j *job) write(ctx context.Context) error {
 	return j.runTool(context.WithoutCancel(ctx)) // the write has happened, so it is reported
 }
 
-// load reads the target, and keeps other crucibles from it until unlock is called.
+// load reads the target once its post-write hooks have ended, and keeps other crucibles from it until unlock is called.
 func (j *job) load(ctx context.Context) (d *draft, unlock func() error, err error) {
 	path := j.request.Target
+	j.guard.Hooks.AwaitWrites(ctx, path)
 	d = &draft{old: call.Content{Path: path, Name: j.guard.Policy.Gate().Roots.Show(path)}, appends: j.call.Op == call.Append}
 	file, err := open(path)
 	if err != nil {
@@ -175,6 +175,9 @@ func (j *job) cannot(err error) error {
 
 // rescue keeps what a failed write would otherwise lose, and adds the way on to its error.
 func (j *job) rescue(d *draft, failure error) error {
+	if errors.Is(failure, syscall.ENOSPC) || errors.Is(failure, syscall.EDQUOT) { // no model can work around that
+		j.stopIfUnrecorded(event.Fail(event.CodeStorage, "the disk is full: %w. Make room, and use --continue to go on", failure))
+	}
 	switch {
 	case j.guard.Keep == nil:
 	case errors.Is(failure, errDamaged):
