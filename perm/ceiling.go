@@ -26,13 +26,10 @@ type Ceiling struct {
 
 // Offers reports whether a tool is listed to the model. For an MCP tool, readOnly is its own claim.
 func (g Gate) Offers(tool string, kind Kind, readOnly bool) bool {
-	_, excluded := g.Ceiling.excludes(tool, kind, readOnly)
-	return !excluded
+	return g.Ceiling.excludes(tool, kind, readOnly) == Verdict{}
 }
 
-func refusal(by, reason string) (Verdict, bool) { return Verdict{By: by, Reason: reason}, true }
-
-func (c Ceiling) excludes(tool string, kind Kind, readOnly bool) (Verdict, bool) {
+func (c Ceiling) excludes(tool string, kind Kind, readOnly bool) Verdict {
 	switch {
 	case c.Inspect && kind != Read && kind != Spawn:
 		return refusal("--inspect", "--inspect only reads the project")
@@ -49,7 +46,7 @@ func (c Ceiling) excludes(tool string, kind Kind, readOnly bool) (Verdict, bool)
 	case names(c.Without, tool):
 		return refusal("--disallowed-tools", tool+" is turned off by --disallowed-tools")
 	}
-	return Verdict{}, false
+	return Verdict{}
 }
 
 // names reports whether a list has the tool: by its name, by its MCP server, or by a final *.
@@ -62,12 +59,11 @@ func names(list []string, tool string) bool {
 	})
 }
 
-func (g Gate) aboveCeiling(request Request) (Verdict, bool) {
+func (g Gate) aboveCeiling(request Request) Verdict {
 	c, path := g.Ceiling, request.Target
-	if verdict, ok := c.excludes(request.Tool, request.Kind, request.ReadOnly); ok {
-		return verdict, true
-	}
 	switch plan := filepath.Join(g.Roots.Project, PlanFile); {
+	case !g.Offers(request.Tool, request.Kind, request.ReadOnly):
+		return c.excludes(request.Tool, request.Kind, request.ReadOnly)
 	case c.Inspect && request.Kind == Spawn && !request.ReadOnly:
 		return refusal("--inspect", "--inspect allows only sub-agents of type explore or plan")
 	case c.Inspect && request.Kind == Read && !Within(g.Roots.Project, path):
@@ -83,5 +79,5 @@ func (g Gate) aboveCeiling(request Request) (Verdict, bool) {
 	case !slices.ContainsFunc(g.Roots.Folders(), func(dir string) bool { return Within(dir, path) }):
 		return refusal("--sandbox", "the sandbox writes only in the project and added directories, and "+path+" is in neither")
 	}
-	return Verdict{}, false
+	return Verdict{}
 }

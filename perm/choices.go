@@ -28,10 +28,8 @@ func (g Gate) Choices(request Request) Choices {
 		return Choices{}
 	}
 	c, lasting := g.propose(request)
-	if c.Dir != "" && len(c.Always) > 0 { // one key saves one kind of thing
-		lasting = false
-	}
-	if !lasting || !g.permits(request, c.Always, c.Dir) {
+	mixed := c.Dir != "" && len(c.Always) > 0 // one key saves one kind of thing
+	if mixed || !lasting || !g.permits(request, c.Always, c.Dir) {
 		c.Always, c.Dir = nil, ""
 	}
 	if !g.permits(request, c.Base, "") {
@@ -62,7 +60,8 @@ func (g Gate) Hint(request Request) string {
 		c.Dir = g.addable(filepath.Dir(c.Dir))
 	}
 	helps := g.permits(request, c.Always, c.Dir)
-	if !(helps && lasting) && g.lookPermits(request) && !slices.ContainsFunc(g.read(request.Target).opens, func(o opening) bool { return o.Kind == Write }) {
+	isWrite := func(o opening) bool { return o.Kind == Write }
+	if !(helps && lasting) && g.lookPermits(request) && !slices.ContainsFunc(g.read(request.Target).opens, isWrite) {
 		return "--look"
 	}
 	if !helps {
@@ -137,7 +136,8 @@ func (g Gate) propose(request Request) (c Choices, lasting bool) {
 	case Read, Write:
 		return g.proposeForPath(request), true
 	case Fetch:
-		rule = "fetch(" + hostRule(request.Target) + ")"
+		a, usualPort := addressOf(request.Target)
+		rule = "fetch(" + strings.TrimSuffix(net.JoinHostPort(a.host, a.port), ":"+usualPort) + ")"
 	case MCP:
 		rule = "mcp(" + request.Target + ")"
 	case Spawn:
@@ -186,10 +186,4 @@ func escapePath(path string) string {
 		pattern.WriteByte(c)
 	}
 	return pattern.String()
-}
-
-// hostRule returns the argument of the rule that covers a URL.
-func hostRule(target string) string {
-	a, usualPort := addressOf(target)
-	return strings.TrimSuffix(net.JoinHostPort(a.host, a.port), ":"+usualPort)
 }

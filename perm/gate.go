@@ -1,6 +1,7 @@
 package perm
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,47 +24,35 @@ type Gate struct {
 	CanConfine  bool // if false, commands ask in every mode
 }
 
-// Decide judges a request. The first step that applies decides.
+// Decide judges a request. The first step that applies decides, and one that does not apply returns the zero Verdict.
 func (g Gate) Decide(request Request) Verdict {
 	g.Roots.located = g.Roots.places()
 	var line commandLine
 	if request.Kind == Bash {
 		line = g.read(request.Target)
 	}
-	if verdict, ok := g.denial(request, line); ok {
-		return verdict
-	}
-	if verdict, ok := g.aboveCeiling(request); ok {
-		return verdict
-	}
-	if request.Kind == Free {
+	refused, doubt := cmp.Or(g.denial(request, line), g.aboveCeiling(request)), g.doubt(request, line)
+	switch {
+	case refused != Verdict{}:
+		return refused
+	case request.Kind == Free:
 		return allow("free", "this tool needs no permission")
-	}
-	if request.Kind == Write && g.Ceiling.Plan {
+	case request.Kind == Write && g.Ceiling.Plan:
 		return allow("plan mode", "the plan file needs no approval")
-	}
-	if verdict, ok := g.doubt(request, line); ok {
-		verdict.Confine = g.Confinement(request)
-		return verdict
-	}
-	if g.ApproveAll {
+	case doubt != Verdict{}:
+		return doubt
+	case g.ApproveAll:
 		return allow("approve-all", "everything that is not denied is approved")
-	}
-	switch request.Kind {
-	case Read:
+	case request.Kind == Read:
 		return g.readVerdict(request)
-	case Write:
+	case request.Kind == Write:
 		return g.writeVerdict(request)
-	case Bash:
+	case request.Kind == Bash:
 		return g.commandVerdict(request, line)
-	}
-	if request.Kind == Spawn && (g.Ceiling.Inspect || g.Mode != "") {
+	case request.Kind == Spawn && (g.Ceiling.Inspect || g.Mode != ""):
 		return allow("sub-agent", "sub-agents are bound as their parent is")
 	}
-	if i := slices.IndexFunc(g.Allow, func(rule Rule) bool { return rule.names(request) }); i >= 0 {
-		return allowedBy(g.Allow[i].String())
-	}
-	return ask("no rule allows it")
+	return cmp.Or(g.byRule(request), ask("no rule allows it"))
 }
 
 // Hides reports whether a search or a mention must skip the file at a resolved path.
@@ -83,15 +72,16 @@ func (g Gate) Hider() func(path string) bool {
 	}
 }
 
-func allow(by, reason string) Verdict { return Verdict{Decision: Allow, By: by, Reason: reason} }
-func allowedBy(rule string) Verdict   { return allow(rule, "allowed by "+rule) }
-func ask(reason string) Verdict       { return Verdict{Decision: Ask, By: "no rule", Reason: reason} }
+func allow(by, reason string) Verdict   { return Verdict{Decision: Allow, By: by, Reason: reason} }
+func allowedBy(rule string) Verdict     { return allow(rule, "allowed by "+rule) }
+func ask(reason string) Verdict         { return Verdict{Decision: Ask, By: "no rule", Reason: reason} }
+func refusal(by, reason string) Verdict { return Verdict{Decision: Deny, By: by, Reason: reason} }
 
-func deniedBy(rule Rule, what string) (Verdict, bool) {
+func deniedBy(rule Rule, what string) Verdict {
 	return refusal(rule.String(), fmt.Sprintf("the deny rule %s covers %s", rule, what))
 }
 
-func (g Gate) denial(request Request, line commandLine) (Verdict, bool) {
+func (g Gate) denial(request Request, line commandLine) Verdict {
 	switch request.Kind {
 	case Read, Write:
 		return g.pathDenial(request)
@@ -99,15 +89,15 @@ func (g Gate) denial(request Request, line commandLine) (Verdict, bool) {
 		return g.lineDenial(line)
 	}
 	for _, rule := range g.Deny {
-		if rule.names(request) {
+		if rule.names(request, g.Roots) {
 			return deniedBy(rule, "this call")
 		}
 	}
-	return Verdict{}, false
+	return Verdict{}
 }
 
 // doubt asks about a call that a deny rule may cover, if that cannot be told beforehand.
-func (g Gate) doubt(request Request, line commandLine) (Verdict, bool) {
+func (g Gate) doubt(request Request, line commandLine) Verdict {
 	for _, rule := range g.Deny {
 		var why string
 		switch {
@@ -116,30 +106,28 @@ func (g Gate) doubt(request Request, line commandLine) (Verdict, bool) {
 			why = line.doubt(rule.command)
 		case rule.kind == Fetch:
 			// Such a name is mapped before it is looked up: a full-width letter becomes the plain one.
-			if target, _ := addressOf(request.Target); strings.ContainsFunc(target.host, func(c rune) bool { return c > unicode.MaxASCII }) {
+			target, _ := addressOf(request.Target)
+			if strings.ContainsFunc(target.host, func(c rune) bool { return c > unicode.MaxASCII }) {
 				why = "the host's name is not plain ASCII"
 			}
 		}
 		if why != "" {
-			return Verdict{Decision: Ask, By: rule.String(), Reason: fmt.Sprintf("the deny rule %s cannot be checked here, as %s", rule, why)}, true
+			reason := fmt.Sprintf("the deny rule %s cannot be checked here, as %s", rule, why)
+			return Verdict{Decision: Ask, By: rule.String(), Reason: reason, Confine: g.Confinement(request)}
 		}
 	}
-	return Verdict{}, false
+	return Verdict{}
 }
 
-func (g Gate) pathDenial(request Request) (Verdict, bool) {
+func (g Gate) pathDenial(request Request) Verdict {
 	places := g.Roots.places()
 	for _, path := range slices.Compact([]string{request.Target, request.Typed}) {
-		if path == "" {
-			continue
-		}
-		if withinFold(places.config, path) {
+		switch {
+		case withinFold(places.config, path):
 			return refusal("built-in", "crucible's config.json is closed to tools: it holds the key and the rules")
-		}
-		if anyCovers(places.copies, path) {
+		case anyCovers(places.copies, path):
 			return refusal("built-in", "the copies that rewind keeps are closed to tools: they may hold secrets")
-		}
-		if request.Kind == Write && (withinFold(places.home, path) || withinFold(g.Roots.Home, path)) {
+		case request.Kind == Write && (withinFold(places.home, path) || withinFold(g.Roots.Home, path)):
 			return refusal("built-in", "no tool writes into crucible's home, "+g.Roots.Home)
 		}
 		for _, rule := range g.Deny {
@@ -151,21 +139,17 @@ func (g Gate) pathDenial(request Request) (Verdict, bool) {
 			}
 		}
 	}
-	return Verdict{}, false
+	return Verdict{}
 }
 
 func (g Gate) readVerdict(request Request) Verdict {
-	secret := g.isSecret(request)
-	if !secret && (!g.AskReads || g.Mode != "" || Within(g.Ceiling.Spill, request.Target)) {
-		return allow("local read", "local reads need no approval")
+	switch {
+	case g.isSecret(request):
+		return cmp.Or(g.byRule(request), ask(g.Roots.Show(request.Target)+" is a well-known secret"))
+	case g.AskReads && g.Mode == "" && !Within(g.Ceiling.Spill, request.Target):
+		return cmp.Or(g.byRule(request), ask("autoApprove is off, and no rule allows this read"))
 	}
-	if rule, ok := g.pathRule(request); ok {
-		return allowedBy(rule.String())
-	}
-	if secret {
-		return ask(g.Roots.Show(request.Target) + " is a well-known secret")
-	}
-	return ask("autoApprove is off, and no rule allows this read")
+	return allow("local read", "local reads need no approval")
 }
 
 func (g Gate) isSecret(request Request) bool {
@@ -174,41 +158,35 @@ func (g Gate) isSecret(request Request) bool {
 }
 
 func (g Gate) writeVerdict(request Request) Verdict {
-	shown := g.Roots.Show(request.Target)
-	if g.isProtected(request) {
+	shown, inProject, byRule := g.Roots.Show(request.Target), Within(g.Roots.Project, request.Target), g.byRule(request)
+	added := slices.IndexFunc(g.Roots.Added, func(dir string) bool { return Within(dir, request.Target) })
+	switch info, err := os.Stat(request.Target); {
+	case g.isProtected(request):
 		return ask(shown + " can make git or crucible run commands, so no rule covers it")
-	}
-	if read := request.AsRead(); request.Edit && g.isSecret(read) && g.readVerdict(read).Decision != Allow {
+	case request.Edit && g.isSecret(request) && g.byRule(request.AsRead()).Decision != Allow:
 		return ask(shown + " is a well-known secret, which an edit would have to read")
-	}
-	if info, err := os.Stat(request.Target); err == nil && info.Mode()&0o222 == 0 && os.Geteuid() == 0 {
+	case err == nil && info.Mode()&0o222 == 0 && os.Geteuid() == 0:
 		return ask(shown + " is marked read-only, which would not stop root")
-	}
-	inProject := Within(g.Roots.Project, request.Target)
-	if rule, ok := g.pathRule(request); ok && inProject {
-		return allowedBy(rule.String())
-	}
-	for _, dir := range g.Roots.Added {
-		if Within(dir, request.Target) {
-			return allow("added directory", "it is in the added directory "+dir)
-		}
-	}
-	if !inProject {
+	case inProject && byRule.Decision == Allow:
+		return byRule
+	case added >= 0:
+		return allow("added directory", "it is in the added directory "+g.Roots.Added[added])
+	case !inProject:
 		return ask(shown + " is outside the project")
-	}
-	if g.Mode == Work {
+	case g.Mode == Work:
 		return allow(string(Work), "work accepts edits in the project")
 	}
 	return ask("no rule allows writing " + shown)
 }
 
-func (g Gate) pathRule(request Request) (Rule, bool) {
+// byRule looks for an allow rule that covers a request other than a command.
+func (g Gate) byRule(request Request) Verdict {
 	for _, rule := range g.Allow {
-		if rule.kind == request.Kind && rule.path.allows(g.Roots, request.Target) {
-			return rule, true
+		if rule.names(request, g.Roots) {
+			return allowedBy(rule.String())
 		}
 	}
-	return Rule{}, false
+	return Verdict{}
 }
 
 // isProtected reports whether a write is to a .git or to a project's settings, under any name.

@@ -49,26 +49,23 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func (g Gate) lineDenial(line commandLine) (Verdict, bool) {
+func (g Gate) lineDenial(line commandLine) Verdict {
 	for _, rule := range g.Deny {
-		if rule.kind != Bash {
-			continue
-		}
-		if rule.argument == "*" {
+		if rule.kind == Bash && rule.argument == "*" {
 			return deniedBy(rule, "every command")
 		}
 		for _, command := range line.Commands {
-			if rule.command.denies(command) == alike {
+			if rule.kind == Bash && rule.command.denies(command) == alike {
 				return deniedBy(rule, describe(command))
 			}
 		}
 	}
 	for _, file := range line.opens {
-		if verdict, ok := g.pathDenial(file.Request); ok {
-			return verdict, true
+		if verdict := g.pathDenial(file.Request); verdict != (Verdict{}) {
+			return verdict
 		}
 	}
-	return Verdict{}, false
+	return Verdict{}
 }
 
 // doubt says why the line may run a command that the pattern denies, or returns "".
@@ -88,18 +85,12 @@ type needs struct {
 }
 
 func (g Gate) needs(line commandLine) (n needs) {
-	meet := func(by string) {
-		if !slices.Contains(n.met, by) {
-			n.met = append(n.met, by)
-		}
-	}
 	for _, command := range line.Commands {
-		if command.Wrapped || g.staysInside(command) {
-			continue
-		}
-		if rule, ok := g.commandRule(command); ok {
-			meet(rule.String())
-		} else {
+		switch rule := g.commandRule(command); {
+		case command.Wrapped || g.staysInside(command):
+		case rule != "":
+			n.met = appendNew(n.met, rule)
+		default:
 			n.commands = append(n.commands, command)
 		}
 	}
@@ -110,7 +101,7 @@ func (g Gate) needs(line commandLine) (n needs) {
 		if file.guessed {
 			n.obstacle = "it writes to a file that is known only at run time"
 		} else if verdict := g.writeVerdict(file.Request); verdict.Decision == Allow {
-			meet(verdict.By)
+			n.met = appendNew(n.met, verdict.By)
 		} else {
 			n.writes = append(n.writes, file.Request)
 		}
@@ -132,21 +123,18 @@ func (g Gate) staysInside(command shell.Command) bool {
 	})
 }
 
-// commandRule finds the allow rule for a command. A rule for a wrapper covers what that runs, but
+// commandRule returns the allow rule for a command, or "". A rule for a wrapper covers what that runs, but
 // one for find was meant for searching: unless it spells the action out, that needs its own.
-func (g Gate) commandRule(command shell.Command) (Rule, bool) {
+func (g Gate) commandRule(command shell.Command) string {
 	for _, rule := range g.Allow {
-		if rule.kind != Bash || !rule.command.allows(command) {
-			continue
+		isUncovered := func(action shell.Command) bool {
+			return g.commandRule(action) == "" && !slices.Contains(rule.command.words, action.Words[0])
 		}
-		if rule.command.exact || !slices.ContainsFunc(command.Actions, func(action shell.Command) bool {
-			_, covered := g.commandRule(action)
-			return !covered && !slices.ContainsFunc(rule.command.words, func(word shell.Word) bool { return word == action.Words[0] })
-		}) {
-			return rule, true
+		if rule.kind == Bash && rule.command.allows(command) && (rule.command.exact || !slices.ContainsFunc(command.Actions, isUncovered)) {
+			return rule.String()
 		}
 	}
-	return Rule{}, false
+	return ""
 }
 
 func (g Gate) lineVerdict(line commandLine) Verdict {
@@ -171,9 +159,37 @@ func (g Gate) lineVerdict(line commandLine) Verdict {
 }
 
 func describe(command shell.Command) string {
-	var words []string
-	for _, word := range command.Words[:min(len(command.Words), 20)] {
-		words = append(words, word.Source)
+	return fmt.Sprintf("%.120q", asWritten(command.Words[:min(len(command.Words), 20)]))
+}
+
+func appendNew(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
 	}
-	return fmt.Sprintf("%.120q", strings.Join(words, " "))
+	return list
+}
+
+// Confinement returns the mode in which a command runs if no rule covers it, or "" if it would run free.
+func (g Gate) Confinement(request Request) Mode {
+	switch {
+	case request.Kind != Bash || request.Outside || g.ApproveAll || !g.CanConfine:
+		return ""
+	case g.Mode == Work && g.Ceiling.Sandbox == "read-only":
+		return Look
+	}
+	return g.Mode
+}
+
+// commandVerdict lets a line run free if rules cover it without the mode's help, and otherwise confines it.
+func (g Gate) commandVerdict(request Request, line commandLine) Verdict {
+	mode := g.Confinement(request)
+	if mode != "" {
+		g.Mode = ""
+	}
+	if verdict := g.lineVerdict(line); mode == "" || verdict.Decision == Allow && verdict.By != "free" {
+		return verdict
+	}
+	return Verdict{Allow, string(mode), "it runs confined, under " + string(mode), mode}
 }

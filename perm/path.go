@@ -58,7 +58,7 @@ func parsePath(argument string) (p pathPattern, err error) {
 }
 
 // starts returns the folders, or files, that the pattern's base can stand for.
-func (p pathPattern) starts(r Roots, roots ...string) []string {
+func (p pathPattern) starts(r Roots, roots ...string) (starts []string) {
 	switch {
 	case p.inHome && r.UserHome == "":
 		return nil
@@ -67,9 +67,8 @@ func (p pathPattern) starts(r Roots, roots ...string) []string {
 	case filepath.IsAbs(p.base):
 		return []string{filepath.Clean(p.base)}
 	}
-	starts := make([]string, len(roots))
-	for i, root := range roots {
-		starts[i] = filepath.Join(root, p.base)
+	for _, root := range roots {
+		starts = append(starts, filepath.Join(root, p.base))
 	}
 	return starts
 }
@@ -125,11 +124,8 @@ func anyCovers(covers []cover, path string) bool {
 }
 
 func matchUnder(dir, pattern, path string) bool {
-	if path == dir {
-		return pattern == "**"
-	}
 	rel, ok := relative(dir, path)
-	return ok && match(pattern, rel)
+	return ok && (pattern == "**" || path != dir && match(pattern, rel))
 }
 
 // match reports whether name fits pattern. It keeps every length of name that the pattern so far
@@ -140,13 +136,8 @@ func match(pattern, name string) bool {
 	for pattern != "" {
 		width := 1
 		switch {
-		case pattern == "/**": // the folder itself, or anything in it
-			for i, ok := range reached {
-				if ok && (i == len(name) || name[i] == '/') {
-					return true
-				}
-			}
-			return false
+		case pattern == "/**" && reached[len(name)]: // it stands for the folder itself too
+			return true
 		case strings.HasPrefix(pattern, "**"):
 			folders := strings.HasPrefix(pattern, "**/")
 			if width = 2; folders {
@@ -188,4 +179,14 @@ func advance(reached []bool, name string, c byte, anyCharacter bool) (alive bool
 		}
 	}
 	return alive
+}
+
+// DenyStarts returns the files and folders under which the denies of these kinds can cover something.
+func (g Gate) DenyStarts(kinds ...Kind) (starts []string) {
+	for _, rule := range g.Deny {
+		if slices.Contains(kinds, rule.kind) {
+			starts = append(starts, rule.path.denyStarts(g.Roots)...)
+		}
+	}
+	return starts
 }

@@ -58,3 +58,12 @@ type Verdict struct {
 	Reason   string // a sentence for the user and the model
 	Confine  Mode   // how a command must run once it is allowed; "" is free
 }
+
+// A Mode lets calls run without a question because the kernel confines them. In the default, "", commands ask.
+type Mode string
+
+// The modes.
+const (
+	Look Mode = "look" // commands change no file, and reach no network and no other program
+	Work Mode = "work" // edits and commands may also write in the project and added directories
+)

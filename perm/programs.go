@@ -1,6 +1,7 @@
 package perm
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -86,12 +87,17 @@ func isSubcommand(word string) bool {
 	return strings.IndexAny(word, letters) == 0 && strings.Trim(word, letters+"0123456789-_:") == ""
 }
 
-func ruleForWords(words []shell.Word, exact bool) string {
+// asWritten joins words as the line had them.
+func asWritten(words []shell.Word) string {
 	parts := make([]string, len(words))
 	for i, word := range words {
 		parts[i] = word.Source
 	}
-	command := strings.Join(parts, " ")
+	return strings.Join(parts, " ")
+}
+
+func ruleForWords(words []shell.Word, exact bool) string {
+	command := asWritten(words)
 	switch {
 	case !exact:
 		command += ":*"
@@ -106,11 +112,8 @@ const maxRules = 12
 
 func (g Gate) proposeForLine(n needs) (c Choices, lasting bool) {
 	add := func(list *[]string, rules ...string) {
-		for _, rule := range rules {
-			if len(*list) < maxRules && !slices.Contains(*list, rule) {
-				*list = append(*list, rule)
-			}
-		}
+		*list = appendNew(*list, rules...)
+		*list = (*list)[:min(len(*list), maxRules)]
 	}
 	lasting, based := true, len(n.commands) > 0
 	for _, command := range n.commands {
@@ -134,9 +137,7 @@ func (g Gate) proposeForLine(n needs) (c Choices, lasting bool) {
 		file := g.proposeForPath(write)
 		add(&c.Always, file.Always...)
 		add(&c.Base, file.Always...)
-		if c.Dir == "" {
-			c.Dir = file.Dir
-		}
+		c.Dir = cmp.Or(c.Dir, file.Dir)
 		if len(n.commands) == 0 {
 			add(&c.Never, file.Never...)
 		}

@@ -1,6 +1,7 @@
 package perm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -81,11 +82,13 @@ func (r Rule) String() string {
 	return string(r.kind) + "(" + r.argument + ")"
 }
 
-// names reports whether the rule covers a fetch, an MCP call or a spawn.
-func (r Rule) names(request Request) bool {
+// names reports whether the rule covers a fetch, an MCP call or a spawn, or allows a path. A deny covers more paths.
+func (r Rule) names(request Request, roots Roots) bool {
 	switch {
 	case r.kind != request.Kind:
 		return false
+	case r.kind == Read || r.kind == Write:
+		return r.path.allows(roots, request.Target)
 	case r.argument == "*":
 		return true
 	case r.kind == Fetch:
@@ -131,8 +134,6 @@ func addressOf(target string) (a address, usualPort string) {
 	if u.Scheme == "http" {
 		usualPort = "80"
 	}
-	if a.port == "" {
-		a.port = usualPort
-	}
+	a.port = cmp.Or(a.port, usualPort)
 	return a, usualPort
 }
