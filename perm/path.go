@@ -22,37 +22,25 @@ func parsePath(argument string) (p pathPattern, err error) {
 	if strings.HasSuffix(argument, "/") {
 		argument += "**"
 	}
-	var base, syntax []byte // syntax: the characters that are not escaped
-	folder, folderEnd := 0, 0
-	for i := 0; i < len(argument); i++ {
-		c := argument[i]
-		switch {
-		case c == '\\' && (i+1 == len(argument) || argument[i+1] == '/'):
-			return p, errors.New(`a \ must stand before a character of a name`)
-		case c == '\\':
-			i++
-			base = append(base, argument[i])
-			continue
-		case p.rest != "":
-		case c == '*' || c == '?':
-			p.base, p.rest = string(base[:folder]), argument[folderEnd:]
-		case c == '/':
-			folder, folderEnd = len(base)+1, i+1
-		}
-		base, syntax = append(base, c), append(syntax, c)
+	// In syntax, what is escaped is blotted out, and the rest keeps its place.
+	syntax := strings.NewReplacer(`\\`, "__", `\*`, "__", `\?`, "__", `\(`, "__", `\)`, "__", `\{`, "__", `\,`, "__").Replace(argument)
+	if wildcard := strings.IndexAny(syntax, "*?"); wildcard >= 0 {
+		folderEnd := strings.LastIndexByte(syntax[:wildcard], '/') + 1
+		argument, p.rest = argument[:folderEnd], argument[folderEnd:]
 	}
-	if p.rest == "" {
-		p.base = string(base)
-	} else if slices.Contains(strings.Split(p.rest, "/"), "..") {
+	p.base = strings.NewReplacer(`\\`, `\`, `\`, "").Replace(argument)
+	beforeClosing, _, closes := strings.Cut(syntax, ")")
+	switch _, list, _ := strings.Cut(syntax, "{"); {
+	case strings.Contains(syntax+"/", `\/`):
+		return p, errors.New(`a \ must stand before a character of a name`)
+	case slices.Contains(strings.Split(p.rest, "/"), ".."):
 		return p, errors.New(".. cannot follow a wildcard")
-	} else {
-		p.rest = filepath.Clean(p.rest)
-	}
-	if before, _, ok := strings.Cut(string(syntax), ")"); ok && !strings.Contains(before, "(") {
+	case closes && !strings.Contains(beforeClosing, "("):
 		return p, errors.New(`it goes on after its ): write one rule at a time, or \) in a name`)
-	}
-	if _, list, ok := strings.Cut(string(syntax), "{"); ok && strings.Contains(list, ",") {
+	case strings.Contains(list, ","):
 		return p, errors.New(`{a,b} is not supported: write one rule for each, or \{ for a brace`)
+	case p.rest != "":
+		p.rest = filepath.Clean(p.rest)
 	}
 	return p, nil
 }

@@ -47,9 +47,10 @@ func Run(ctx context.Context, options agent.Options, job Job) bool {
 	if err != nil {
 		return out.finish(result{}, err)
 	}
-	stopProgress := out.reportProgress()
+	stopProgress := make(chan struct{})
+	go out.reportProgress(stopProgress)
 	summary, err := runTurns(ctx, a, prompts, job)
-	stopProgress()
+	stopProgress <- struct{}{} // so that none comes after the result
 
 	if job.JSON { // costUsd is to come from today's prices, not the cache's
 		a.AwaitCatalogue(ctx)
@@ -97,16 +98,15 @@ func runTurns(ctx context.Context, a *agent.Agent, prompts []agent.Prompt, job J
 		outcome, err := runTurn(ctx, a, prompt, job.Strict)
 		summary.Turns, summary.Text, summary.StopReason = i+1, outcome.Text, outcome.StopReason
 		summary.Denied = append(summary.Denied, outcome.Denied...)
-		if err != nil && len(prompts) > 1 {
-			err = fmt.Errorf("step %d of %d: %w", i+1, len(prompts), err)
-		}
 		if err != nil && i > 0 {
 			Notice("a workflow always starts at its first step, with --continue too; to go on from here, use --continue with -p")
 		}
-		if err != nil {
+		switch {
+		case err != nil && len(prompts) > 1:
+			return summary, fmt.Errorf("step %d of %d: %w", i+1, len(prompts), err)
+		case err != nil:
 			return summary, err
-		}
-		if i+1 < len(prompts) {
+		case i+1 < len(prompts):
 			Notice(outcome.Text)
 		}
 	}
@@ -155,15 +155,6 @@ func judge(outcome agent.Outcome, servers []mcp.Status, strict bool) error {
 
 func incomplete(why string) error {
 	return &agent.Error{Code: agent.CodeIncomplete, Err: errors.New("incomplete: " + why)}
-}
-
-// refusalLine counts the refusals of a run, and says what the modes allow.
-func refusalLine(count int) string {
-	const modes = "--look runs commands that only read, --work also allows changes in the project, and the rest takes --allow or --add-dir"
-	if count == 1 {
-		return "1 call was refused; " + modes
-	}
-	return fmt.Sprintf("%d calls were refused; %s", count, modes)
 }
 
 // commandWord returns a prompt's first word if that looks like a command, and not like a file.

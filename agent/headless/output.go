@@ -1,14 +1,13 @@
 package headless
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"io/fs"
 	"math"
 	"os"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -76,12 +75,11 @@ type result struct {
 
 // A printer writes a run's stdout.
 type printer struct {
-	json   bool
-	closed func() // called when nobody reads stdout any more
-	agent  *agent.Agent
-
-	mu    sync.Mutex
-	model string // empty until a turn has started
+	json    bool
+	closed  func() // called when nobody reads stdout any more
+	agent   *agent.Agent
+	model   string      // that of the latest turn
+	started atomic.Bool // a turn has, and the first event is out
 }
 
 // Notice writes a line to stderr, with nothing in it that a terminal would obey.
@@ -97,13 +95,11 @@ func (p *printer) show(e agent.Event) {
 		if e.Text != "" {
 			Notice(e.Text)
 		}
-		if p.model == "" {
+		if p.model = e.Model; !p.started.Load() {
 			status := p.agent.Status()
 			p.event(initEvent{"system", "init", status.SessionID, e.Model, status.Project})
+			p.started.Store(true)
 		}
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.model = e.Model
 	case agent.TextDone:
 		p.event(textEvent{"text", e.Text})
 	case agent.ToolStarted:
@@ -113,48 +109,39 @@ func (p *printer) show(e agent.Event) {
 	}
 }
 
+// event reports whether it was delivered, or not wanted.
 func (p *printer) event(event any) bool {
-	if !p.json {
-		return true
-	}
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
+	encoder := json.NewEncoder(p)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(event) == nil && p.write(line.Bytes())
+	return !p.json || encoder.Encode(event) == nil
 }
 
-func (p *printer) write(data []byte) bool {
-	_, err := os.Stdout.Write(data)
+func (p *printer) Write(data []byte) (int, error) {
+	n, err := os.Stdout.Write(data)
 	if err != nil {
 		p.closed()
 	}
-	return err == nil
+	return n, err
 }
 
-// reportProgress sends a sign of life at intervals. After stop returns, none is sent.
-func (p *printer) reportProgress() (stop func()) {
-	done := make(chan struct{})
-	go func() {
-		for ticks := time.Tick(progressInterval); ; {
-			select {
-			case <-ticks:
-			case <-done:
-				return
-			}
-			p.mu.Lock()
-			if status := p.agent.Status(); p.model != "" {
+// reportProgress sends a sign of life at intervals, until it receives from stop.
+func (p *printer) reportProgress(stop <-chan struct{}) {
+	for {
+		select {
+		case <-stop:
+			return
+		case <-time.After(progressInterval):
+			if status := p.agent.Status(); p.started.Load() {
 				p.event(progressEvent{"progress", status.Usage.Output + status.Streaming})
 			}
-			p.mu.Unlock()
 		}
-	}()
-	return func() { done <- struct{}{} }
+	}
 }
 
 // finish prints the end of a run, and reports whether it succeeded and could be delivered.
 func (p *printer) finish(r result, err error) bool {
 	r.Type, r.Subtype, r.Model, r.Denied = "result", "success", p.model, append([]agent.Refusal{}, r.Denied...)
-	if p.model == "" {
+	if !p.started.Load() {
 		r.Turns = 0
 	} else {
 		status := p.agent.Status()
@@ -165,7 +152,12 @@ func (p *printer) finish(r result, err error) bool {
 		}
 	}
 	if len(r.Denied) > 0 {
-		defer Notice(refusalLine(len(r.Denied)))
+		count := fmt.Sprint(len(r.Denied), " calls were")
+		if len(r.Denied) == 1 {
+			count = "1 call was"
+		}
+		defer Notice(count + " refused; --look runs commands that only read, --work also allows changes in the project, " +
+			"and the rest takes --allow or --add-dir")
 	}
 	if err != nil {
 		r.Subtype, r.ErrorCode, r.Message = "error", agent.Code(err), err.Error()
@@ -176,7 +168,8 @@ func (p *printer) finish(r result, err error) bool {
 		if xterm.IsTerminal(int(os.Stdout.Fd())) {
 			r.Text = term.Clean(r.Text)
 		}
-		delivered = p.write([]byte(r.Text + "\n"))
+		_, failure := fmt.Fprintln(p, r.Text)
+		delivered = failure == nil
 	}
 	if !delivered && err == nil {
 		Notice("the answer could not be written to stdout")

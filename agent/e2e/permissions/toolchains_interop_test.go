@@ -3,7 +3,6 @@
 package permissions
 
 import (
-	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -16,10 +15,9 @@ import (
 
 // withToolchains lets a world's own HOME find the toolchains that were installed in the real one.
 func withToolchains(w *harness.World) {
-	home, _ := os.UserHomeDir()
 	goCache, _ := exec.Command("go", "env", "GOCACHE").Output()
 	w.Env = append(w.Env, "GOCACHE="+strings.TrimSpace(string(goCache)), "GOTOOLCHAIN=local",
-		"PYENV_ROOT="+os.Getenv("PYENV_ROOT"), "RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), home+"/.rustup"))
+		"PYENV_ROOT="+os.Getenv("PYENV_ROOT"))
 }
 
 type recordedTask struct {
@@ -100,8 +98,8 @@ func TestInteropToolchainsUnderWork(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := harness.NewWorld(t, runLines(&lines))
 			withToolchains(w)
-			if _, err := exec.LookPath("cargo"); name == "cargo" && err != nil {
-				t.Skip("Cargo is not among the pinned peers:", err)
+			if name == "cargo" {
+				w.Env = append(w.Env, "PATH="+harness.Peer(t, "rust/bin")+":"+os.Getenv("PATH"))
 			}
 			wantAllSucceed(t, w.Stream("--work", "-p", "x"), lines)
 		})

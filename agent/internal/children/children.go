@@ -7,15 +7,22 @@ package children
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
+	"net/http"
 	"os"
+	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"crucible/agent/internal/config"
 	"crucible/agent/internal/event"
 	"crucible/agent/internal/policy"
 	"crucible/agent/proc"
 	"crucible/mcp"
+	"crucible/store"
 )
 
 var errStopped = errors.New("nothing was run, as crucible is stopping")
@@ -29,10 +36,8 @@ type Children struct {
 	out      *event.Sink
 	scratch  proc.Scratch
 	confined confined
-
-	mu      sync.Mutex // guards the fields below
-	stopped bool
-	hub     *mcp.Hub
+	stopped  atomic.Bool
+	hub      atomic.Pointer[mcp.Hub]
 }
 
 // New starts nothing.
@@ -44,21 +49,14 @@ func New(settings *config.Config, rules *policy.Policy, out *event.Sink) *Childr
 	return c
 }
 
-func (c *Children) isStopped() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.stopped
-}
+func (c *Children) isStopped() bool { return c.stopped.Load() }
 
 // Stop ends the tasks and the servers, and returns within about a second. It may be called again.
 func (c *Children) Stop() {
-	c.mu.Lock()
-	c.stopped = true
-	hub := c.hub
-	c.mu.Unlock()
+	c.stopped.Store(true)
 	var group sync.WaitGroup
 	group.Go(c.Tasks.KillAll)
-	if hub != nil {
+	if hub := c.Servers(); hub != nil {
 		hub.Close()
 	}
 	group.Wait()
@@ -103,4 +101,79 @@ func removeTree(dir string) {
 		return nil
 	})
 	os.RemoveAll(dir)
+}
+
+// StartServers connects to the MCP servers in the background.
+func (c *Children) StartServers(transport http.RoundTripper) {
+	if c.config.Options.Inspect || c.isStopped() {
+		return
+	}
+	options := mcp.Options{Dir: c.config.Project.Root, Version: c.config.Options.Version, Transport: transport, Warn: c.out.Notice}
+	if servers := c.configuredServers(); len(servers) > 0 {
+		c.hub.Store(mcp.Start(servers, options))
+	}
+	if c.isStopped() { // Stop came meanwhile, and may have missed this hub
+		c.Stop()
+	}
+}
+
+// Servers returns nil if there are none.
+func (c *Children) Servers() *mcp.Hub { return c.hub.Load() }
+
+// configuredServers lets the user's own servers win a clash of names over an editor's, and those
+// over the project's.
+func (c *Children) configuredServers() map[string]mcp.Server {
+	servers := map[string]mcp.Server{}
+	maps.Copy(servers, c.config.Options.Servers)
+	for name, server := range c.config.Get().MCPServers {
+		if !server.Disabled {
+			servers[name] = c.expandServer(name, server, c.config.Options.Environ)
+		}
+	}
+	for name, written := range c.policy.Trusted().MCPServers {
+		switch _, taken := servers[name]; {
+		case written.Disabled:
+		case taken:
+			c.out.Noticef("the project's MCP server %q is ignored: you have one of that name", name)
+		case written.URL != "" && c.policy.Gate().Ceiling.Offline:
+			c.out.Noticef("the project's MCP server %q is left out: the sandbox has no network without --sandbox-net", name)
+		default:
+			servers[name] = c.inSandbox(c.expandServer(name, written, proc.Environ())) // a project never gets the key
+		}
+	}
+	return servers
+}
+
+func (c *Children) inSandbox(server mcp.Server) mcp.Server {
+	if c.policy.Gate().Ceiling.Sandbox != "" && server.Command != "" {
+		// The server's variables are set inside the sandbox: LD_PRELOAD must not reach what builds it.
+		argv := append([]string{"env"}, c.Shell().Env...)
+		for _, name := range slices.Sorted(maps.Keys(server.Env)) {
+			argv = append(argv, name+"="+server.Env[name])
+		}
+		argv = c.policy.Wrap(append(append(argv, server.Command), server.Args...))
+		server.Command, server.Args, server.Env = argv[0], argv[1:], nil
+	}
+	return server
+}
+
+// expandServer names each variable that is unset and has no default, since the server's own
+// complaint about an empty token would not.
+func (c *Children) expandServer(name string, server store.Server, environ []string) mcp.Server {
+	written := fmt.Sprint(server)
+	getenv := func(variable string) string {
+		value := config.Lookup(environ, variable)
+		if value == "" && strings.Contains(written, "${"+variable+"}") {
+			c.out.Noticef("MCP server %q: ${%s} has no value here, and is left empty", name, variable)
+		}
+		return value
+	}
+	expanded := mcp.Server{
+		Type: server.Type, Command: config.Expand(server.Command, getenv), Env: config.ExpandAll(server.Env, getenv),
+		URL: config.Expand(server.URL, getenv), Headers: config.ExpandAll(server.Headers, getenv),
+	}
+	for _, arg := range server.Args {
+		expanded.Args = append(expanded.Args, config.Expand(arg, getenv))
+	}
+	return expanded
 }

@@ -2,6 +2,7 @@ package children
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,9 +11,12 @@ import (
 	"strings"
 	"sync"
 
+	"crucible/agent/diff"
 	"crucible/agent/internal/call"
 	"crucible/agent/internal/confine"
+	"crucible/agent/internal/event"
 	"crucible/agent/internal/gitwatch"
+	"crucible/agent/internal/rescue"
 	"crucible/agent/proc"
 	"crucible/perm"
 	"crucible/perm/sandbox"
@@ -22,7 +26,7 @@ import (
 type confined struct {
 	sync.Mutex
 	space   confine.Space
-	hasWork bool // the git folder has been looked up
+	findGit sync.Once
 	runs    map[*proc.Process]confinedRun
 
 	// These last while a command under work, or what it left running, may be alive.
@@ -87,12 +91,11 @@ func (c *Children) prepare(mode perm.Mode, gate perm.Gate) (err error) {
 	if err != nil || mode != perm.Work {
 		return err
 	}
-	if !state.hasWork {
-		state.hasWork = true
+	state.findGit.Do(func() {
 		if git := gitwatch.OutsideFolder(gate.Roots); gate.Ceiling.Sandbox == "" && c.policy.CheckWritable(git) == nil {
 			state.space.Git = git
 		}
-	}
+	})
 	if dir := c.policy.CacheDir(); os.MkdirAll(dir, 0o700) == nil { // without it, a cache in Temp serves
 		state.space.Cache, _ = filepath.EvalSymlinks(dir)
 	}
@@ -120,14 +123,15 @@ func (c *Children) explain(p *proc.Process, report *call.Report) {
 	if gate := c.policy.Gate(); isConfined {
 		run.explain(gate.Roots, report)
 	} else if report.State == call.Ended && !report.OK && gate.Ceiling.Sandbox != "" {
-		report.Note = "[This ran in the sandbox. If it must write elsewhere or use the network, the user can pass --add-dir DIR or --sandbox-net.]"
+		report.Note = "[This ran in the sandbox. If it must write elsewhere or use the network, " +
+			"the user can pass --add-dir DIR or --sandbox-net.]"
 	}
 }
 
 // housekeeping has parts of the paths that toolchains try to write in passing, and do well without.
 // A $ stands for the end of the path.
 const housekeeping = `~/go$ ~/.cargo$ /pkg/mod/cache/lock$ /.package-cache /.global-cache /.rustc_info.json$ /CACHEDIR.TAG$
-	.pytest_cache pytest-cache-files- /var/cache/man/ /coredump_filter$ /tmp/hsperfdata_`
+	.pytest_cache pytest-cache-files- /var/cache/man/ /coredump_filter$ /.mypy_cache /.ruff_cache`
 
 func (run confinedRun) explain(roots perm.Roots, report *call.Report) {
 	var parts []string
@@ -163,4 +167,72 @@ func someOf(items []string, limit int) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
 	}
 	return strings.Join(items, ", ")
+}
+
+// Own runs a change that crucible makes to the project itself, so that no command is blamed for it.
+func (c *Children) Own(change func()) {
+	c.confined.Lock()
+	defer c.confined.Unlock()
+	c.confined.watch.Accept(change)
+}
+
+// changes returns what has happened to the watched files. If nothing has, and no writer was alive
+// when it began to look, the watch ends: from then on, a change is a person's own.
+func (c *Children) changes() (changes []gitwatch.Change, description, difference string) {
+	state := &c.confined
+	state.Lock()
+	defer state.Unlock()
+	state.writers = slices.DeleteFunc(state.writers, func(run *sandbox.Run) bool { return !run.Alive() })
+	if changes = state.watch.Changes(); len(changes) == 0 && len(state.writers) == 0 && state.releaseDenies != nil {
+		state.releaseDenies()
+		state.watch, state.releaseDenies = gitwatch.Watch{}, nil
+	}
+	var names []string
+	var lines strings.Builder
+	for i, change := range changes {
+		names = append(names, fmt.Sprintf("%s %q", change.How, c.policy.Roots().Show(change.Path)))
+		fmt.Fprintln(&lines, names[i])
+		for _, line := range diff.Unified(change.Old, change.New, 1) {
+			fmt.Fprintf(&lines, "%c %s\n", line.Op, line.Text)
+		}
+	}
+	return changes, "a command under work " + someOf(names, 10), lines.String()
+}
+
+// Review deals with what confined commands have done to git's hooks and config and to .crucible/,
+// and returns what the model should be told of that. Unless the user says to keep it, it is undone.
+func (c *Children) Review(ctx context.Context, front event.Front) (note string) {
+	for range 3 { // the next round ends the watch, or finds what came meanwhile
+		changes, description, difference := c.changes()
+		if len(changes) == 0 {
+			break
+		}
+		keep := front.Undo != nil && ctx.Err() == nil && !front.Undo(ctx, description, difference) && ctx.Err() == nil
+		var err error
+		c.confined.Lock()
+		if keep {
+			c.confined.watch.Keep(changes)
+		} else {
+			err = c.confined.watch.Undo()
+		}
+		c.confined.Unlock()
+		if err != nil {
+			c.out.Noticef("%s, and not all of that could be undone: %v", description, err)
+		} else if !keep {
+			c.out.Noticef("%s; that was undone, since git and crucible run what these files name", description)
+			note = "This was undone: " + description + ". To change git's hooks or config, or .crucible/, call bash with outside " +
+				"and a reason. A setting for one command needs neither: git -c NAME=VALUE."
+		}
+	}
+	return note
+}
+
+// reviewAtExit keeps a copy of what it undoes: a person may have made the change while a task ran.
+func (c *Children) reviewAtExit() {
+	if changes, _, difference := c.changes(); len(changes) > 0 {
+		c.Review(context.Background(), event.Front{})
+		if path, err := rescue.InTempDir("undone.diff", []byte(difference)); err == nil {
+			c.out.Noticef("if that change was yours, it is in %s", path)
+		}
+	}
 }

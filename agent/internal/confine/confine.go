@@ -5,6 +5,7 @@ package confine
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -27,38 +28,27 @@ type Space struct {
 // Policy returns the bounds of one script. Complete is false if the search for what read denies cover met its limit.
 func (s Space) Policy(gate perm.Gate, mode perm.Mode, script string) (policy sandbox.Policy, complete bool) {
 	policy = sandbox.Policy{Writable: []string{s.Temp}, Work: mode == perm.Work}
+	isUnset := func(path string) bool { return path == "" }
 	if policy.Work {
-		policy.Writable = slices.DeleteFunc(append(gate.Roots.Folders(), s.Temp, s.Cache, s.Git), func(dir string) bool { return dir == "" })
+		policy.Writable = slices.DeleteFunc(append(gate.Roots.Folders(), s.Temp, s.Cache, s.Git), isUnset)
+	}
+	homes := []string{gate.Roots.UserHome}
+	if os.Geteuid() == 0 { // root could read every user's secrets
+		others, _ := filepath.Glob("/home/*") // the pattern is well formed
+		homes = slices.Compact(append(append(homes, "/root"), others...))
 	}
 	denied, complete := findDenied(gate, policy.Writable, script)
-	policy.Hidden = append(secrets(gate.Roots), denied...)
+	policy.Hidden = slices.DeleteFunc(slices.Concat(gate.Roots.Secrets(homes...), gate.Roots.Private(), denied), isUnset)
 	return policy, complete
-}
-
-// secrets returns the well-known secrets and crucible's home. Root could read every user's.
-func secrets(roots perm.Roots) []string {
-	homes := []string{roots.UserHome}
-	if os.Geteuid() == 0 {
-		others, _ := filepath.Glob("/home/*") // the pattern is well formed
-		homes = append(append(homes, "/root"), others...)
-	}
-	found := roots.Secrets(slices.Compact(homes)...)
-	for _, name := range []string{"", "config.json", "projects"} { // each may be a link into a folder of dotfiles
-		if path, err := roots.Resolve(filepath.Join(roots.Home, name)); err == nil && roots.Home != "" {
-			found = append(found, path)
-		}
-	}
-	return found
 }
 
 // findDenied returns what the read denies cover, other than in writable folders, where nothing can be hidden.
 // A pattern that holds anywhere is sought in the project and the added directories, and among the script's words.
 func findDenied(gate perm.Gate, writable []string, script string) (found []string, complete bool) {
-	starts := gate.DenyStarts(perm.Read)
+	starts, hides := gate.DenyStarts(perm.Read), gate.Hider()
 	if len(starts) == 0 {
 		return nil, true
 	}
-	hides := gate.Hider()
 	// The kernel closes /proc/PID/environ by itself, and a rule there would close every later process's folder.
 	hide := func(path string) bool {
 		if !hides(path) {
@@ -108,3 +98,49 @@ func firstEntries(dir string, count int) []os.DirEntry {
 	entries, _ := folder.ReadDir(count)
 	return entries
 }
+
+// Environ returns env without its secrets, and with the toolchains pointed at folders that they can write.
+// What the user has downloaded, such as Go's modules and Cargo's registry, is read where it is.
+func (s Space) Environ(env []string, mode perm.Mode) []string {
+	cache := s.Cache
+	if mode != perm.Work || cache == "" {
+		cache = filepath.Join(s.Temp, "cache-"+string(mode))
+	}
+	password := regexp.MustCompile(passwordInValue)
+	env = append(slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return s.isSecret(entry, password) }),
+		"TMPDIR="+s.Temp, "GOTMPDIR=", "XDG_CACHE_HOME="+cache, "GOCACHE="+cache+"/go-build", "npm_config_cache="+cache+"/npm",
+		// Without these, tools would try for a lock or the network in vain, or wait for it.
+		"GIT_OPTIONAL_LOCKS=0", "CARGO_NET_OFFLINE=true", "PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_RETRIES=0",
+		"npm_config_update_notifier=false", "npm_config_audit=false", "npm_config_fetch_retries=0")
+	for name := range strings.FieldsSeq("CARGO_TARGET_DIR CCACHE_DIR NPM_CONFIG_CACHE PIP_CACHE_DIR PYTHONPYCACHEPREFIX UV_CACHE_DIR") {
+		if filepath.IsAbs(os.Getenv(name)) {
+			env = append(env, name+"="+filepath.Join(cache, name))
+		}
+	}
+	for name, folder := range map[string]string{
+		"COREPACK_HOME": "node/corepack", "PLAYWRIGHT_BROWSERS_PATH": "ms-playwright", "POETRY_VIRTUALENVS_PATH": "pypoetry/virtualenvs",
+	} {
+		if usual, err := os.UserCacheDir(); err == nil && os.Getenv(name) == "" { // these hold downloads
+			env = append(env, name+"="+filepath.Join(usual, folder))
+		}
+	}
+	return env
+}
+
+// isSecret goes by a variable's name, and by a password in its value.
+func (s Space) isSecret(entry string, password *regexp.Regexp) bool {
+	name, value, _ := strings.Cut(entry, "=")
+	if name == "PWD" || name == "CRUCIBLE_SCRIPT" || slices.Contains(s.PassEnv, name) || strings.HasPrefix(name, "GIT_CONFIG_") {
+		return false // git fails if one of its numbered pairs is missing
+	}
+	name = "_" + strings.ToUpper(strings.TrimRight(name, "0123456789")) + "_"
+	return slices.ContainsFunc(strings.Fields(secretNames), func(part string) bool { return strings.Contains(name, part) }) ||
+		password.MatchString(value)
+}
+
+// secretNames are parts of names. An underscore also stands for a name's start or end.
+const secretNames = `SECRET TOKEN PASSWORD PASSWD PASSPHRASE CREDENTIAL AUTHORIZATION COOKIE WEBHOOK CONNECTION_STRING
+	KEY_ KEYS_ PASS_ _PWD_ DBPWD AUTH_ _PW_ _PAT_ _DSN_ _JWT_ _CREDS_ _SALT_`
+
+// passwordInValue matches a password in a URL, even a malformed one, and in the connection strings of databases.
+const passwordInValue = `://[^/@]*:[^/@]+@|:[^/@]+@tcp\(|(?i:password|pwd)=`

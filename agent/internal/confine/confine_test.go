@@ -47,9 +47,11 @@ func TestWhatIsHidden(t *testing.T) {
 
 func TestSecretVariablesAreLeftOut(t *testing.T) {
 	kept := strings.Fields(`PATH=/bin PWD=/a OLDPWD=/b GIT_AUTHOR_NAME=a GOPRIVATE=a KEYBOARD=us GIT_CONFIG_KEY_0=a.b NPM_TOKEN=passed
-		DATABASE_URL=postgres://me@db/app LD_LIBRARY_PATH=/a`)
+		DATABASE_URL=postgres://me@db/app LD_LIBRARY_PATH=/a
+		REGISTRY=https://host:8443/@scope NODE_PATH=/a:/b/@types`)
 	dropped := strings.Fields(`AWS_SECRET_ACCESS_KEY=x AWS_ACCESS_KEY_ID=x GITHUB_TOKEN=x gh_pat=x PGPASSWORD=x MYSQL_PWD=x SSHPASS=x APIKEY=x
-		SSH_AUTH_SOCK=x SENTRY_DSN=x GOOGLE_APPLICATION_CREDENTIALS=x REDIS_URL=redis://:pw@cache npm_config__authToken=x`)
+		SSH_AUTH_SOCK=x SENTRY_DSN=x GOOGLE_APPLICATION_CREDENTIALS=x REDIS_URL=redis://:pw@cache npm_config__authToken=x API_KEY2=x DB_PASS_1=x
+		DB=postgres://me:p#%x@db/app MYSQL=me:pw@tcp(db)/app JDBC=jdbc:postgresql://db/app?password=x MONGO=mongodb://me:pw@a:1,b:2/app`)
 	env := Space{Temp: "/t", Cache: "/c", PassEnv: []string{"NPM_TOKEN"}}.Environ(slices.Concat(kept, dropped, []string{"GOCACHE=/mine"}), perm.Work)
 	for _, entry := range slices.Concat(kept, dropped) {
 		if slices.Contains(env, entry) != slices.Contains(kept, entry) {

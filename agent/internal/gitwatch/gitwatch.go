@@ -108,7 +108,7 @@ type Change struct {
 	Path     string
 	How      string // "created", "changed" or "removed"
 	Old, New string // the content, where it is kept
-	was, is  entry
+	is       entry
 }
 
 // Changes returns what differs now, each folder before its content. A repository that is gone can
@@ -117,11 +117,11 @@ func (w *Watch) Changes() (changes []Change) {
 	now := w.scan()
 	for _, path := range pathsOf(w.before, now) {
 		was, is := w.before[path], now[path]
-		change := Change{Path: path, How: "changed", Old: was.content, New: is.content, was: was, is: is}
+		change := Change{Path: path, How: "changed", Old: was.content, New: is.content, is: is}
+		gitIsGone, gitIsNew := w.before[was.git].mode.IsDir() && !now[was.git].exists, !w.before[is.git].exists
+		isHarmless := is.mode.IsDir() || gitIsNew && is.mode.IsRegular() && is.stamp == "" && isPlain(path, is.content)
 		switch {
-		case was.same(is), !is.exists && w.before[was.git].mode.IsDir() && !now[was.git].exists:
-			continue
-		case !was.exists && is.git != "" && (is.mode.IsDir() || !w.before[is.git].exists && is.mode.IsRegular() && is.stamp == "" && isPlain(path, is.content)):
+		case was.same(is), !is.exists && gitIsGone, !was.exists && is.git != "" && isHarmless:
 			continue
 		case !was.exists:
 			change.How = "created"
@@ -159,8 +159,8 @@ func pathsOf(a, b map[string]entry) []string {
 	return slices.Compact(paths)
 }
 
-// Undo puts the watched files back as they were. It looks again after each round, since opening
-// a folder that was closed can bring more to light.
+// Undo puts the watched files back as they were. It looks again after each round, since opening a
+// folder that was closed can bring more to light. What it cannot undo it keeps, so that it is told once.
 func (w *Watch) Undo() (err error) {
 	for range 5 {
 		changes := w.Changes()
@@ -169,11 +169,12 @@ func (w *Watch) Undo() (err error) {
 		}
 		err = nil
 		for _, change := range changes {
-			if failure := w.restore(change.Path, change.was); failure != nil {
+			if failure := w.restore(change.Path, w.before[change.Path]); failure != nil {
 				err = cmp.Or(err, fmt.Errorf("cannot put %s back: %w", change.Path, failure))
 			}
 		}
 	}
+	w.Keep(w.Changes())
 	return cmp.Or(err, errors.New("the files keep changing; end the background tasks, and look at them yourself"))
 }
 

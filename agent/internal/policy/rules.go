@@ -1,9 +1,12 @@
 package policy
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"crucible/agent/internal/event"
@@ -23,7 +26,7 @@ func (p *Policy) addRules(source string, allow, deny []string) error {
 		isDeny := i < len(deny)
 		switch rule, err := perm.ParseRule(text); {
 		case err == nil:
-			p.enforce(Rule{rule, isDeny, source})
+			p.locked(func() { p.rules = append(p.rules, Rule{rule, isDeny, source}) })
 		case isDeny:
 			return err
 		default:
@@ -32,8 +35,6 @@ func (p *Policy) addRules(source string, allow, deny []string) error {
 	}
 	return nil
 }
-
-func (p *Policy) enforce(rule Rule) { p.locked(func() { p.rules = append(p.rules, rule) }) }
 
 // Remember puts in force, and saves, what the user's answer to a question means for later calls.
 func (p *Policy) Remember(answer event.Answer, choices perm.Choices) {
@@ -68,71 +69,130 @@ func (p *Policy) AddRule(text string, deny bool) error {
 	if err != nil {
 		return err
 	}
-	name, source := rule.String(), FromSession
-	if p.save(name, !deny, func(s *store.Settings) {
-		if deny {
-			s.Deny = appendNew(s.Deny, name)
-		} else {
-			s.Allow = appendNew(s.Allow, name)
-		}
-	}) {
-		source = FromProject
+	list := func(s *store.Settings) *[]string { return &s.Allow }
+	if deny {
+		list = func(s *store.Settings) *[]string { return &s.Deny }
 	}
-	if !slices.ContainsFunc(p.Rules(), func(r Rule) bool { return r.String() == name && r.Deny == deny && r.Source == source }) {
-		p.enforce(Rule{rule, deny, source})
-	}
+	source := p.save(rule.String(), list, !deny)
+	isSame := func(r Rule) bool { return r.String() == rule.String() && r.Deny == deny && r.Source == source }
+	p.locked(func() { p.rules = append(slices.DeleteFunc(p.rules, isSame), Rule{rule, deny, source}) })
 	return nil
 }
 
 // RemoveRule takes a rule of the project or the session out of force, and out of the settings.
-func (p *Policy) RemoveRule(text string) error {
-	found := false
-	matches := func(other string) bool { return canonical(other) == canonical(text) }
+func (p *Policy) RemoveRule(text string) (err error) {
+	meant, malformed := perm.ParseRule(text)
+	matches := func(other string) bool {
+		rule, _ := perm.ParseRule(other)
+		return other == text || malformed == nil && rule.String() == meant.String()
+	}
+	isMeant := func(r Rule) bool { return matches(r.String()) && (r.Source == FromProject || r.Source == FromSession) }
+	var settings store.Settings
 	if !p.config.Options.Inspect {
-		settings, _, err := p.config.Project.LoadSettings()
-		if found = slices.ContainsFunc(append(settings.Allow, settings.Deny...), matches); found {
-			_, err = p.changeSettings(func(s *store.Settings) {
-				s.Allow, s.Deny = slices.DeleteFunc(s.Allow, matches), slices.DeleteFunc(s.Deny, matches)
-			})
-		}
-		if err != nil {
-			return err
-		}
+		settings, _, err = p.config.Project.LoadSettings()
 	}
-	isMeant := func(rule Rule) bool {
-		return matches(rule.String()) && (rule.Source == FromProject || rule.Source == FromSession)
+	remove := func(s *store.Settings) {
+		s.Allow, s.Deny = slices.DeleteFunc(s.Allow, matches), slices.DeleteFunc(s.Deny, matches)
 	}
-	if !found && !slices.ContainsFunc(p.Rules(), isMeant) {
-		return fmt.Errorf("the project has no rule %s; those of a flag or of config.json are changed there", text)
+	if slices.ContainsFunc(append(settings.Allow, settings.Deny...), matches) {
+		p.Own(func() { _, err = p.config.Project.ChangeSettings(remove) })
+	} else if err == nil && !slices.ContainsFunc(p.Rules(), isMeant) {
+		err = fmt.Errorf("the project has no rule %s; those of a flag or of config.json are changed there", text)
 	}
-	p.locked(func() { p.rules = slices.DeleteFunc(p.rules, isMeant) })
-	return nil
+	if err == nil {
+		p.locked(func() { p.rules = slices.DeleteFunc(p.rules, isMeant) })
+	}
+	return err
 }
 
-func (p *Policy) changeSettings(change func(*store.Settings)) (trusted bool, err error) {
-	p.Own(func() { trusted, err = p.config.Project.ChangeSettings(change) })
-	return trusted, err
-}
-
-func canonical(text string) string {
-	if rule, err := perm.ParseRule(text); err == nil {
-		return rule.String()
-	}
-	return text
-}
-
-// save changes the project's settings. It reports whether the change will hold at the next start,
-// and tells the user if not.
-func (p *Policy) save(what string, needsTrust bool, change func(*store.Settings)) bool {
+// save adds an item to a list of the project's settings. It returns FromProject if the item will hold
+// at the next start. If not, it tells the user and returns FromSession.
+func (p *Policy) save(item string, list func(*store.Settings) *[]string, needsTrust bool) (source string) {
 	trusted, err := false, errors.New("--inspect writes nothing into the project")
+	add := func(s *store.Settings) { *list(s) = appendNew(*list(s), item) }
 	if !p.config.Options.Inspect {
-		trusted, err = p.changeSettings(change)
+		p.Own(func() { trusted, err = p.config.Project.ChangeSettings(add) })
 	}
 	if err == nil && needsTrust && !trusted {
 		err = fmt.Errorf("%s has other grants that you have not trusted (see crucible trust)", perm.SettingsFile)
 	}
 	if err != nil {
-		p.out.Noticef("%s holds for this session only: %v", what, err)
+		p.out.Noticef("%s holds for this session only: %v", item, err)
+		return FromSession
 	}
-	return err == nil
+	return FromProject
+}
+
+// Trusted returns the project's settings if their grants hold, and empty ones if not.
+func (p *Policy) Trusted() store.Settings {
+	if !p.trusted.Load() {
+		return store.Settings{}
+	}
+	return p.project
+}
+
+// Untrusted returns the project's grants, laid out for reading, while they await trust.
+func (p *Policy) Untrusted() string {
+	var text bytes.Buffer
+	if !p.trusted.Load() {
+		json.Indent(&text, bytes.TrimSpace([]byte(p.project.Grants())), "", "  ")
+	}
+	return text.String()
+}
+
+// Trust agrees to the grants that Untrusted showed, not to what the file may say by now.
+// They hold for this run even if the trust cannot be saved.
+func (p *Policy) Trust() error {
+	p.applyProjectGrants()
+	return p.config.Project.Trust(p.project)
+}
+
+func (p *Policy) applyProjectGrants() {
+	p.trusted.Store(true)
+	p.addRules(FromProject, p.project.Allow, nil)
+	for _, dir := range p.project.AdditionalDirectories {
+		// Skip links: git pull can retarget one after it was trusted.
+		if p.Roots().LinksOut(dir) {
+			p.out.Noticef("%s: skipped the additional directory %s: a link leads out of the project; name the folder itself",
+				perm.SettingsFile, dir)
+		} else if err := p.checkAndOpen(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			p.out.Noticef("%s: skipped an additional directory: %v", perm.SettingsFile, err)
+		}
+	}
+}
+
+// AddDir lets the model write in a folder, and saves that in the project's settings.
+func (p *Policy) AddDir(dir string) (string, error) {
+	if p.config.Options.Inspect || p.config.Get().Sandbox == "read-only" {
+		return "", errors.New("no folder can be opened for writing under --inspect or a read-only sandbox")
+	}
+	resolved, err := p.Roots().CheckAdd(dir)
+	if err != nil {
+		return "", err
+	}
+	return resolved, p.openAndSave(resolved)
+}
+
+// checkAndOpen opens a folder for writing in this run, if it may be added.
+func (p *Policy) checkAndOpen(dir string) error {
+	resolved, err := p.Roots().CheckAdd(dir)
+	if err == nil {
+		p.open(resolved)
+	}
+	return err
+}
+
+// openAndSave takes a folder that has passed CheckAdd. It need not exist yet.
+func (p *Policy) openAndSave(resolved string) error {
+	gate := p.Gate()
+	if err := p.CheckWritable(resolved); err != nil && (gate.Ceiling.Sandbox == "workspace" || gate.Mode == perm.Work) {
+		return err
+	}
+	p.open(resolved)
+	p.save(resolved, func(s *store.Settings) *[]string { return &s.AdditionalDirectories }, true)
+	return nil
+}
+
+func (p *Policy) open(resolved string) {
+	p.locked(func() { p.gate.Roots.Added = appendNew(p.gate.Roots.Added, resolved) })
 }
