@@ -90,7 +90,8 @@ func socketRules() []rule {
 		calls{unix.SYS_SOCKET, unix.SYS_SOCKETPAIR}.allow(is(0, unix.AF_UNIX), stream),
 		socket.allow(is(0, unix.AF_INET, unix.AF_INET6), masked(1, socketType, unix.SOCK_STREAM), is(2, 0, unix.IPPROTO_TCP)),
 		socket.allow(is(0, unix.AF_NETLINK), is(2, unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG)),
-		socket.answer(refused, is(2, unix.IPPROTO_MPTCP)), // Go tries it first, and falls back to TCP
+		socket.answer(refused, is(2, unix.IPPROTO_MPTCP)),                    // Go tries it first, and falls back to TCP
+		socket.answer(refused, is(0, unix.AF_INET6), is(1, unix.SOCK_DGRAM)), // libcurl only asks whether there is IPv6
 		socket.judge(refuseSocket, is(0, unix.AF_INET, unix.AF_INET6, unix.AF_PACKET)),
 		calls{unix.SYS_SOCKET, unix.SYS_SOCKETPAIR}.answer(refused),
 		calls{unix.SYS_LISTEN}.judge(listen),

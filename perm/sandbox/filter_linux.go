@@ -38,61 +38,90 @@ func (c calls) watch(h handler, tests ...test) rule      { return rule{c, tests,
 func (c calls) allow(tests ...test) rule                 { return rule{c, tests, nil, allowed} }
 func (c calls) answer(answer uint32, tests ...test) rule { return rule{c, tests, nil, answer} }
 
-// A test holds if a word of the kernel's seccomp_data, under a mask, has one of the values.
+// A test holds if half an argument, under a mask, has one of the values. Word 2n is the low half of argument n.
 type test struct {
 	word, mask uint32
 	values     []uint32
 }
 
-// The 32-bit words of seccomp_data. Each argument takes two, the low half first.
-const numberWord, architectureWord, argumentWords = 0, 1, 4
-
-const all = math.MaxUint32
-
-func is(arg uint32, values ...uint32) test { return masked(arg, all, values...) }
-func masked(arg, mask uint32, values ...uint32) test {
-	return test{argumentWords + 2*arg, mask, values}
-}
-func highHalfIsZero(arg uint32) test { return test{argumentWords + 2*arg + 1, all, []uint32{0}} }
+func is(arg uint32, values ...uint32) test           { return test{2 * arg, math.MaxUint32, values} }
+func masked(arg, mask uint32, values ...uint32) test { return test{2 * arg, mask, values} }
+func highHalfIsZero(arg uint32) test                 { return test{2*arg + 1, math.MaxUint32, []uint32{0}} }
 
 // fits is how the supervisor finds the rule that the filter has chosen.
 func (r rule) fits(number uint32, args [6]uint64) bool {
 	return slices.Contains(r.calls, number) && !slices.ContainsFunc(r.tests, func(t test) bool {
-		half := t.word - argumentWords
-		return !slices.Contains(t.values, uint32(args[half/2]>>(half%2*32))&t.mask)
+		return !slices.Contains(t.values, uint32(args[t.word/2]>>(t.word%2*32))&t.mask)
 	})
 }
 
 type code = []unix.SockFilter
 
-func give(answer uint32) code { return code{{Code: unix.BPF_RET, K: answer}} }
+func step(operation uint16, k uint32) code { return code{{Code: operation, K: k}} }
+func loadWord(offset uint32) code          { return step(unix.BPF_LD|unix.BPF_W|unix.BPF_ABS, offset) }
+func give(answer uint32) code              { return step(unix.BPF_RET, answer) }
 
-// then returns code that runs body if the test holds, and otherwise skips it. A test can have 255 values.
-func (t test) then(body code) code {
-	check := code{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: 4 * t.word}, {Code: unix.BPF_ALU | unix.BPF_AND, K: t.mask}}
-	for i, value := range t.values { // a match jumps over the other values and the skip
-		check = append(check, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: value, Jt: uint8(len(t.values) - i)})
+// skipIf jumps over the next n instructions if the loaded word compares so with k.
+func skipIf(comparison uint16, k uint32, n int) code {
+	if n > math.MaxUint8 {
+		return code{{Code: unix.BPF_JMP | comparison, K: k, Jf: 1}, {Code: unix.BPF_JMP | unix.BPF_JA, K: uint32(n)}}
 	}
-	return slices.Concat(check, code{{Code: unix.BPF_JMP | unix.BPF_JA, K: uint32(len(body))}}, body)
+	return code{{Code: unix.BPF_JMP | comparison, K: k, Jt: uint8(n)}}
 }
 
-// compile turns a table into a filter that tries the rules in order. The kernel remembers the calls that are
-// always allowed, so those cost nothing. The calls of another architecture, such as i386 or x32, are absent.
+// A span is the code for the calls from one number up to the next span's.
+type span struct {
+	first uint32
+	code  code
+}
+
+// compile turns a table into a filter. The calls of another architecture, such as i386 or x32, are absent.
 func compile(table []rule, otherwise uint32, listener bool) code {
-	const x32 = 0x40000000
-	program := test{numberWord, x32, []uint32{x32}}.then(give(absent))
-	for _, r := range table {
-		body := give(r.answer)
-		if r.handle != nil && listener {
-			body = give(unix.SECCOMP_RET_USER_NOTIF)
+	const numberOffset, architectureOffset, highestCall, x32 = 0, 4, 512, 0x40000000
+	var spans []span
+	for number := range uint32(highestCall) {
+		body := give(otherwise)
+		for _, r := range slices.Backward(table) {
+			if slices.Contains(r.calls, number) {
+				body = r.before(body, listener)
+			}
 		}
-		for _, t := range r.tests {
-			body = t.then(body)
+		if number == 0 || !slices.Equal(body, spans[len(spans)-1].code) {
+			spans = append(spans, span{number, body})
 		}
-		program = append(program, test{numberWord, all, r.calls}.then(body)...)
 	}
-	native := test{architectureWord, all, []uint32{architecture()}}
-	return append(native.then(append(program, give(otherwise)...)), give(absent)...)
+	return slices.Concat(loadWord(architectureOffset), skipIf(unix.BPF_JEQ, architecture(), 1), give(absent),
+		loadWord(numberOffset), search(append(spans, span{x32, give(absent)})))
+}
+
+// before returns the rule's code, which goes on to next if a test fails.
+func (r rule) before(next code, listener bool) code {
+	const argumentsOffset = 16
+	body := give(r.answer)
+	if r.handle != nil && listener {
+		body = give(unix.SECCOMP_RET_USER_NOTIF)
+	}
+	if r.tests == nil {
+		return body
+	}
+	for _, t := range r.tests {
+		check := step(unix.BPF_JMP|unix.BPF_JA, uint32(len(body)))
+		for _, value := range t.values {
+			check = append(skipIf(unix.BPF_JEQ, value, len(check)), check...)
+		}
+		body = slices.Concat(loadWord(argumentsOffset+4*t.word), step(unix.BPF_ALU|unix.BPF_AND, t.mask), check, body)
+	}
+	return append(body, next...)
+}
+
+// search finds the span of the loaded number by halving. One long list would take the kernel five times as long to load.
+func search(spans []span) code {
+	if len(spans) == 1 {
+		return spans[0].code
+	}
+	middle := len(spans) / 2
+	lower := search(spans[:middle])
+	return slices.Concat(skipIf(unix.BPF_JGE, spans[middle].first, len(lower)), lower, search(spans[middle:]))
 }
 
 // load applies a filter to the calling thread, and returns its listener if one is wanted.

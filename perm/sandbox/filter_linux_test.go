@@ -37,6 +37,8 @@ func interpret(t *testing.T, program code, architecture, number uint32, args [6]
 			next += int(step.K)
 		case unix.BPF_JMP | unix.BPF_JEQ:
 			branch(loaded == step.K)
+		case unix.BPF_JMP | unix.BPF_JGE:
+			branch(loaded >= step.K)
 		case unix.BPF_RET:
 			return step.K
 		default:
@@ -89,9 +91,8 @@ func argumentsNear(tests []test, random *rand.Rand) (args [6]uint64) {
 		args[i] = random.Uint64()
 	}
 	for _, i := range random.Perm(len(tests)) {
-		if t, half := tests[i], tests[i].word-argumentWords; random.IntN(2) == 0 {
-			shift := half % 2 * 32
-			args[half/2] = args[half/2]&^(uint64(t.mask)<<shift) | uint64(t.values[random.IntN(len(t.values))])<<shift
+		if t, shift := tests[i], tests[i].word%2*32; random.IntN(2) == 0 {
+			args[t.word/2] = args[t.word/2]&^(uint64(t.mask)<<shift) | uint64(t.values[random.IntN(len(t.values))])<<shift
 		}
 	}
 	return args

@@ -44,6 +44,10 @@ func playRole(args []string) {
 	case "sort-and-listen": // as the C library does for a name with two addresses
 		unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
 		_, err = net.Listen("tcp4", "127.0.0.1:0")
+	case "probe-ipv6": // as libcurl does
+		if _, refusal := unix.Socket(unix.AF_INET6, unix.SOCK_DGRAM, 0); refusal == nil {
+			err = unix.EEXIST
+		}
 	case "stall":
 		err = connectToFullBacklog()
 	case "supervise": // be crucible, with one command

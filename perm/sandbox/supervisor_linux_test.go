@@ -274,7 +274,8 @@ func TestConfinedCommandsCannotOpenDevices(t *testing.T) {
 	}
 }
 
-func TestConfinedLookupOfLocalhostIsNoRefusal(t *testing.T) {
+func TestConfinedProbesOfTheNetworkAreNoRefusal(t *testing.T) {
 	s := newSite(t)
 	s.succeeds(s.work(), `exec "$self" sort-and-listen`)
+	s.succeeds(s.work(), `exec "$self" probe-ipv6`)
 }
