@@ -2,7 +2,6 @@ package proc
 
 import (
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,20 +15,27 @@ const keyVariable = "CRUCIBLE_API_KEY"
 var hidden sync.Map
 
 // standInWords are what people make up a key from, for a server that checks none.
-const standInWords = `sk|api|key|token|auth|no|not|none|null|is|in|needed|required|necessary|used|unused|set|empty|` +
-	`dummy|fake|placeholder|ignored|any|anything|your|here|goes|change|me|local|localhost|server|abc123|x|` +
-	`lm|studio|ollama|llama|llamafile|cpp|vllm|litellm|llm|ai|openai|text|generation|webui`
+const standInWords = `sk api key token auth no not none null is in needed required necessary used unused set empty
+	dummy fake placeholder ignored any anything your here goes change me local localhost server abc123 x
+	lm studio ollama llama llamafile cpp vllm litellm llm ai openai text generation webui`
 
 // IsSecret reports whether key is to be searched for and hidden. A stand-in, such as "lm-studio"
 // or "sk-no-key-required", is not, because it would match ordinary text.
 func IsSecret(key string) bool {
-	switch {
-	case len(key) < 8:
-		return false
-	case len(key) < 12 && !strings.HasPrefix(key, "sk-") && strings.Trim(key, "abcdefghijklmnopqrstuvwxyz-_") == "":
+	isWord := !strings.HasPrefix(key, "sk-") && strings.Trim(key, "abcdefghijklmnopqrstuvwxyz-_") == ""
+	if len(key) < 8 || len(key) < 12 && isWord {
 		return false
 	}
-	return !regexp.MustCompile(`^((` + standInWords + `)[-_. ]?)+$`).MatchString(strings.ToLower(key))
+	key = strings.NewReplacer("-", "", "_", "", ".", "", " ", "").Replace(strings.ToLower(key))
+	madeUp := map[int]bool{0: true} // the lengths of those starts of key that have only stand-in words
+	for i := range len(key) {
+		for word := range strings.FieldsSeq(standInWords) {
+			if madeUp[i] && strings.HasPrefix(key[i:], word) {
+				madeUp[i+len(word)] = true
+			}
+		}
+	}
+	return !madeUp[len(key)]
 }
 
 // Hide keeps every variable that holds key out of Environ from now on.

@@ -69,7 +69,10 @@ type Files struct {
 }
 
 // Tools returns read_file, ls, glob, grep, write_file and edit_file.
-func (f Files) Tools() []Tool { return host{files: f}.adapt(tools.NewFiles().Tools()...) }
+// Unlike the agent's, this write_file replaces a file that was not read: the caller is the judge of that.
+func (f Files) Tools() []Tool {
+	return host{files: f}.adapt((&tools.Files{ReplaceUnread: true}).Tools()...)
+}
 
 // Commands gives the model a shell.
 type Commands struct {

@@ -36,16 +36,12 @@ func (w *worker) runCalls(ctx context.Context, calls []llm.Call) error {
 		message.Images = imagesOf(result.Images, &message.Content)
 		if result.Failed {
 			message.Content = history.FailurePrefix + message.Content
-			writeFailed = writeFailed || w.isWrite(c.Name)
+			writeFailed = writeFailed || c.Name == "write_file" || c.Name == "edit_file"
 		}
 		w.record(message)
 	}
 	w.tell(w.repeats.warning())
 	return event.Stopped(ctx)
-}
-
-func (w *worker) isWrite(name string) bool {
-	return slices.ContainsFunc(w.tools, func(t tools.Tool) bool { return t.Name == name && guard.KindOf(t.Op) == perm.Write })
 }
 
 // imagesOf returns the images that a model can be given, and adds a line to text for each other one.
@@ -60,26 +56,6 @@ func imagesOf(files [][]byte, text *string) (images []llm.Image) {
 	return images
 }
 
-// resolve has a tool decode a model's call, and the guard work out what that would touch.
-func (l *Loop) resolve(all []tools.Tool, offered []llm.Tool, c llm.Call) (guard.Action, error) {
-	i := slices.IndexFunc(all, func(t tools.Tool) bool { return t.Name == c.Name })
-	if i < 0 {
-		var names []string
-		for _, t := range offered {
-			names = append(names, t.Name)
-		}
-		return guard.Action{}, fmt.Errorf("unknown tool %q; the tools are: %s", c.Name, strings.Join(names, ", "))
-	}
-	if c.Broken {
-		return guard.Action{}, errBrokenArguments
-	}
-	decoded, err := all[i].Decode(c.Arguments)
-	if err != nil {
-		return guard.Action{}, err
-	}
-	return l.Guard.Resolve(decoded)
-}
-
 // dispatch shows a call, hands it to the guard, and shows its result. If unfit is not nil, that is
 // why the call cannot be run, and the guard only records it.
 func (w *worker) dispatch(ctx context.Context, c llm.Call, action guard.Action, unfit error) call.Result {
@@ -92,9 +68,7 @@ func (w *worker) dispatch(ctx context.Context, c llm.Call, action guard.Action, 
 	if unfit != nil {
 		outcome = w.loop.Guard.Reject(w.caller, e, cmp.Or(event.Interrupted(ctx), unfit))
 	} else {
-		w.recallSeen(request.Kind)
-		outcome = w.loop.Guard.Do(ctx, w.caller, e, action)
-		w.recordSeen()
+		outcome = w.do(ctx, e, action)
 	}
 	outcome.Shown = cmp.Or(outcome.Shown, tools.WithoutAdvice(outcome.Text, outcome.Err))
 	if outcome.Stop != nil {
@@ -122,28 +96,50 @@ func (w *worker) dispatch(ctx context.Context, c llm.Call, action guard.Action, 
 	return result
 }
 
+// do has the guard carry a call out, and keeps the session's record of the files that the model has
+// seen. To read that record is to read the session file, so this waits for the first call on a file.
+func (w *worker) do(ctx context.Context, started event.Event, action guard.Action) guard.Outcome {
+	if w.isMain() && !w.recalled && started.Path != "" {
+		recorded, _ := w.session.Seen() // without the record, every file counts as unread
+		for _, file := range recorded {
+			w.files.Remember(tools.Seen(file), nil)
+		}
+		w.files.Changed()
+		w.recalled = true
+	}
+	outcome := w.loop.Guard.Do(ctx, w.caller, started, action)
+	for _, file := range w.files.Changed() {
+		if w.isMain() {
+			w.stopIfUnrecorded(w.session.AddSeen(store.Seen(file)))
+		}
+	}
+	return outcome
+}
+
 // account adds a call to what the turn has done, or to what it was refused.
 func (w *worker) account(e event.Event, outcome guard.Outcome) {
 	target := e.Target
 	if e.Path != "" {
 		target = w.gate().Roots.Show(e.Path)
 	}
-	if outcome.Ran {
-		w.turn.noteActivity(e.ToolKind, target)
-		if e.ToolKind == perm.Write || e.ToolKind == perm.Bash || e.ToolKind == perm.MCP || e.Tool == tools.AwaitTask {
-			w.loop.effects.Add(1)
-		}
+	if kind := e.ToolKind; outcome.Ran && (kind == perm.Write || kind == perm.Bash || kind == perm.MCP || e.Tool == tools.AwaitTask) {
+		w.loop.effects.Add(1)
 	}
 	refusal, reason := Refusal{e.Tool, target}, outcome.Refusal
 	if report := outcome.Report; report.Blocked != "" {
 		refusal, reason = Refusal{"bash", report.Script}, report.Blocked
 	}
-	if reason == "" {
-		return
+	if reason != "" && !w.caller.Front.CanAsk() {
+		text := fmt.Sprintf("refused %s %s: %s", refusal.Name, store.Abridge(refusal.Target, 200), reason)
+		w.loop.Out.Show(event.Event{Kind: event.Refused, Text: text})
 	}
-	w.turn.noteRefusal(refusal)
-	if !w.caller.Front.CanAsk() {
-		w.loop.Out.Show(event.Event{Kind: event.Refused, Text: fmt.Sprintf("refused %s %s: %s", refusal.Name, store.Abridge(refusal.Target, 200), reason)})
+	w.turn.mu.Lock()
+	defer w.turn.mu.Unlock()
+	if outcome.Ran {
+		w.turn.activity.add(e.ToolKind, target)
+	}
+	if reason != "" {
+		w.turn.denied = append(w.turn.denied, refusal)
 	}
 }
 
@@ -168,4 +164,35 @@ func (w *worker) offerInstall(ctx context.Context, command string) {
 	action, err := w.loop.Guard.Resolve(tools.Command(command, call.Wait{}))
 	result := w.dispatch(ctx, llm.Call{Name: "bash"}, action.OnTerminal(), err)
 	w.tell("The user was offered to run the command that installs that content on their own terminal. The result:\n" + result.Text)
+}
+
+// activity is what a turn's tools did, for a model that leaves out its closing labels.
+type activity struct {
+	changed, ran []string
+	any          bool
+}
+
+func (a *activity) add(kind perm.Kind, target string) {
+	command := "`" + store.Abridge(target, 40) + "`"
+	if a.any = true; kind == perm.Write && !slices.Contains(a.changed, target) {
+		a.changed = append(a.changed, target)
+	} else if kind == perm.Bash && !slices.Contains(a.ran, command) {
+		a.ran = append(a.ran, command)
+	}
+}
+
+func (a activity) String() string {
+	var parts []string
+	for i, items := range [][]string{a.changed, a.ran} {
+		if len(items) > 5 {
+			items = append(items[:5:5], fmt.Sprintf("%d more", len(items)-5))
+		}
+		if items != nil {
+			parts = append(parts, []string{"changed ", "ran "}[i]+strings.Join(items, ", "))
+		}
+	}
+	if parts == nil && a.any {
+		return "changed no file and ran no command"
+	}
+	return strings.Join(parts, "; ")
 }

@@ -8,10 +8,14 @@
 package loop
 
 import (
+	"cmp"
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"crucible/agent/internal/children"
 	"crucible/agent/internal/config"
@@ -22,6 +26,7 @@ import (
 	"crucible/agent/internal/prompt"
 	"crucible/agent/internal/session"
 	"crucible/agent/internal/tools"
+	"crucible/llm"
 	"crucible/perm"
 )
 
@@ -39,43 +44,44 @@ type Loop struct {
 
 	calls     atomic.Int64 // numbers the calls
 	effects   atomic.Int64 // counts the calls that may have changed something
+	fixedSize atomic.Int64 // characters of the latest system message and tool list
+	known     atomic.Pointer[knowledge]
 	namesOnce sync.Once
 
-	mu        sync.Mutex // guards the fields below
-	running   *turn
-	known     *knowledge
-	fixedSize int // characters of the latest system message and tool list
+	mu      sync.Mutex // guards the fields below
+	running bool
+	typed   []string // interjected, and not yet given to the model
 }
 
-// knowledge is what the main agent's model has been given in one session.
+// knowledge is what one model has been given in one session.
 type knowledge struct {
 	session  *session.Session
 	briefing *prompt.Briefing
-	files    *tools.Files
+
+	files *tools.Files
+
+	// Only the running turn uses these.
+	recalled bool // files has what the session recorded
+	turns    int  // of the session, when files was last in step with it
 }
 
-// knowledge reads the instruction files and the skills once for each session.
+func newKnowledge(s *session.Session, briefing *prompt.Briefing) *knowledge {
+	return &knowledge{session: s, briefing: briefing, files: &tools.Files{ImageType: llm.ImageType, MaxImage: llm.MaxImageBytes}}
+}
+
+// knowledge returns the main agent's. It reads the instruction files and the skills once for each session.
 func (l *Loop) knowledge() *knowledge {
-	current := l.Sessions.Current()
-	l.mu.Lock()
-	known := l.known
-	l.mu.Unlock()
-	if known != nil && known.session == current {
-		return known
+	current, known := l.Sessions.Current(), l.known.Load()
+	if known == nil || known.session != current {
+		known = newKnowledge(current, l.Prompts.Brief())
+		l.known.Store(known)
 	}
-	known = &knowledge{session: current, briefing: l.Prompts.Brief(), files: tools.NewFiles()}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.known = known
 	return known
 }
 
 // Used estimates the tokens of the next prompt. It never waits.
 func (l *Loop) Used() int {
-	l.mu.Lock()
-	fixed := l.fixedSize
-	l.mu.Unlock()
-	used, _ := l.Sessions.Current().History.Used(fixed)
+	used, _ := l.Sessions.Current().History.Used(int(l.fixedSize.Load()))
 	return used
 }
 
@@ -102,10 +108,10 @@ func (l *Loop) checkMCPNames(all []tools.Tool) {
 }
 
 // allTools also has those above the ceiling, so that it is the gate that refuses them.
-func (l *Loop) allTools(files *tools.Files, briefing *prompt.Briefing, canAskUser bool) []tools.Tool {
-	all := append(files.Tools(), tools.Bash(), tools.Await(), tools.Fetch(), tools.Spawn())
+func (l *Loop) allTools(known *knowledge, canAskUser bool) []tools.Tool {
+	all := append(known.files.Tools(), tools.Bash(), tools.Await(), tools.Fetch(), tools.Spawn())
 	var skills []string
-	for _, skill := range briefing.Skills {
+	for _, skill := range known.briefing.Skills {
 		skills = append(skills, skill.Name)
 	}
 	if skills != nil {
@@ -123,4 +129,53 @@ func (l *Loop) allTools(files *tools.Files, briefing *prompt.Briefing, canAskUse
 		}
 	}
 	return all
+}
+
+// resolve has a tool decode a model's call, and the guard work out what that would touch.
+func (l *Loop) resolve(all []tools.Tool, offered []llm.Tool, c llm.Call) (guard.Action, error) {
+	i := slices.IndexFunc(all, func(t tools.Tool) bool { return t.Name == c.Name })
+	if i < 0 {
+		var names []string
+		for _, t := range offered {
+			names = append(names, t.Name)
+		}
+		return guard.Action{}, fmt.Errorf("unknown tool %q; the tools are: %s", c.Name, strings.Join(names, ", "))
+	}
+	if c.Broken {
+		return guard.Action{}, errBrokenArguments
+	}
+	decoded, err := all[i].Decode(c.Arguments)
+	if err != nil {
+		return guard.Action{}, err
+	}
+	return l.Guard.Resolve(decoded)
+}
+
+// describe returns a call's ToolStarted event. The request is empty if the call could not be resolved.
+func (l *Loop) describe(c llm.Call, request perm.Request) event.Event {
+	var args struct{ Pattern, Path, Command, URL string }
+	json.Unmarshal(c.Arguments, &args)
+	e := event.Event{
+		Kind: event.ToolStarted, Tool: c.Name, ToolKind: request.Kind, Input: c.Arguments,
+		ID:     fmt.Sprintf("call_%x_%d", time.Now().UnixMilli(), l.calls.Add(1)), // models reuse their own ids
+		Target: cmp.Or(request.Target, args.Command, args.URL, args.Path),
+	}
+	if request.Kind == perm.Read || request.Kind == perm.Write {
+		e.Path, e.Target = request.Target, l.Guard.Policy.Gate().Roots.Show(request.Target)
+		if args.Pattern != "" && args.Path == "" {
+			e.Target = args.Pattern
+		} else if args.Pattern != "" {
+			e.Target = args.Pattern + " in " + e.Target
+		}
+	}
+	return e
+}
+
+// Describer returns a function that gives the ToolStarted event of a stored call. It runs nothing.
+func (l *Loop) Describer() func(llm.Call) event.Event {
+	all := sync.OnceValue(func() []tools.Tool { return l.allTools(l.knowledge(), true) })
+	return func(c llm.Call) event.Event {
+		action, _ := l.resolve(all(), nil, c)
+		return l.describe(c, action.Request())
+	}
 }

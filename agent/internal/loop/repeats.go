@@ -5,7 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"regexp"
+	"slices"
+	"strings"
 
 	"crucible/agent/internal/call"
 	"crucible/agent/internal/tools"
@@ -21,35 +22,31 @@ const (
 
 // repeats notices a model that goes round in circles. The zero value has seen nothing.
 type repeats struct {
-	reads map[fingerprint]string // the id of the call that first gave this result
+	reads map[string]string // the id of the call that first gave this result
 
-	latest   [longestCycle]fingerprint // the newest first
-	echoes   [longestCycle]int         // how many calls in a row were the same as that so far before them
-	rounds   int                       // how often the latest cycle has been gone through
-	cycle    int                       // its number of calls
-	warnedAt int                       // the rounds at the last warning
+	latest        []fingerprint // of the calls with their results, the newest first
+	rounds, cycle int           // how often the latest cycle has been gone through, and its number of calls
+	warnedAt      int           // the rounds at the last warning
 }
 
 type fingerprint [sha256.Size]byte
 
 func (r *repeats) stuck() bool { return r.rounds >= stopAfterRepeats }
 
-// note counts a call and its result towards each cycle that it may be part of.
+// note adds a call, and finds the cycle that it has repeated most often.
 func (r *repeats) note(seen fingerprint) {
-	if r.stuck() {
-		return
-	}
+	r.latest = slices.Insert(r.latest[:min(len(r.latest), stopAfterRepeats*longestCycle)], 0, seen)
 	r.rounds = 0
-	for i, earlier := range r.latest {
-		if r.echoes[i]++; earlier != seen {
-			r.echoes[i] = 0
+	for cycle := 1; cycle <= longestCycle; cycle++ {
+		end := cycle
+		for end < len(r.latest) && r.latest[end] == r.latest[end-cycle] {
+			end++
 		}
-		if rounds := r.echoes[i]/(i+1) + 1; rounds > r.rounds {
-			r.rounds, r.cycle = rounds, i+1
+		if end/cycle > r.rounds {
+			r.rounds, r.cycle = end/cycle, cycle
 		}
 	}
-	copy(r.latest[1:], r.latest[:])
-	r.latest[0], r.warnedAt = seen, min(r.warnedAt, r.rounds)
+	r.warnedAt = min(r.warnedAt, r.rounds)
 }
 
 // check returns the result to give: a pointer in place of a repeated read.
@@ -60,23 +57,37 @@ func (r *repeats) check(c llm.Call, request perm.Request, effects int64, result 
 		return result
 	}
 	text := result.Text
-	if request.Kind == perm.Bash { // the file of a long output has a new name each time
-		text = regexp.MustCompile(`/output-\d+\.txt]`).ReplaceAllString(text, "")
+	if before, after, found := strings.Cut(text, "/output-"); found && request.Kind == perm.Bash {
+		text = before + strings.TrimLeft(after, "0123456789") // the file of a long output has a new name each time
 	}
-	seen := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", c.Name, canonicalArguments(c, request), text))
-	r.note(seen)
-
-	if request.Kind == perm.Read && !result.Failed {
-		read := sha256.Sum256(fmt.Appendf(seen[:], "%d %s", effects, stamp(request.Target)))
-		if first, again := r.reads[read]; again {
-			result = call.Result{Failed: true, Shown: "the same read as before, and nothing has changed", Text: fmt.Sprintf(
-				"repeated read: you already made this %s call earlier in this turn (%s), and nothing has changed. Use that result, above.", c.Name, first)}
-		} else if r.reads == nil {
-			r.reads = map[fingerprint]string{read: c.ID}
-		} else {
-			r.reads[read] = c.ID
+	// The order of the keys, blanks, and how a path is spelt make no difference.
+	var fields map[string]json.RawMessage
+	arguments := []byte(c.Arguments)
+	if json.Unmarshal(c.Arguments, &fields) == nil {
+		if request.Target != "" {
+			delete(fields, "path")
 		}
+		arguments, _ = json.Marshal(fields)
 	}
+	seen := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s", c.Name, arguments, request.Target, text))
+	if !r.stuck() {
+		r.note(seen)
+	}
+	if request.Kind != perm.Read || result.Failed {
+		return result
+	}
+	read := fmt.Sprint(seen, effects)
+	if info, err := os.Stat(request.Target); err == nil {
+		read += fmt.Sprint(" ", info.Size(), info.ModTime().UnixNano())
+	}
+	if first, again := r.reads[read]; again {
+		return call.Result{Failed: true, Shown: "the same read as before, and nothing has changed", Text: fmt.Sprintf(
+			"repeated read: you already made this %s call earlier in this turn (%s), and nothing has changed. Use that result, above.", c.Name, first)}
+	}
+	if r.reads == nil {
+		r.reads = map[string]string{}
+	}
+	r.reads[read] = c.ID
 	return result
 }
 
@@ -91,25 +102,4 @@ func (r *repeats) warning() string {
 		calls = fmt.Sprint(r.cycle, " calls")
 	}
 	return fmt.Sprintf("Warning: you have made the same %s %d times in a row, with the same result. Try something else, or conclude.", calls, r.rounds)
-}
-
-// canonicalArguments ignores the order of keys, blanks, and how a path is spelt.
-func canonicalArguments(c llm.Call, request perm.Request) []byte {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(c.Arguments, &fields) != nil {
-		return c.Arguments
-	}
-	if request.Target != "" {
-		delete(fields, "path")
-	}
-	sorted, _ := json.Marshal(fields)
-	return append(sorted, request.Target...)
-}
-
-func stamp(path string) string {
-	info, err := os.Stat(path)
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
 }

@@ -3,8 +3,13 @@ package loop
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 
+	"crucible/agent/internal/call"
 	"crucible/agent/internal/config"
 	"crucible/agent/internal/event"
 	"crucible/agent/internal/guard"
@@ -12,7 +17,7 @@ import (
 	"crucible/agent/internal/hooks"
 	"crucible/agent/internal/models"
 	"crucible/agent/internal/prompt"
-	"crucible/agent/internal/session"
+	"crucible/agent/internal/shorten"
 	"crucible/agent/internal/tools"
 	"crucible/llm"
 	"crucible/perm"
@@ -21,9 +26,9 @@ import (
 
 // A worker is one model at work for one turn: the main agent, or a sub-agent.
 type worker struct {
+	*knowledge
 	loop    *Loop
 	turn    *turn
-	session *session.Session
 	caller  guard.Caller
 	model   *models.Caller
 	history *history.History
@@ -36,21 +41,17 @@ type worker struct {
 	offered []llm.Tool
 	repeats repeats
 
-	files    *tools.Files
-	recalled bool // files has what the session recorded
-
 	steps   int      // the model calls so far
 	current string   // the id of the call in progress
 	notes   []string // what crucible has to tell the model before its next step
 }
 
 func (l *Loop) mainWorker(t *turn, readOnly bool) *worker {
-	known := l.knowledge()
-	w := &worker{loop: l, turn: t, session: known.session, history: known.session.History}
-	w.caller = guard.Caller{
-		Journal: w.session, SessionID: w.session.ID, Front: l.Front, Skills: known.briefing.Skills, Spawn: w.spawn, ReadOnly: readOnly,
+	w := &worker{knowledge: l.knowledge(), loop: l, turn: t}
+	w.history, w.caller = w.session.History, guard.Caller{
+		Journal: w.session, SessionID: w.session.ID, Front: l.Front, Skills: w.briefing.Skills, Spawn: w.spawn, ReadOnly: readOnly,
 	}
-	w.prepare(known.files, known.briefing)
+	w.prepare()
 	l.namesOnce.Do(func() { l.checkMCPNames(w.tools) })
 	return w
 }
@@ -60,10 +61,8 @@ func (w *worker) isMain() bool { return w.name == "" }
 func (w *worker) gate() perm.Gate { return w.loop.Guard.Gate(w.caller) }
 
 // prepare fixes the tools and the system message for the turn.
-func (w *worker) prepare(files *tools.Files, briefing *prompt.Briefing) {
-	files.GiveImages(tools.Images{Type: llm.ImageType, Limit: llm.MaxImageBytes})
-	w.files = files
-	w.tools = w.loop.allTools(files, briefing, w.caller.Front.AskUser != nil)
+func (w *worker) prepare() {
+	w.tools = w.loop.allTools(w.knowledge, w.caller.Front.AskUser != nil)
 	gate, fixed := w.gate(), 0
 	for _, t := range w.tools {
 		if gate.Offers(t.Name, guard.KindOf(t.Op), t.ReadOnly) {
@@ -71,7 +70,7 @@ func (w *worker) prepare(files *tools.Files, briefing *prompt.Briefing) {
 			fixed += 64 + len(t.Name) + len(t.Description) + len(t.Schema)
 		}
 	}
-	w.system = briefing.System(w.reader())
+	w.system = w.briefing.System(w.reader())
 	w.model = &models.Caller{Models: w.loop.Models, Session: w.session.Session, Main: w.isMain(), Fixed: fixed + len(w.system), Stop: w.turn.stop}
 	w.window = &history.Window{History: w.history, Model: w.model, Out: w.loop.Out, Owner: w}
 }
@@ -175,7 +174,7 @@ type ContextUse struct{ System, History, Tools, Skills, Measured, Window int }
 func (l *Loop) Context() ContextUse {
 	w, skills := l.mainWorker(&turn{}, false), 0
 	if w.offers("load_skill") {
-		skills = len(l.knowledge().briefing.SkillList)
+		skills = len(w.briefing.SkillList)
 	}
 	_, measured := w.history.Used(w.model.Fixed)
 	const perToken = models.CharsPerToken
@@ -184,4 +183,66 @@ func (l *Loop) Context() ContextUse {
 		Tools: (w.model.Fixed - len(w.system)) / perToken, History: history.Size(w.history.All()...) / perToken,
 		Measured: measured, Window: l.Models.Window(l.Models.Current()),
 	}
+}
+
+// maxSubagents is how many run at once.
+const maxSubagents = 4
+
+// spawn runs the tasks, a few at a time, and returns their reports in task order.
+func (w *worker) spawn(ctx context.Context, tasks []call.Subtask) call.Result {
+	reports := make([]string, len(tasks))
+	var succeeded atomic.Bool
+	slots := make(chan struct{}, maxSubagents)
+	var group sync.WaitGroup
+	for i, task := range tasks {
+		name := fmt.Sprintf("%d/%d", i+1, len(tasks))
+		child := &worker{
+			knowledge: newKnowledge(w.session, w.briefing), loop: w.loop, turn: w.turn, history: new(history.History),
+			caller: w.caller.Child(name, task.ReadOnly()), name: name, parent: w.current,
+		}
+		slots <- struct{}{}
+		group.Go(func() {
+			defer func() { <-slots }()
+			report, err := child.work(ctx, task)
+			if err != nil {
+				report = err.Error()
+				child.progress(report, true)
+			} else {
+				succeeded.Store(true)
+				child.progress("done: "+store.Abridge(task.Prompt, 60), true)
+			}
+			reports[i] = fmt.Sprintf("## Task %d (%s)\n%s", i+1, task.Type, report)
+		})
+	}
+	group.Wait()
+	return call.Result{Text: strings.Join(shorten.Together(reports, call.MaxResult), "\n\n"), Failed: !succeeded.Load()}
+}
+
+// work takes a sub-agent from its task to its report.
+func (w *worker) work(ctx context.Context, task call.Subtask) (string, error) {
+	if err := event.Interrupted(ctx); err != nil {
+		return "", err
+	}
+	w.prepare()
+	w.history.Add(llm.Message{Role: llm.User, Content: task.Prompt + w.loop.Prompts.TurnNote(ctx, w.reader())})
+	announcement, err := w.chooseModel(ctx, task.Prompt)
+	var outcome Outcome
+	if err == nil {
+		w.progress(strings.TrimSpace(task.Type+": "+store.Abridge(task.Prompt, 60)+" "+announcement), false)
+		outcome, err = w.answer(ctx)
+	}
+	switch {
+	case err != nil:
+		return "", cmp.Or(event.Interrupted(ctx), fmt.Errorf("failed: %w", err))
+	case outcome.StopReason != EndTurn:
+		return outcome.Text + "\n[This sub-agent stopped at a limit: " + outcome.StopReason + "]", nil
+	}
+	return outcome.Text, nil
+}
+
+func (w *worker) progress(text string, ended bool) {
+	if !w.isMain() {
+		text = "[" + w.name + "] " + text
+	}
+	w.loop.Out.Show(event.Event{Kind: event.Progress, ID: w.parent, Text: text, Ended: ended})
 }

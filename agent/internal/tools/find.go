@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"crucible/agent/internal/call"
 	"crucible/agent/internal/search"
+	"crucible/agent/tool/charset"
 )
 
 const (
@@ -28,12 +30,9 @@ func glob() Tool {
 		`{"type":"object","properties":{"pattern":{"type":"string"},`+
 			`"path":{"type":"string","description":"default: the project"}},"required":["pattern"]}`,
 		func(a args) (call.Call, error) {
-			if err := checkPattern(a.Pattern, ""); err != nil {
-				return call.Call{}, err
-			}
 			root, pattern := splitGlob(a.Path, a.Pattern)
-			glob, err := search.ParseGlob(pattern)
-			if err != nil {
+			glob, err := search.ParseGlob(charset.Cut(pattern, maxPattern))
+			if err = cmp.Or(checkPattern(a.Pattern), err); err != nil {
 				return call.Call{}, err
 			}
 			return searching("glob", root, glob, func(ctx context.Context, walk search.Walker, out *listing) search.Skipped {
@@ -77,8 +76,8 @@ func splitGlob(root, pattern string) (string, string) {
 	return root, pattern
 }
 
-func checkPattern(pattern, glob string) error {
-	if max(len(pattern), len(glob)) > maxPattern {
+func checkPattern(pattern string) error {
+	if len(pattern) > maxPattern {
 		return fmt.Errorf("bad arguments: a pattern may have at most %d bytes", maxPattern)
 	}
 	return nil
@@ -133,21 +132,16 @@ func checkRoot(tool string, grant call.Grant) error {
 }
 
 func (l *listing) noteSkipped(skipped search.Skipped) {
-	if skipped.Hidden > 0 {
-		l.note(countOf(skipped.Hidden, "file")+" hidden by a permission rule", "")
+	note := func(n int, noun, fact, advice string) {
+		if n > 0 {
+			l.note(fmt.Sprintf(fact, countOf(n, noun)), advice)
+		}
 	}
-	if skipped.Ignored > 0 {
-		l.note(".gitignore excluded "+countOf(skipped.Ignored, "path"), "; to search one, give it as path")
-	}
-	if skipped.Unreadable > 0 {
-		l.note(countOf(skipped.Unreadable, "path")+" could not be read", "")
-	}
-	if skipped.UTF16 > 0 {
-		l.note("skipped "+countOf(skipped.UTF16, "UTF-16 file"), "; iconv -f UTF-16 converts one")
-	}
-	if skipped.Binary > 0 {
-		l.note("skipped "+countOf(skipped.Binary, "binary file"), "")
-	}
+	note(skipped.Hidden, "file", "%s hidden by a permission rule", "")
+	note(skipped.Ignored, "path", ".gitignore excluded %s", "; to search one, give it as path")
+	note(skipped.Unreadable, "path", "%s could not be read", "")
+	note(skipped.UTF16, "UTF-16 file", "skipped %s", "; iconv -f UTF-16 converts one")
+	note(skipped.Binary, "binary file", "skipped %s", "")
 }
 
 func ls() Tool {

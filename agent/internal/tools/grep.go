@@ -33,7 +33,7 @@ func grep() Tool {
 			`"glob":{"type":"string","description":"only these files, as in *.{ts,tsx}"},"ignore_case":{"type":"boolean"},`+
 			`"context":{"type":"integer","description":"lines around each match"}},"required":["pattern"]}`,
 		func(a args) (call.Call, error) {
-			if err := checkPattern(a.Pattern, a.Glob); err != nil {
+			if err := cmp.Or(checkPattern(a.Pattern), checkPattern(a.Glob)); err != nil {
 				return call.Call{}, err
 			}
 			query, err := search.Compile(a.Pattern, bool(a.IgnoreCase), min(max(a.Context.count(), 0), maxContext))

@@ -36,10 +36,7 @@ func (f *Files) readFile() Tool {
 			}
 			return call.Call{Target: a.Path, Run: func(ctx context.Context, grant call.Grant) (call.Result, error) {
 				result, err := f.read(ctx, grant, a.Offset.count(), cmp.Or(a.Limit.count(), call.MaxResult))
-				if err != nil {
-					err = cannot("read", grant, err)
-				}
-				return result, err
+				return result, cannot("read", grant, err)
 			}}, nil
 		})
 }
@@ -62,8 +59,8 @@ func (f *Files) read(ctx context.Context, grant call.Grant, first, limit int) (c
 	if err != nil && !errors.Is(err, io.EOF) {
 		return call.Result{}, err
 	}
-	if image, err := f.readImage(head, in, file.Size()); image.Images != nil || err != nil {
-		return image, err
+	if f.ImageType != nil && f.ImageType(head) != "" {
+		return f.readImage(f.ImageType(head), in, file.Size())
 	}
 	if err := checkText(head, file.Size()); err != nil {
 		return call.Result{}, err
@@ -173,31 +170,12 @@ func (r *lineReader) next(keep bool) bool {
 	return true
 }
 
-// Images says which files read_file gives to the model as images.
-type Images struct {
-	Type  func(start []byte) (mediaType string) // "" if it is no image
-	Limit int64                                 // bytes
-}
-
-// GiveImages makes read_file give images, which it otherwise refuses as binary files.
-func (f *Files) GiveImages(images Images) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.images = images
-}
-
-// readImage returns a result without Images if the file that starts with head is no image.
-func (f *Files) readImage(head []byte, file io.Reader, size int64) (call.Result, error) {
-	f.mu.Lock()
-	images := f.images
-	f.mu.Unlock()
-	if images.Type == nil || images.Type(head) == "" {
-		return call.Result{}, nil
+// readImage gives a file of an image's media type as an image.
+func (f *Files) readImage(mediaType string, file io.Reader, size int64) (call.Result, error) {
+	if size > f.MaxImage {
+		tooLarge := fmt.Errorf("it is an image of %d bytes, above the limit of %g MiB", size, float64(f.MaxImage)/(1<<20))
+		return call.Result{}, advise(tooLarge, "; scale it down or crop it")
 	}
-	kind := images.Type(head)
-	if size > images.Limit {
-		return call.Result{}, advise(fmt.Errorf("it is an image of %d bytes, above the limit of %g MiB", size, float64(images.Limit)/(1<<20)), "; scale it down or crop it")
-	}
-	data, err := io.ReadAll(io.LimitReader(file, images.Limit))
-	return call.Result{Text: fmt.Sprintf("[an image, %s, %s]", kind, countOf(len(data), "byte")), Images: [][]byte{data}}, err
+	data, err := io.ReadAll(io.LimitReader(file, f.MaxImage))
+	return call.Result{Text: fmt.Sprintf("[an image, %s, %s]", mediaType, countOf(len(data), "byte")), Images: [][]byte{data}}, err
 }

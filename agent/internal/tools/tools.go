@@ -6,10 +6,15 @@
 package tools
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
 
 	"crucible/agent/internal/call"
@@ -28,7 +33,7 @@ type Tool struct {
 // Names lists the tools that crucible itself has.
 func Names() (names []string) {
 	others := []Tool{Bash(), Await(), Fetch(), LoadSkill(nil), Spawn(), AskUser(), ListResources(), ReadResource()}
-	for _, tool := range append(NewFiles().Tools(), others...) {
+	for _, tool := range append(new(Files).Tools(), others...) {
 		names = append(names, tool.Name)
 	}
 	return names
@@ -59,4 +64,113 @@ func define[A any](name string, op call.Op, description, schema string, build fu
 			return c, err
 		},
 	}
+}
+
+// remarks are arguments in which a model only explains itself.
+const remarks = "description desc explanation reason reasoning rationale justification comment note thought thoughts " +
+	"thinking purpose intent goal summary title label why"
+
+// decode takes what the model plainly means: a field's name in another style or one of the names in
+// its "also" tag, and JSON that was put in a string. It returns the arguments that it passed over.
+// One that may be a misspelling is an error, so that "apend" cannot turn into an overwrite. Where
+// the call has effects, so is any that might have changed them.
+func decode(raw json.RawMessage, args any, hasEffects bool) (ignored []string, err error) {
+	var given map[string]json.RawMessage
+	if json.Unmarshal(unquoted(raw), &given) != nil {
+		return nil, errors.New("they must be a JSON object")
+	}
+	target := reflect.ValueOf(args).Elem()
+	fields, set := reflect.VisibleFields(target.Type()), map[int]string{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		value := given[name]
+		i := slices.IndexFunc(fields, func(f reflect.StructField) bool { return among(name, f.Tag.Get("json")+" "+f.Tag.Get("also")) })
+		like := slices.IndexFunc(fields, func(f reflect.StructField) bool { return i < 0 && resembles(name, f.Tag.Get("json")) })
+		if i >= 0 && fields[i].Type.Kind() == reflect.Slice {
+			value = unquoted(value)
+		}
+		switch {
+		case string(value) == "null", i < 0 && among(name, remarks):
+		case like >= 0:
+			return nil, fmt.Errorf("there is no argument %.100q (is it %q?)", name, fields[like].Tag.Get("json"))
+		case i < 0 && hasEffects:
+			return nil, fmt.Errorf("there is no argument %.100q", name)
+		case i < 0:
+			ignored = append(ignored, name)
+		case set[i] != "" && !bytes.Equal(given[set[i]], given[name]):
+			return nil, fmt.Errorf("%q and %q mean the same, and differ", set[i], name)
+		case json.Unmarshal(value, target.Field(i).Addr().Interface()) != nil:
+			return nil, fmt.Errorf("%q has the wrong type", name)
+		default:
+			set[i] = name
+		}
+	}
+	return ignored, nil
+}
+
+// unquoted returns the text of a JSON string, and any other value as it is.
+func unquoted(raw json.RawMessage) json.RawMessage {
+	var text string
+	if json.Unmarshal(raw, &text) != nil || text == "" {
+		return raw
+	}
+	return json.RawMessage(text)
+}
+
+// bare makes replaceAll, replace-all and replace_all the same.
+func bare(name string) string {
+	words := strings.FieldsFunc(name, func(r rune) bool { return r == '_' || r == '-' || r == ' ' })
+	return strings.ToLower(strings.Join(words, ""))
+}
+
+func among(name, names string) bool {
+	return slices.ContainsFunc(strings.Fields(names), func(known string) bool { return bare(known) == bare(name) })
+}
+
+// resembles reports whether two names differ in at most two letters in a row, or one starts the other.
+func resembles(a, b string) bool {
+	a, b = bare(a), bare(b)
+	if min(len(a), len(b)) >= 3 && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a)) {
+		return true
+	}
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return max(len(a), len(b)) <= 2
+}
+
+// A number is an argument that models also write as 5.0 or "5".
+type number float64
+
+func (n *number) UnmarshalJSON(data []byte) error {
+	return json.Unmarshal(unquoted(data), (*float64)(n))
+}
+
+// count returns n as a whole number that any int can hold.
+func (n number) count() int { return int(min(max(n, -1<<30), 1<<30)) }
+
+// A flag is an argument that models also write as "true", "True" or 1.
+type flag bool
+
+func (f *flag) UnmarshalJSON(data []byte) error {
+	word := string(unquoted(data))
+	if *f = flag(among(word, "true yes 1")); !bool(*f) && !among(word, "false no 0") {
+		return errors.New("not a boolean")
+	}
+	return nil
+}
+
+// checkRequired fails if an argument that the schema requires is absent, or is a blank string. A
+// field whose text may be empty is a pointer.
+func checkRequired(schema string, args any) error {
+	var parsed struct{ Required []string }
+	json.Unmarshal([]byte(schema), &parsed)
+	for field, value := range reflect.ValueOf(args).Fields() {
+		if name := field.Tag.Get("json"); slices.Contains(parsed.Required, name) && (value.IsZero() || strings.TrimSpace(value.String()) == "") {
+			return fmt.Errorf("%q is required", name)
+		}
+	}
+	return nil
 }

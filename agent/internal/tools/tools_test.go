@@ -65,7 +65,7 @@ func TestPlaceholders(t *testing.T) {
 	old := strings.Repeat("code\n", 20) + "# ... more to come ...\n"
 	for want, lines := range map[bool][]string{
 		true: {"# ... rest unchanged ...", "  // ... existing code ...", "/* rest of the file */", "<!-- remaining content unchanged -->",
-			"... (97 more lines)", "// ...", "# The rest remains the same", "[rest of file omitted]", "# … resto do arquivo …", "-- other tables unchanged"},
+			"... (97 more lines)", "// ...", "...", "# The rest remains the same", "[rest of file omitted]", "# … resto do arquivo …", "-- other tables unchanged"},
 		false: {"# ... more to come ...", "function f(a, ...rest) {", "  ...rest,", "# Start the REST server", "print('more...')", "    ...", "// Other callers must lock."},
 	} {
 		for _, line := range lines {

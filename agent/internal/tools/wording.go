@@ -37,10 +37,12 @@ func WithoutAdvice(text string, err error) string {
 	return cause
 }
 
-// cannot words a failure with the path as the model knows it.
+// cannot words a failure with the path as the model knows it. It returns nil for nil.
 func cannot(verb string, grant call.Grant, err error) error {
 	if pathErr, ok := err.(*fs.PathError); ok {
 		err = pathErr.Err
+	} else if err == nil {
+		return nil
 	}
 	resolved, name := grant.Target()
 	if errors.Is(err, fs.ErrNotExist) {

@@ -30,7 +30,7 @@ func (f *Files) writeFile() Tool {
 		`{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"},"append":{"type":"boolean"},`+
 			`"replace_unread":{"type":"boolean","description":"discard content that you have not seen"}},"required":["path","content"]}`,
 		func(a args) (call.Call, error) {
-			if err := checkArgument("content", a.Content); err != nil {
+			if err := checkArgument("content", *a.Content); err != nil {
 				return call.Call{}, err
 			}
 			op := call.Write
@@ -79,13 +79,12 @@ func (f *Files) editFile() Tool {
 		`{"type":"object","properties":{"path":{"type":"string"},"old_string":{"type":"string"},"new_string":{"type":"string"},`+
 			`"replace_all":{"type":"boolean"}},"required":["path","old_string","new_string"]}`,
 		func(a args) (call.Call, error) {
-			if err := errors.Join(checkArgument("old_string", a.Old), checkArgument("new_string", a.New)); err != nil {
+			switch err := errors.Join(checkArgument("old_string", *a.Old), checkArgument("new_string", *a.New)); {
+			case err != nil:
 				return call.Call{}, err
-			}
-			if *a.Old == "" {
+			case *a.Old == "":
 				return call.Call{}, advise(errors.New("old_string is empty"), ". To create a file or append to one, use write_file")
-			}
-			if *a.Old == *a.New {
+			case *a.Old == *a.New:
 				return call.Call{}, errors.New("old_string and new_string are the same, so nothing would change")
 			}
 			return f.writing(call.Edit, a.Path, func(ctx context.Context, old call.Content) (string, string, error) {
@@ -95,10 +94,8 @@ func (f *Files) editFile() Tool {
 				if !old.Whole {
 					return "", "", fs.ErrPermission
 				}
-				if err := checkText([]byte(charset.Cut(old.Text, 8000)), old.Size); err != nil {
-					return "", "", err
-				}
-				if err := cmp.Or(checkMask(old.Text, *a.Old), checkCopied(*a.Old, *a.New)); err != nil {
+				head := []byte(charset.Cut(old.Text, 8000))
+				if err := cmp.Or(checkText(head, old.Size), checkMask(old.Text, *a.Old), checkCopied(*a.Old, *a.New)); err != nil {
 					return "", "", err
 				}
 				change := edit.Edit{Old: *a.Old, New: *a.New, All: bool(a.ReplaceAll), Limit: call.MaxRewritten + maxArgument}
@@ -108,9 +105,9 @@ func (f *Files) editFile() Tool {
 		})
 }
 
-func checkArgument(name string, text *string) error {
-	if len(*text) > maxArgument {
-		return advise(fmt.Errorf("%s has %d bytes, above the limit of 48 KB (%d bytes); nothing was written", name, len(*text), maxArgument),
+func checkArgument(name string, text string) error {
+	if len(text) > maxArgument {
+		return advise(fmt.Errorf("%s has %d bytes, above the limit of 48 KB (%d bytes); nothing was written", name, len(text), maxArgument),
 			". Split it: write the first part, then add the others with write_file and append=true, or make several smaller edits")
 	}
 	return nil

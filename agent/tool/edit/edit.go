@@ -6,10 +6,10 @@
 package edit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"strings"
 	"unicode/utf8"
 
@@ -42,8 +42,7 @@ func (e Edit) Apply(file string) (text, report string, err error) {
 	return e.ApplyContext(context.Background(), file)
 }
 
-// ApplyContext is Apply that stops when ctx ends. It allocates the edited text once, and no other
-// copy of the file.
+// ApplyContext is Apply that stops when ctx ends. The edited text is its only copy of a large file.
 func (e Edit) ApplyContext(ctx context.Context, file string) (text, report string, err error) {
 	body, marked := strings.CutPrefix(file, charset.BOM)
 	if marked {
@@ -67,7 +66,7 @@ func (e Edit) ApplyContext(ctx context.Context, file string) (text, report strin
 			if old == "" || i > 0 && utf8.RuneCountInString(e.Old) == len(e.Old) {
 				continue
 			}
-			f := newFinder(ctx, body, old, way)
+			f := &finder{ctx, body, old, way, splitLines(old), maxComparisons}
 			first, found := f.find(0)
 			for found && legacy && i > 0 && touchesUTF8(body, first) {
 				first, found = f.find(first.start + 1)
@@ -98,85 +97,61 @@ func touchesUTF8(body string, m match) bool {
 	return false
 }
 
-// matches yields first and the matches after it.
-func (e Edit) matches(f *finder, first match) iter.Seq[match] {
-	return func(yield func(match) bool) {
-		f.patience = maxComparisons
-		for m, found := first, true; found && yield(m); {
-			next := m.start + 1 // matches that overlap are an ambiguity too
-			if strings.HasPrefix(f.text[m.start:], "\r\n") && m.end > next {
-				next++
-			}
-			if e.All {
-				next = max(next, m.end)
-			}
-			m, found = f.find(next)
-		}
-	}
-}
-
-// replace goes over the matches twice: to check and measure them, and to write the text after mark.
+// replace writes mark, and then the text with new in place of first and of the matches after it.
 func (e Edit) replace(f *finder, first match, new, mark string) (text, report string, err error) {
+	var out strings.Builder
+	size := int64(len(mark) + len(f.text) + len(f.text)/32 + 2*len(new)) // a guess, to save a second copy
+	if e.All {
+		size += int64(strings.Count(f.text, f.old)) * int64(len(new)-len(f.old))
+	}
+	out.Grow(int(max(min(size, int64(e.Limit+len(mark))), 0)))
+	out.WriteString(mark)
 	rewrite := f.rewriter(new)
 	var places []string
-	count, line, counted, size, changes := 0, 1, 0, len(f.text), false
-	for m := range e.matches(f, first) {
-		if count < maxListed {
+	count, done, line, counted := 0, 0, 1, 0
+	f.patience = maxComparisons
+	for m, found := first, true; found && (e.All || count < maxCounted); m, found = f.next(m, e.All) {
+		if count++; count <= maxListed {
 			line, counted = line+strings.Count(f.text[counted:m.start], "\n"), m.start
 			places = append(places, fmt.Sprint(line))
-		} else if count == maxListed {
-			places = append(places, "…")
 		}
-		if e.All || count == 0 {
+		if e.All || count == 1 {
 			piece := rewrite(m)
-			size += len(piece) - (m.end - m.start)
-			changes = changes || string(piece) != f.text[m.start:m.end]
-		}
-		if size > e.Limit {
-			return "", "", fmt.Errorf("it would grow beyond %d MB", e.Limit>>20)
-		}
-		if count++; count == maxCounted && !e.All {
-			break
+			if out.Len()+len(f.text)-done-(m.end-m.start)+len(piece) > e.Limit+len(mark) {
+				return "", "", fmt.Errorf("it would grow beyond %d MB", e.Limit>>20)
+			}
+			out.WriteString(f.text[done:m.start])
+			out.Write(piece)
+			done = m.end
 		}
 	}
+	out.WriteString(f.text[done:])
 
-	lines := strings.Join(places, ", ")
+	times, lines := fmt.Sprint(count), strings.Join(places, ", ")
+	if count > maxListed {
+		lines += ", …"
+	}
+	if count == maxCounted && !e.All {
+		times += " or more"
+	}
 	switch {
 	case f.ctx.Err() != nil:
 		return "", "", f.ctx.Err()
 	case f.patience < 0:
 		return "", "", refusal{"the file repeats itself too much for a loose match", "; give old_string exactly"}
 	case count > 1 && !e.All:
-		times := fmt.Sprint(count)
-		if count == maxCounted {
-			times += " or more"
-		}
 		return "", "", refusal{"old_string matches " + times + " times, at lines " + lines, ". Add lines around it to single one out, or set replace_all"}
-	case !changes:
+	case out.String()[len(mark):] == f.text:
 		return "", "", errors.New("the file already has new_string there, but for blanks or line ends")
 	case count > 1:
-		report = fmt.Sprintf("%d replacements, at lines %s", count, lines)
+		report = times + " replacements, at lines " + lines
 	default:
 		report = "1 replacement, at line " + lines
 	}
 	if f.way == shifted {
 		report += "; the text was shifted to the file's indentation"
 	}
-
-	var out strings.Builder
-	out.Grow(len(mark) + size)
-	out.WriteString(mark)
-	done := 0
-	rewrite = f.rewriter(new)
-	for m := range e.matches(f, first) {
-		out.WriteString(f.text[done:m.start])
-		out.Write(rewrite(m))
-		if done, count = m.end, count-1; count == 0 {
-			out.WriteString(f.text[done:])
-			return out.String(), report, nil
-		}
-	}
-	return "", "", f.ctx.Err() // only a cancel makes the second pass shorter than the first
+	return out.String(), report, nil
 }
 
 // Continuation returns text in the encoding and with the line ends of a file that starts with head.
@@ -214,4 +189,55 @@ func Dropped(old, new string) string {
 func usesCRLF(text string) bool {
 	lines := strings.Count(text, "\n")
 	return lines > 0 && strings.Count(text, "\r\n") == lines
+}
+
+// Rewrite returns new as the whole content of a file that holds old, with what a read of old does
+// not show: its byte order mark, its line ends and its encoding.
+func Rewrite(old, new string) (string, error) {
+	old, marked := strings.CutPrefix(old, charset.BOM)
+	var out strings.Builder
+	if marked && new != "" {
+		new = strings.TrimPrefix(new, charset.BOM)
+		out.WriteString(charset.BOM)
+	}
+	// A line that stays is taken from the file, with its own bytes and its own end.
+	kept, count := map[string][]string{}, strings.Count(new, "\n")+1
+	for line := range strings.Lines(new) {
+		text, _, _ := cutLine(line)
+		kept[text] = nil
+	}
+	for line := range strings.Lines(old) {
+		text, _, _ := cutLine(line)
+		if len(text) > len(new) {
+			continue
+		}
+		if same, wanted := kept[readable(text)]; wanted && len(same) < count {
+			kept[readable(text)] = append(same, line)
+		}
+	}
+	usual, legacy := "\n", charset.Legacy(old)
+	if 2*strings.Count(old, "\r\n") > strings.Count(old, "\n") {
+		usual = "\r\n"
+	}
+	for rest := new; rest != ""; {
+		var text, end string
+		text, end, rest = cutLine(rest)
+		same, own := kept[text], usual
+		if len(same) > 0 {
+			kept[text] = same[min(1, len(same)-1):]
+			if text, own, _ = cutLine(same[0]); rest != "" {
+				own = cmp.Or(own, usual)
+			}
+		} else if legacy {
+			var fits bool
+			if text, fits = charset.Encode(text, old); !fits {
+				return "", errNotLatin1
+			}
+		}
+		if end == "\n" {
+			end = own
+		}
+		out.WriteString(text + end)
+	}
+	return out.String(), nil
 }

@@ -45,10 +45,6 @@ func (s shift) apply(line string) string {
 	return s.more + line[commonPrefix(line, s.less):]
 }
 
-func newFinder(ctx context.Context, text, old string, way way) *finder {
-	return &finder{ctx, text, old, way, splitLines(old), maxComparisons}
-}
-
 // find returns the first match that starts at or after from. After a cancel it finds none.
 func (f *finder) find(from int) (match, bool) {
 	if from >= len(f.text) || f.ctx.Err() != nil || f.way != exactly && len(f.lines) == 1 && blank(f.old) {
@@ -74,6 +70,18 @@ func (f *finder) find(from int) (match, bool) {
 		from += len(line) + len(end)
 	}
 	return match{}, false
+}
+
+// next returns the match after m. Unless apart is set it may overlap m, which is an ambiguity too.
+func (f *finder) next(m match, apart bool) (match, bool) {
+	from := m.start + 1
+	if strings.HasPrefix(f.text[m.start:m.end], "\r\n") {
+		from++
+	}
+	if apart {
+		from = max(from, m.end)
+	}
+	return f.find(from)
 }
 
 // matchLines tries a loose match that starts in the line at the given offset. As in an exact match,

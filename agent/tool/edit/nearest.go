@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"crucible/agent/tool/charset"
@@ -25,8 +24,7 @@ func notFound(text, old string) error {
 	}
 	first := max(best-len(wanted), 1)
 	last := min(best+2, first+maxNearest-1)
-	var rows strings.Builder
-	var alike strings.Builder // the lines without their context
+	var rows, alike strings.Builder // alike has the lines without their context
 	number := 0
 	for line := range strings.Lines(text) {
 		if number++; number > last {
@@ -60,14 +58,13 @@ func nearest(text string, wanted []string) int {
 			longest = line
 		}
 	}
-	word := longestWord(longest)
 	window := make([]int, len(wanted))
 	number, sum, best, bestSum := 0, 0, 0, 2
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
 		score := len(line)
 		if !known[line] {
-			score = likeness(line, longest, word)
+			score = likeness(line, longest)
 		}
 		slot := &window[number%len(window)]
 		sum, *slot = sum+score-*slot, score
@@ -78,67 +75,48 @@ func nearest(text string, wanted []string) int {
 	return best
 }
 
-// likeness counts the bytes that wanted shares with line at its start and at its end. It may
-// start in the middle of the line. A line that holds word, a piece of wanted, counts for at least that.
-func likeness(line, wanted, word string) int {
-	least := 0
-	if word != "" && strings.Contains(line, word) {
-		least = min(len(word)+2, len(wanted)) // with the quotes or dashes that may be around it
-	}
-	line = line[max(strings.Index(line, wanted[:min(len(wanted), 6)]), 0):]
-	n := commonPrefix(line, wanted)
-	for i := 1; n < min(len(line), len(wanted)) && line[len(line)-i] == wanted[len(wanted)-i]; i++ {
-		n++
-	}
-	return max(n, least)
-}
-
-// longestWord returns the longest run of letters and digits in line, without accented ones, which
-// a file can spell in several ways.
-func longestWord(line string) (longest string) {
-	splits := func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) || !isASCII(r) && unicode.Is(unicode.Latin, r)
-	}
-	for word := range strings.FieldsFuncSeq(line, splits) {
-		if len(word) > len(longest) {
-			longest = word
+// likeness estimates how many bytes of wanted are in line, from a sample of its pieces. Less than a
+// third counts as none.
+func likeness(line, wanted string) (shared int) {
+	bare := strings.Trim(wanted, `"'`) // the file may have other quotes
+	piece, step := min(len(bare), 3), 1+len(bare)/16
+	for at := 0; at+piece <= len(bare); at += step {
+		if strings.Contains(line, bare[at:at+piece]) {
+			shared += step
 		}
 	}
-	return longest
+	if piece == 0 || 3*shared <= len(bare)-piece {
+		return 0
+	}
+	return min(shared+2, len(wanted))
 }
 
 // lookalikes names the characters that only the file's lines or only old have, unless all are ASCII.
 // Curly quotes, dashes and invisible characters are easy to miss in a listing.
 func lookalikes(lines, old string) (hint string) {
 	inFile, inOld := onlyIn(lines, old), onlyIn(old, lines)
-	if !slices.ContainsFunc(slices.Concat(inFile, inOld), func(r rune) bool { return !isASCII(r) }) {
+	if slices.Max(slices.Concat(inFile, inOld, []rune{0})) < utf8.RuneSelf {
 		return ""
 	}
-	for i, characters := range [][]rune{inFile, inOld} {
-		if characters != nil {
-			characters = characters[:min(len(characters), maxLookalikes)]
-			hint += fmt.Sprintf(" Only %s has %#U.", []string{"the file", "old_string"}[i], characters)
-		}
+	if inFile != nil {
+		hint = fmt.Sprintf(" Only the file has %#U.", inFile)
+	}
+	if inOld != nil {
+		hint += fmt.Sprintf(" Only old_string has %#U.", inOld)
 	}
 	return hint
 }
 
-// onlyIn returns the characters of text that other lacks. Those outside ASCII come first.
-func onlyIn(text, other string) []rune {
-	var unusual, plain []rune
-	for _, r := range text {
-		switch {
-		case len(unusual) == maxLookalikes, slices.Contains(unusual, r), slices.Contains(plain, r), strings.ContainsRune(other, r):
-		case !isASCII(r):
-			unusual = append(unusual, r)
-		case strings.ContainsRune(`'"-. `, r): // those that have look-alikes
-			plain = append(plain, r)
+// onlyIn returns the first characters of text that other lacks: those outside ASCII, and then those that have look-alikes.
+func onlyIn(text, other string) (only []rune) {
+	for i, r := range text + `'"-. ` {
+		wanted := r >= utf8.RuneSelf || i >= len(text) && strings.ContainsRune(text, r)
+		if wanted && len(only) < maxLookalikes && !slices.Contains(only, r) && !strings.ContainsRune(other, r) {
+			only = append(only, r)
 		}
 	}
-	return append(unusual, plain...)
+	return only
 }
-
-func isASCII(r rune) bool { return r < utf8.RuneSelf }
 
 func readable(text string) string {
 	if utf8.ValidString(text) {
