@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"crucible/perm"
@@ -16,10 +18,13 @@ import (
 	"crucible/store/internal/tree"
 )
 
-// A checkpoint covers at most this much.
 const (
 	maxCoveredFiles = 50_000
 	maxCoveredBytes = 512 << 20
+	// pulse is how long a span stays open after its last command. That is too short for a person to act
+	// in, and spares a quick run of commands a scan each. It is also how often an open span touches the
+	// session file, whose time then tells when crucible was killed.
+	pulse = 100 * time.Millisecond
 )
 
 // A Scope says what checkpoints cover. Its functions may be nil.
@@ -31,32 +36,144 @@ type Scope struct {
 	Notice func(string)
 }
 
-// kept is what a session knows of its stored contents. A span is the time from a checkpoint that is
-// open to the next one: what changes in it counts as the work of commands.
-type kept struct {
-	chunks chunks.Store
-
-	mu         sync.Mutex // for the rest; it is taken before the lock of chunks
+// A watch is the state of a session's checkpoints. A span is the time from a checkpoint that is open
+// to the next one: what changes in it counts as the work of commands.
+type watch struct {
+	sync.Mutex // taken before the lock of the chunks
 	scope      Scope
-	watch      *Watch          // of the running turn
-	appended   map[string]bool // the files whose last write was an append
-	tree       *tree.Node      // of the last checkpoint; nil until it is needed
-	hash       chunks.Hash     // of that tree
-	open       bool
-	until      time.Time    // when the open span should have been closed, if that failed or crucible was killed
-	unfinished []*fileState // the snapshots of writes that a kill cut short
-	told       bool         // the user knows what is not covered
+	ctx        context.Context // of the turn that is watched, or else nil
+	running    int             // the commands that have not ended
+	lastEnded  time.Time
+	timer      *time.Timer // for tick
+
+	tree   *tree.Node // of the last checkpoint; nil until it is needed
+	hash   chunks.Hash
+	opened time.Time // zero unless a span is open
+	until  time.Time // when the open span should have been closed, if that failed or crucible was killed
+	told   bool      // the user knows what is not covered
 }
 
-func (p Project) newKept() *kept {
-	return &kept{chunks: chunks.Store{Dir: p.path("packs")}, appended: map[string]bool{}}
+// Watch takes checkpoints around commands until EndWatch. When ctx ends, a checkpoint gets one more second.
+func (s *Session) Watch(ctx context.Context, scope Scope) {
+	if s.file == nil {
+		return
+	}
+	longer, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, func() { cancel(context.Cause(ctx)) }) })
+	s.watch.Lock()
+	defer s.watch.Unlock()
+	s.watch.scope, s.watch.ctx = scope, longer
+}
+
+// EndWatch records what the turn's last commands changed. If that fails, the next turn or rewind tries again.
+func (s *Session) EndWatch() error {
+	s.watch.Lock()
+	defer s.watch.Unlock()
+	err := s.closeSpan("")
+	s.watch.ctx, s.watch.running = nil, 0
+	return err
+}
+
+// BeforeCommand makes what changes from now on count as the turn's work, until done is called or the
+// turn ends. Call Sync before the command starts.
+func (s *Session) BeforeCommand(context.Context) (done func(), err error) {
+	w := s.watch
+	w.Lock()
+	defer w.Unlock()
+	if w.ctx == nil {
+		return func() {}, nil
+	} else if err := s.openSpan(); err != nil {
+		return nil, fmt.Errorf(`%w. With "checkpoints": false in config.json, commands run without that`, err)
+	}
+	w.running++
+	return sync.OnceFunc(func() {
+		w.Lock()
+		defer w.Unlock()
+		w.running, w.lastEnded = w.running-1, time.Now()
+	}), nil
+}
+
+// watchesCommand reports whether checkpoints will surround a command that was allowed. One with a lone &
+// may leave a process behind, so it counts as running until the turn ends.
+func (s *Session) watchesCommand(line string) bool {
+	s.watch.Lock()
+	defer s.watch.Unlock()
+	others := strings.NewReplacer("&&", "", ">&", "", "<&", "", "&>", "", "|&", "")
+	if s.watch.ctx != nil && strings.Contains(others.Replace(line), "&") {
+		s.watch.running++
+	}
+	return s.watch.ctx != nil
+}
+
+// Pause brackets a question to the user. What changes until resume is called is a person's work.
+func (s *Session) Pause() (resume func()) {
+	s.watch.Lock()
+	defer s.watch.Unlock()
+	s.closeSpan("") // after a failure, the next checkpoint closes the span as of now
+	return func() {
+		s.watch.Lock()
+		defer s.watch.Unlock()
+		if s.watch.running > 0 {
+			s.openSpan()
+		}
+	}
+}
+
+func (s *Session) tick() {
+	w := s.watch
+	w.Lock()
+	defer w.Unlock()
+	switch idle := time.Since(w.lastEnded); {
+	case w.ctx == nil || w.opened.IsZero() || !w.until.IsZero():
+	case w.running > 0:
+		now := syscall.NsecToTimeval(time.Now().UnixNano())
+		syscall.Utimes(s.file.Name(), []syscall.Timeval{now, now})
+		w.timer.Reset(pulse)
+	case idle < pulse:
+		w.timer.Reset(pulse - idle)
+	default:
+		s.closeSpan("")
+	}
+}
+
+// settle closes a span that a kill or a failure left open.
+func (s *Session) settle() error {
+	s.watch.Lock()
+	defer s.watch.Unlock()
+	if s.watch.until.IsZero() {
+		return nil
+	}
+	return s.closeSpan("")
+}
+
+// openSpan does nothing if a span is open for the same folders. Like all below, it needs the watch locked.
+func (s *Session) openSpan() error {
+	w := s.watch
+	if covered, _ := s.folders(); !w.opened.IsZero() && w.until.IsZero() && slices.Equal(covered, w.tree.Names()) {
+		return nil
+	}
+	if w.timer == nil {
+		w.timer = time.AfterFunc(pulse, s.tick)
+	}
+	defer w.timer.Reset(pulse)
+	return s.checkpoint(true, "")
+}
+
+func (s *Session) closeSpan(written string) error {
+	if now := time.Now(); s.watch.opened.IsZero() {
+		return nil
+	} else if err := s.checkpoint(false, written); err != nil {
+		s.watch.until = cmp.Or(s.watch.until, now)
+		return fmt.Errorf("cannot record what the last commands changed: %w", err)
+	}
+	return nil
 }
 
 // folders returns the roots that can be covered, but for those inside another, and the rest.
 func (s *Session) folders() (covered, refused []string) {
 	roots := perm.Roots{Project: s.project.Root}
-	if s.kept.scope.Roots != nil {
-		roots = s.kept.scope.Roots()
+	if s.watch.scope.Roots != nil {
+		roots = s.watch.scope.Roots()
 	}
 	userHome, _ := roots.Resolve("~") // empty if there is none
 	for _, root := range slices.Sorted(slices.Values(append([]string{roots.Project}, roots.Added...))) {
@@ -71,108 +188,94 @@ func (s *Session) folders() (covered, refused []string) {
 }
 
 // checkpoint records the folders as they are, with what changed in the span that this ends. The
-// change of the path written is left out, as its own records have it. The caller holds kept.mu.
-func (s *Session) checkpoint(ctx context.Context, r record, written string) error {
-	k := s.kept
+// change of the path written is left out, as its own records have it.
+func (s *Session) checkpoint(open bool, written string) error {
+	w, ctx := s.watch, cmp.Or(s.watch.ctx, context.Background())
+	r := record{Type: "checkpoint", Open: open, Running: !open && w.running > 0, Until: w.until.UTC()}
 	covered, refused := s.folders()
-	return s.use(ctx, func() error {
+	return s.chunks.Use(ctx, func() error {
 		last, lastHash, err := s.lastTree()
 		if err != nil {
 			return err
 		}
-		ends := k.open && last != nil && lastHash == k.hash
-		if ends && !r.Open { // the same folders as at its start
-			covered = nil
-			for _, root := range last.Children {
-				covered = append(covered, root.Name)
-			}
+		ends := !w.opened.IsZero()
+		if ends && last != nil && !open { // the same folders as at its start
+			covered = last.Names()
 		}
 		home, _ := perm.Roots{}.Resolve(filepath.Dir(filepath.Dir(s.project.dir)))
-		scanner := tree.Scanner{Store: &k.chunks, MaxFiles: maxCoveredFiles, MaxBytes: maxCoveredBytes, Exclude: home, Ignore: k.scope.Ignore}
+		scanner := tree.Scanner{Store: &s.chunks, MaxFiles: maxCoveredFiles, MaxBytes: maxCoveredBytes, Exclude: home, Ignore: w.scope.Ignore}
 		now, err := scanner.Scan(ctx, covered, last)
-		hash := lastHash
-		if err == nil && now != last {
-			hash, err = now.Save(&k.chunks)
+		if r.Tree = lastHash; err == nil && now != last {
+			if r.Tree, err = now.Save(&s.chunks); err == nil && ends && last != nil {
+				r.Changes, err = tree.Diff(last, now, written).Save(&s.chunks)
+				r.Shared = s.othersWroteSince(w.opened)
+			}
 		}
-		if err == nil && ends {
-			r.Changes, err = s.saveChanges(tree.Diff(last, now, written))
-		} else if k.open {
-			r.Changes = "lost" // with the tree at the start of the span
+		over := slices.Concat(refused, now.LeftOut(tree.OverLimit))
+		r.Uncovered = append(refused, now.LeftOut(tree.Ignored, tree.Unreadable, tree.OverLimit)...)
+		r.Uncovered, r.Over, r.Lost = r.Uncovered[:min(len(r.Uncovered), 10)], len(over) > 0, ends && last == nil
+		if err == nil {
+			err = s.commit(r)
 		}
 		if err != nil {
 			return err
 		}
-		over := slices.Concat(refused, now.Paths("", func(n *tree.Node) bool { return n.Skipped == tree.OverLimit }))
-		r.Uncovered = append(refused, now.Paths("", func(n *tree.Node) bool { return n.Skipped > tree.Special })...)
-		r.Uncovered = r.Uncovered[:min(len(r.Uncovered), 10)]
-		r.Type, r.Tree, r.Until, r.Over = "checkpoint", hash.String(), k.until.UTC(), len(over) > 0
-		if err := s.commit(r); err != nil {
-			return err
+		if r.Tree != lastHash {
+			os.WriteFile(s.project.latestTreePath(), r.Tree[:], 0o600) // only to save time
 		}
-		if hash != lastHash {
-			os.WriteFile(s.project.latestTreePath(), []byte(r.Tree), 0o600) // only to save time
+		if len(over) > 5 {
+			over = append(over[:5], fmt.Sprintf("and %d more", len(over)-5))
 		}
-		if r.Over && !k.told && k.scope.Notice != nil {
-			k.scope.Notice(fmt.Sprintf("rewind cannot undo what commands do in %s: checkpoints cover up to 50,000 files and 512 MB, "+
-				"and never / or a home directory", listSome(over)))
+		if r.Over && !w.told && w.scope.Notice != nil {
+			w.scope.Notice("rewind cannot undo what commands do in " + strings.Join(over, ", ") +
+				": checkpoints cover up to 50,000 files and 512 MB, and never / or a home directory")
 		}
-		k.tree, k.hash, k.open, k.until, k.told = now, hash, r.Open, time.Time{}, k.told || r.Over
+		w.tree, w.hash, w.told = now, r.Tree, w.told || r.Over
+		if w.opened, w.until = (time.Time{}), (time.Time{}); open {
+			w.opened = time.Now()
+		}
 		return nil
 	})
 }
 
-func (s *Session) saveChanges(changes *tree.Node) (string, error) {
-	if len(changes.Children) == 0 {
-		return "", nil
-	}
-	hash, err := changes.Save(&s.kept.chunks)
-	return hash.String(), err
+// othersWroteSince reports whether another run was busy in the project, and so may have made a change.
+func (s *Session) othersWroteSince(moment time.Time) bool {
+	ids, _ := s.project.ids(".jsonl")
+	return slices.ContainsFunc(ids, func(id string) bool {
+		other, _ := tree.Lstat(s.project.path(id + ".jsonl"))
+		return id != s.ID && other.Changed > moment.UnixNano()
+	})
 }
 
 func (p Project) latestTreePath() string { return p.path("packs", "latest") }
 
+func (p Project) latestTree() (hash chunks.Hash) {
+	data, _ := os.ReadFile(p.latestTreePath())
+	copy(hash[:], data)
+	return hash
+}
+
 // lastTree returns the tree that spares a scan most of its reading: this session's last, or else the
-// project's. A sweep keeps the first, and forgets the second unless it keeps it.
+// project's, or nil. A sweep keeps the first, and forgets the second unless it keeps it.
 func (s *Session) lastTree() (*tree.Node, chunks.Hash, error) {
-	k := s.kept
-	if k.tree != nil && k.chunks.Has(k.hash) {
-		return k.tree, k.hash, nil
+	hash := s.watch.hash
+	if s.watch.tree != nil && s.chunks.Has(hash) {
+		return s.watch.tree, hash, nil
+	} else if s.watch.opened.IsZero() {
+		hash = s.project.latestTree()
 	}
-	hash := k.hash
-	if !k.open {
-		latest, _ := os.ReadFile(s.project.latestTreePath())
-		hash = chunks.ParseHash(string(latest))
-	}
-	last, err := tree.Load(&k.chunks, hash)
+	last, err := tree.Load(&s.chunks, hash)
 	if errors.Is(err, chunks.ErrDamaged) {
 		return nil, chunks.Hash{}, nil
 	}
 	return last, hash, err
 }
 
-// settle closes a span that was left open by a kill or a failure. The caller holds kept.mu.
-func (s *Session) settle(ctx context.Context, written string) error {
-	if s.kept.until.IsZero() {
-		return nil
+// commit puts contents on disk, and then writes the record that names them. It runs inside Use, so
+// that no sweep comes between the two.
+func (s *Session) commit(r record) error {
+	if err := s.chunks.Commit(); err != nil {
+		return err
 	}
-	if err := s.checkpoint(ctx, record{}, written); err != nil {
-		return fmt.Errorf("cannot record what the last commands changed: %w", err)
-	}
-	return nil
-}
-
-func (s *Session) lockAndSettle() error {
-	if s.file == nil {
-		return nil
-	}
-	s.kept.mu.Lock()
-	defer s.kept.mu.Unlock()
-	return s.settle(context.Background(), "")
-}
-
-func listSome(paths []string) string {
-	if len(paths) > 5 {
-		return fmt.Sprintf("%s and %d more", strings.Join(paths[:5], ", "), len(paths)-5)
-	}
-	return strings.Join(paths, ", ")
+	return s.write(r)
 }

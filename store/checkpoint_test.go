@@ -32,12 +32,12 @@ func sh(t *testing.T, dir, script string) string {
 func commandTurn(t *testing.T, s *Session, scope Scope, script string) {
 	t.Helper()
 	check(t, s.BeginTurn(script))
-	watch := s.Watch(context.Background(), scope)
+	s.Watch(context.Background(), scope)
 	check(t, s.AddVerdict("id", Decision{Tool: "bash", Target: script, Verdict: "allow", Confined: "work"}))
-	done := must(watch.BeforeCommand())
+	done := must(s.BeforeCommand(context.Background()))
 	sh(t, s.project.Root, script)
 	done()
-	check(t, watch.End())
+	check(t, s.EndWatch())
 }
 
 func openedIn(t *testing.T, setup string) (*Session, string) {
@@ -137,14 +137,14 @@ func TestWhatChangesWhileTheModelThinksIsSpared(t *testing.T) {
 	t.Parallel()
 	s, root := openedIn(t, `true`)
 	check(t, s.BeginTurn("turn"))
-	watch := s.Watch(context.Background(), Scope{})
-	done := must(watch.BeforeCommand())
+	s.Watch(context.Background(), Scope{})
+	done := must(s.BeforeCommand(context.Background()))
 	sh(t, root, `echo x >ours`)
-	for done(); must(s.timeline()).open; {
+	for done(); must(s.timeline()).checkpoint.Open; {
 		time.Sleep(pulse / 4)
 	}
 	sh(t, root, `echo x >theirs`)
-	check(t, watch.End())
+	check(t, s.EndWatch())
 	if changes := must(s.Changes(0)); len(changes) != 1 || changes[0].Path != root+"/ours" {
 		t.Errorf("%+v", changes)
 	}
@@ -154,7 +154,8 @@ func TestWhatChangesAfterAKillIsSpared(t *testing.T) {
 	t.Parallel()
 	s, root := openedIn(t, `echo old >a; echo old >b`)
 	check(t, s.BeginTurn("turn"))
-	must(s.Watch(context.Background(), Scope{}).BeforeCommand())
+	s.Watch(context.Background(), Scope{})
+	must(s.BeforeCommand(context.Background()))
 	sh(t, root, `echo ours >a`)
 	check(t, s.AddOutcome("id", "ok", false))
 	s.Close()
@@ -217,9 +218,9 @@ func TestRecoverAfterAKillDuringAWrite(t *testing.T) {
 		s.Close()
 		s, _, err := p.OpenSession(s.ID)
 		check(t, err)
-		reports := must(s.Recover(Scope{}))
-		if got, _ := os.ReadFile(path); string(got) != c.want || len(reports) != 1 || !strings.Contains(reports[0], c.says) {
-			t.Errorf("%+v: the file holds %q, and the report is %q", c, got, reports)
+		report := must(s.Recover(Scope{}))
+		if got, _ := os.ReadFile(path); string(got) != c.want || !strings.Contains(report, c.says) {
+			t.Errorf("%+v: the file holds %q, and the report is %q", c, got, report)
 		}
 		s.Close()
 	}
@@ -240,16 +241,16 @@ func TestVersionsShareTheirBytesUntilDeleted(t *testing.T) {
 	if size := sizeOf(p.dir); size > 2<<20+600_000 {
 		t.Errorf("the store has %d bytes", size)
 	}
-	if err := p.Delete(other.ID); !errors.Is(err, ErrSessionLocked) {
+	if err := p.Delete(t.Context(), other.ID); !errors.Is(err, ErrSessionLocked) {
 		t.Errorf("deleting an open session: %v", err)
 	}
 	other.Close()
-	check(t, errors.Join(p.Delete(other.ID), p.Collect(t.Context()), must(s.PlanRewind(1)).Restore()))
+	check(t, errors.Join(p.Delete(t.Context(), other.ID), must(s.PlanRewind(1)).Restore()))
 	if size := sizeOf(p.dir); size > 1<<20+600_000 || !bytes.Equal(must(os.ReadFile(root+"/f")), content) {
 		t.Errorf("the store has %d bytes, or the file did not come back", size)
 	}
 	s.Close()
-	if check(t, errors.Join(p.Delete(s.ID), p.Collect(t.Context()))); sizeOf(p.dir) > 100 {
+	if check(t, p.Delete(t.Context(), s.ID)); sizeOf(p.dir) > 100 {
 		t.Errorf("%d bytes are left", sizeOf(p.dir))
 	}
 }
@@ -271,5 +272,35 @@ func TestWithoutItsCopiesARewindLosesNothing(t *testing.T) {
 	commandTurn(t, s, Scope{}, `echo x >c`)
 	if check(t, must(s.PlanRewind(0)).Restore()); !isMissing(root + "/c") {
 		t.Error("a later turn cannot be rewound")
+	}
+}
+
+func TestWhatAnotherRunMayHaveWrittenIsKept(t *testing.T) {
+	t.Parallel()
+	s, root := openedIn(t, `true`)
+	other := must(s.project.NewSession())
+	defer other.Close()
+	check(t, errors.Join(s.BeginTurn("turn"), other.BeginTurn("turn")))
+	s.Watch(context.Background(), Scope{})
+	must(s.BeforeCommand(context.Background()))
+	for began := time.Now(); !must(os.Stat(other.file.Name())).ModTime().After(began); {
+		writeAsTool(t, other, root+"/theirs", "another run's", false)
+	}
+	check(t, s.EndWatch())
+	plan := must(s.PlanRewind(0))
+	if check(t, plan.Restore()); string(must(os.ReadFile(plan.Files[0].Displaced))) != "another run's" {
+		t.Errorf("%+v", plan.Files)
+	}
+}
+
+func TestAPruneFinishesAnInterruptedDelete(t *testing.T) {
+	t.Parallel()
+	s, root := openedIn(t, `true`)
+	check(t, os.WriteFile(root+"/f", noise(1, 100_000), 0o644))
+	commandTurn(t, s, Scope{}, `rm f`)
+	s.Close()
+	check(t, s.project.discard(s.ID))
+	if deleted, _, err := s.project.Prune(t.Context(), time.Time{}); err != nil || deleted != nil || sizeOf(s.project.dir) > 100 {
+		t.Errorf("%v, %v, and %d bytes are left", deleted, err, sizeOf(s.project.dir))
 	}
 }

@@ -141,7 +141,7 @@ type Setting struct {
 
 // SaveConfig sets keys in config.json as it is on disk now. Every other byte stays.
 func (h Home) SaveConfig(settings ...Setting) error {
-	return update(h.ConfigPath(), func(data []byte) (_ []byte, err error) {
+	return update(h.ConfigPath(), 0o600, func(data []byte) (_ []byte, err error) {
 		for _, setting := range settings {
 			if data, err = jsonc.Set(data, setting.Value, setting.Key); err != nil {
 				return nil, fmt.Errorf("%s was left as it is: %w", h.ConfigPath(), err)

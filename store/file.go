@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -27,6 +28,15 @@ func openRegular(path string, flag int, mode fs.FileMode) (*os.File, error) {
 		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
 	return file, nil
+}
+
+// withFile gives work a regular file that is not a link. A new one is private.
+func withFile(path string, flag int, work func(*os.File) error) error {
+	file, err := openRegular(path, flag|syscall.O_NOFOLLOW, 0o600)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(work(file), file.Close())
 }
 
 // ReadHead returns the first limit bytes of a regular file, and whether it has more.
@@ -56,44 +66,53 @@ func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// lockFolder makes the folder of path if need be, and keeps other processes from saving there
-// until unlock is called. It returns path with its links followed.
-func lockFolder(path string, mode fs.FileMode) (target string, unlock func() error, err error) {
-	if path == "" {
-		return "", nil, errNoHome
-	}
-	if target, err = (perm.Roots{}).Resolve(path); err != nil {
-		return "", nil, err
-	}
-	if err := os.MkdirAll(filepath.Dir(target), mode); err != nil {
-		return "", nil, err
-	}
-	folder, err := os.Open(filepath.Dir(target))
-	if err != nil {
-		return "", nil, err
-	}
-	// Some network file systems cannot lock a folder. The save is still atomic there.
-	for syscall.Flock(int(folder.Fd()), syscall.LOCK_EX) == syscall.EINTR {
-	}
-	return target, folder.Close, nil
+func isMissing(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
-// update replaces a private file with what change makes of its present content.
-func update(path string, change func(old []byte) ([]byte, error)) error {
-	path, unlock, err := lockFolder(path, 0o700)
+// update replaces a file with what change makes of its content, unless that is nil. It makes the folder
+// if need be, and keeps other processes from saving there meanwhile.
+func update(path string, mode fs.FileMode, change func(old []byte) ([]byte, error)) error {
+	if path == "" {
+		return errNoHome
+	}
+	path, err := perm.Roots{}.Resolve(path)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	if err := makeFolderFor(path, mode); err != nil {
+		return err
+	}
+	// Some network file systems cannot lock a folder. The save is still atomic there.
+	if folder, err := os.Open(filepath.Dir(path)); err == nil {
+		defer folder.Close()
+		for syscall.Flock(int(folder.Fd()), syscall.LOCK_EX) == syscall.EINTR {
+		}
+	}
 	old, err := readOptional(path)
 	if err != nil {
 		return err
 	}
-	data, err := change(old)
-	if err != nil {
+	data, err := change(bytes.Clone(old))
+	if err != nil || data == nil {
 		return err
 	}
-	return replace(path, data, 0o600)
+	if err := replace(path, data, mode); !errors.Is(err, syscall.EBUSY) {
+		return err
+	}
+	return withFile(path, os.O_WRONLY, func(file *os.File) error { // a bind mount cannot be replaced
+		err := cmp.Or(overwrite(file, int64(len(data)), func() io.Reader { return bytes.NewReader(data) }), file.Sync())
+		if err != nil { // some file systems need room even to overwrite, or tell only at the sync
+			overwrite(file, int64(len(old)), func() io.Reader { return bytes.NewReader(old) })
+		}
+		return err
+	})
+}
+
+// makeFolderFor makes a folder that is private if the file is.
+func makeFolderFor(path string, mode fs.FileMode) error {
+	return os.MkdirAll(filepath.Dir(path), mode|mode>>2&0o111)
 }
 
 // replace puts data at path in one step, on disk. The file's owner stays.
@@ -111,49 +130,29 @@ func replace(path string, data []byte, mode fs.FileMode) error {
 	if err = errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	err = os.Rename(temp.Name(), path)
-	if errors.Is(err, syscall.EBUSY) { // a bind mount cannot be replaced
-		os.Remove(temp.Name())
-		return replaceInPlace(path, data)
-	}
-	return err
+	return os.Rename(temp.Name(), path)
 }
 
-func replaceInPlace(path string, data []byte) error {
-	old, err := readOptional(path)
+// overwrite makes a content, which it may open twice, all that a file holds. It grows the file first,
+// so that a full disk shows before any old byte is touched.
+func overwrite(file *os.File, size int64, open func() io.Reader) error {
+	old, err := file.Seek(0, io.SeekEnd)
+	if err == nil && size > old {
+		end := open()
+		if _, err = io.CopyN(io.Discard, end, old); err == nil {
+			_, err = io.Copy(file, end)
+		}
+		if err != nil {
+			file.Truncate(old)
+		}
+	}
+	if err == nil {
+		_, err = io.CopyN(io.NewOffsetWriter(file, 0), open(), min(old, size))
+	}
 	if err != nil {
 		return err
 	}
-	file, err := openRegular(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err = overwrite(file, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))); err == nil {
-		err = file.Sync()
-	}
-	if err != nil { // some file systems need room even to overwrite, or tell only at the sync
-		overwrite(file, io.NewSectionReader(bytes.NewReader(old), 0, int64(len(old))))
-	}
-	return err
-}
-
-// overwrite makes content all that a file holds. It grows the file first, so that a full disk shows
-// before any old byte is touched.
-func overwrite(file *os.File, content *io.SectionReader) error {
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	shared := min(info.Size(), content.Size())
-	if _, err := io.Copy(io.NewOffsetWriter(file, shared), io.NewSectionReader(content, shared, content.Size()-shared)); err != nil {
-		file.Truncate(info.Size())
-		return err
-	}
-	if _, err := io.Copy(io.NewOffsetWriter(file, 0), io.NewSectionReader(content, 0, shared)); err != nil {
-		return err
-	}
-	return file.Truncate(content.Size())
+	return file.Truncate(size)
 }
 
 // appendTo adds data in one write, so that entries from several processes do not mix.
@@ -161,7 +160,7 @@ func appendTo(path string, data []byte, mode fs.FileMode) error {
 	if path == "" {
 		return errNoHome
 	}
-	if err := os.MkdirAll(filepath.Dir(path), mode|mode>>2&0o111); err != nil {
+	if err := makeFolderFor(path, mode); err != nil {
 		return err
 	}
 	file, err := openRegular(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NOFOLLOW, mode)

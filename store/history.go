@@ -17,9 +17,10 @@ import (
 
 // A step is one change of a path by crucible, through a file tool or a command.
 type step struct {
-	before, after version // after has no Node if crucible was killed during the write
-	unsure        bool    // what it left may be someone else's, or the only copy
-	late          bool    // it came after crucible was killed
+	before, after version
+	cut           bool // crucible was killed during the write, so after is unknown
+	unsure        bool // what it left may be someone else's, or the only copy
+	late          bool // it came after crucible was killed
 }
 
 // A history is what some turns did to files.
@@ -38,21 +39,24 @@ func (s *Session) readHistory(records []record) *history {
 	for _, r := range records {
 		switch {
 		case r.Type == "snapshot":
-			h.addSnapshot(r.File)
+			for dir := filepath.Dir(r.File.Path); r.File.NewFolder != "" && dir != "/" && perm.Within(r.File.NewFolder, dir); dir = filepath.Dir(dir) {
+				made := step{before: version{Entry: tree.Entry{Name: dir}}}
+				made.after.Mode = tree.Folder
+				h.add(made)
+			}
+			h.add(step{before: r.File.version(), after: r.File.version(), cut: true})
 		case r.Type == "written" && h.steps[r.File.Path] != nil:
-			steps := h.steps[r.File.Path]
-			steps[len(steps)-1].after = r.File.version()
-		case r.Changes != "":
-			var changes *tree.Node
-			if err := s.use(context.Background(), func() (err error) {
-				changes, err = tree.Load(&s.kept.chunks, chunks.ParseHash(r.Changes))
+			last := &h.steps[r.File.Path][len(h.steps[r.File.Path])-1]
+			last.after, last.cut = r.File.version(), false
+		case r.Lost || r.Changes != chunks.Hash{}:
+			if err := s.chunks.Use(context.Background(), func() error {
+				changes, err := tree.Load(&s.chunks, r.Changes)
+				for i := 1; err == nil && i < len(changes.Children); i += 2 {
+					h.addChange(version{Entry: changes.Children[i-1].Entry}, version{Entry: changes.Children[i].Entry}, opened, r)
+				}
 				return err
 			}); err != nil {
 				h.lost = fmt.Errorf("cannot tell what some commands changed: %w", err)
-				continue
-			}
-			for i := 1; i < len(changes.Children); i += 2 {
-				h.addChange(version{Node: changes.Children[i-1]}, version{Node: changes.Children[i]}, opened, r.Until)
 			}
 		}
 		if r.Open {
@@ -62,7 +66,7 @@ func (s *Session) readHistory(records []record) *history {
 	// A write that was refused changed nothing. If the user then installed it with sudo, that is theirs.
 	for path, steps := range h.steps {
 		h.steps[path] = slices.DeleteFunc(steps, func(s step) bool {
-			return s.after.Node != nil && s.after.sameContent(s.before) && s.after.sameAccess(s.before) && s.before.Target == s.after.Target
+			return !s.cut && s.after.sameContent(s.before) && s.after.sameAccess(s.before) && s.before.Target == s.after.Target
 		})
 	}
 	h.order = slices.DeleteFunc(h.order, func(path string) bool { return len(h.steps[path]) == 0 })
@@ -70,29 +74,19 @@ func (s *Session) readHistory(records []record) *history {
 }
 
 func (h *history) add(s step) {
-	path := s.before.Name
-	if h.steps[path] == nil {
-		h.order = append(h.order, path)
+	if h.steps[s.before.Name] == nil {
+		h.order = append(h.order, s.before.Name)
 	}
-	h.steps[path] = append(h.steps[path], s)
+	h.steps[s.before.Name] = append(h.steps[s.before.Name], s)
 }
 
-func (h *history) addSnapshot(file *fileState) {
-	for dir := filepath.Dir(file.Path); file.NewFolder != "" && dir != "/" && perm.Within(file.NewFolder, dir); dir = filepath.Dir(dir) {
-		h.add(step{before: version{Node: &tree.Node{Name: dir}}, after: version{Node: &tree.Node{Name: dir, Stat: tree.Stat{Mode: tree.Folder}}}})
-	}
-	h.add(step{before: file.version()})
-}
-
-// addChange takes a change in the span that began at opened. If until is set, the span was closed
-// only later than that.
-func (h *history) addChange(before, after version, opened, until time.Time) {
-	s := step{before: before, after: after}
-	if !until.IsZero() {
-		s.unsure, s.late = true, after.hasContent() && after.Changed > until.UnixNano()
-	}
+// addChange takes a change in the span that began at opened, and that the checkpoint end closed.
+func (h *history) addChange(before, after version, opened time.Time, end record) {
 	// A file that is older than its span was moved here, perhaps from where no checkpoint reaches.
-	s.unsure = s.unsure || after.hashed() && after.Hash != before.Hash && after.Modified < opened.Add(-20*time.Millisecond).UnixNano()
+	moved := after.hashed() && after.Hash != before.Hash && after.Modified < opened.Add(-20*time.Millisecond).UnixNano()
+	overdue := !end.Until.IsZero()
+	s := step{before: before, after: after, unsure: moved || overdue || end.Shared}
+	s.late = overdue && after.hasContent() && after.Changed > end.Until.UnixNano()
 	switch {
 	case before.Skipped == tree.Special && after.Skipped == tree.Special:
 		h.repoChanged = h.repoChanged || after.Kind() == tree.Folder
@@ -108,10 +102,9 @@ func (h *history) addChange(before, after version, opened, until time.Time) {
 
 // findTurn returns the timeline with every change recorded, and the number of a turn. Zero is the last.
 func (s *Session) findTurn(turn int) (t timeline, number int, err error) {
-	if err := s.lockAndSettle(); err != nil {
-		return t, 0, err
+	if err = s.settle(); err == nil {
+		t, err = s.timeline()
 	}
-	t, err = s.timeline()
 	switch number = cmp.Or(turn, len(t.turns)); {
 	case err != nil:
 	case len(t.turns) == 0:
@@ -125,10 +118,8 @@ func (s *Session) findTurn(turn int) (t timeline, number int, err error) {
 // sourceOf returns the first content that the steps of a path stored. What was there before an
 // earlier append is the start of it.
 func sourceOf(steps []step) chunks.Hash {
-	for _, step := range steps {
-		if !step.before.appended {
-			return step.before.Hash
-		}
+	if i := slices.IndexFunc(steps, func(s step) bool { return !s.before.appended }); i >= 0 {
+		return steps[i].before.Hash
 	}
 	return chunks.Hash{}
 }
@@ -150,19 +141,17 @@ func (s *Session) Changes(turn int) (changes []Change, err error) {
 		return nil, err
 	}
 	var records []record
-	if _, err := t.said(t.turns[turn-1].offset, func(r record) {
+	_, err = t.said(t.turns[turn-1].offset, func(r record) {
 		if turn == len(t.turns) || r.offset < t.turns[turn].offset {
 			records = append(records, r)
 		}
-	}, "snapshot", "written", "checkpoint"); err != nil {
-		return nil, err
-	}
+	}, "snapshot", "written", "checkpoint")
 	h := s.readHistory(records)
-	for _, path := range h.order {
+	for _, path := range slices.Sorted(slices.Values(h.order)) {
 		steps := h.steps[path]
-		c := Change{Path: path, Kind: "changed", session: s, before: steps[0].before, after: steps[len(steps)-1].after, source: sourceOf(steps)}
+		c := Change{path, "changed", s, steps[0].before, steps[len(steps)-1].after, sourceOf(steps)}
 		switch {
-		case c.after.Node == nil, !c.before.hasContent() && !c.after.hasContent(), c.before.sameContent(c.after) && c.before.sameAccess(c.after):
+		case !c.before.hasContent() && !c.after.hasContent(), c.before.sameContent(c.after) && c.before.sameAccess(c.after):
 			continue
 		case !c.before.hasContent():
 			c.Kind = "created"
@@ -171,8 +160,7 @@ func (s *Session) Changes(turn int) (changes []Change, err error) {
 		}
 		changes = append(changes, c)
 	}
-	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
-	return changes, h.lost
+	return changes, cmp.Or(err, h.lost)
 }
 
 // Contents returns both sides of the change, unless one has more than limit bytes. The content of a
@@ -181,7 +169,7 @@ func (c Change) Contents(limit int) (before, after []byte, err error) {
 	if size := max(c.before.Size, c.after.Size); size > int64(limit) {
 		return nil, nil, fmt.Errorf("it has %d bytes, which is too much to show", size)
 	}
-	err = c.session.use(context.Background(), func() (err error) {
+	err = c.session.chunks.Use(context.Background(), func() (err error) {
 		if before, err = c.content(c.before); err == nil {
 			after, err = c.content(c.after)
 		}
@@ -190,20 +178,19 @@ func (c Change) Contents(limit int) (before, after []byte, err error) {
 	return before, after, err
 }
 
-// content also looks at the start of later versions, since an append stores no copy of the file.
-func (c Change) content(v version) (data []byte, err error) {
-	if v.Kind() == tree.Link {
+// content also looks at the start of later versions, since no copy is stored of what an append or a hook left.
+func (c Change) content(v version) ([]byte, error) {
+	if v.Kind() != tree.File {
 		return []byte(v.Target), nil
-	} else if v.Kind() != tree.File {
-		return nil, nil
 	}
-	for _, source := range []chunks.Hash{v.Hash, c.source, c.after.Hash, {}} {
-		if c.session.readVersion(v, source, func(content *io.SectionReader) (err error) {
-			data, err = io.ReadAll(content)
-			return err
-		}) == nil {
-			return data, nil
+	for _, source := range []chunks.Hash{v.Hash, c.source, c.after.Hash} {
+		if c.session.startsWith(source, v) {
+			return io.ReadAll(io.LimitReader(c.session.stored(source), v.Size))
 		}
 	}
-	return nil, errors.New("no copy of its content was kept")
+	if !c.session.startsWith(chunks.Hash{}, v) {
+		return nil, errors.New("no copy of its content was kept")
+	}
+	data, _, err := ReadHead(v.Name, int(v.Size))
+	return data, err
 }

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"encoding/json"
+	"errors"
 	"os"
 	"time"
 
@@ -82,6 +84,11 @@ type Decision struct {
 	Confined string `json:"confined,omitempty"`
 }
 
+// runsCommand reports whether the call is a command that was allowed, and that can write.
+func (d Decision) runsCommand() bool {
+	return d.Tool == "bash" && d.Verdict == "allow" && d.Confined != "look"
+}
+
 // An AuditEntry is one call and what became of it.
 type AuditEntry struct {
 	Time time.Time `json:"time"`
@@ -92,7 +99,7 @@ type AuditEntry struct {
 
 // AddVerdict records a decision. The id ties it to its outcome.
 func (s *Session) AddVerdict(id string, decision Decision) error {
-	return s.write(record{Type: "verdict", ID: id, Decision: &decision})
+	return s.write(record{Type: "verdict", ID: id, Decision: &decision, Watched: decision.runsCommand() && s.watchesCommand(decision.Target)})
 }
 
 // AddOutcome records how an allowed call ended.
@@ -123,4 +130,49 @@ func (p Project) Audit(id string) (entries []AuditEntry, damaged int, err error)
 		}
 	}, "verdict", "outcome")
 	return entries, damaged, err
+}
+
+// A State tells other programs what a session is doing. It is kept beside the session.
+type State struct {
+	Status string `json:"status"` // busy or idle
+	Next   string `json:"next"`   // the next action that the model last named
+}
+
+func (s *Session) statePath() string { return s.project.path(s.ID + ".state.json") }
+
+// State returns the saved state, or an empty one.
+func (s *Session) State() (state State) {
+	if s.file != nil {
+		data, _ := readOptional(s.statePath())
+		json.Unmarshal(data, &state)
+	}
+	return state
+}
+
+// SetState replaces the state in one step. It is not synced: the session holds all that matters.
+func (s *Session) SetState(state State) error {
+	if s.file == nil {
+		return nil
+	}
+	temp := s.statePath() + ".saving"
+	if err := os.WriteFile(temp, marshal(state), 0o600); err != nil {
+		os.Remove(temp)
+		return err
+	}
+	return os.Rename(temp, s.statePath())
+}
+
+// BackUpState puts a private copy of the state in the temporary folder, in place of the last one.
+func (s *Session) BackUpState() error {
+	if s.file == nil {
+		return nil
+	}
+	file, err := os.CreateTemp("", "crucible-"+s.ID+"-*.state.json")
+	if err != nil {
+		return err
+	}
+	os.Remove(s.backup)
+	s.backup = file.Name()
+	_, err = file.Write(marshal(s.State()))
+	return errors.Join(err, file.Close())
 }

@@ -3,6 +3,9 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -10,6 +13,9 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"crucible/store/internal/chunks"
+	"crucible/store/internal/tree"
 )
 
 // SessionInfo describes a session in a list.
@@ -33,16 +39,25 @@ func (p Project) Sessions(limit int) (listed []SessionInfo, err error) {
 	return listed, err
 }
 
-func (p Project) sessionFiles() (all []SessionInfo, err error) {
+// ids returns the sessions that have a file with this suffix.
+func (p Project) ids(suffix string) (ids []string, err error) {
 	entries, err := os.ReadDir(p.dir)
-	if err != nil && !isAbsent(err) {
-		return nil, err
-	}
 	for _, entry := range entries {
-		if id, ok := strings.CutSuffix(entry.Name(), ".jsonl"); ok {
-			if info, err := entry.Info(); err == nil {
-				all = append(all, SessionInfo{ID: id, Updated: p.lastUse(id, info), Size: info.Size()})
-			}
+		if id, ok := strings.CutSuffix(entry.Name(), suffix); ok {
+			ids = append(ids, id)
+		}
+	}
+	if isAbsent(err) {
+		return nil, nil
+	}
+	return ids, err
+}
+
+func (p Project) sessionFiles() (all []SessionInfo, err error) {
+	ids, err := p.ids(".jsonl")
+	for _, id := range ids {
+		if info, err := os.Lstat(p.path(id + ".jsonl")); err == nil {
+			all = append(all, SessionInfo{ID: id, Updated: p.lastUse(id, info), Size: info.Size()})
 		}
 	}
 	slices.Reverse(all) // ids sort by age, which settles equal times
@@ -53,48 +68,42 @@ func (p Project) sessionFiles() (all []SessionInfo, err error) {
 	if i > 0 && (all[0].Updated.After(time.Now()) || all[0].Updated.Sub(all[i].Updated) < 20*time.Millisecond) {
 		all = slices.Concat(all[i:i+1], all[:i], all[i+1:])
 	}
-	return all, nil
+	return all, err
 }
 
 // lastUse returns the time of a session's last record, unless its file is older. A copy or a touch
 // can make a file newer.
 func (p Project) lastUse(id string, info fs.FileInfo) time.Time {
-	file, err := p.openSessionFile(id, os.O_RDONLY)
-	if err != nil {
-		return info.ModTime()
-	}
-	defer file.Close()
-	const mark = `","time":"`
-	block := make([]byte, 4<<10)
-	for end := info.Size(); end > 0; end -= int64(len(block)) - 100 { // blocks overlap by more than a mark and a time
-		n, _ := file.ReadAt(block, max(0, end-int64(len(block))))
-		for rest := block[:n]; bytes.Contains(rest, []byte("\n{")); {
-			start := bytes.LastIndex(rest, []byte("\n{"))
-			_, stamp, _ := bytes.Cut(rest[start:], []byte(mark))
+	last := info.ModTime()
+	withFile(p.path(id+".jsonl"), os.O_RDONLY, func(file *os.File) error {
+		block := make([]byte, 4<<10)
+		for end := info.Size(); end > 0; end -= int64(len(block)) - 100 { // blocks overlap by more than a type and a time
+			n, _ := file.ReadAt(block, max(0, end-int64(len(block))))
+			start := bytes.LastIndex(block[:n], []byte("\n{"))
+			_, stamp, _ := bytes.Cut(block[max(start, 0):n], []byte(`","time":"`))
 			stamp, _, _ = bytes.Cut(stamp, []byte(`"`))
-			if last, err := time.Parse(time.RFC3339, string(stamp)); err == nil {
-				return slices.MinFunc([]time.Time{last, info.ModTime()}, time.Time.Compare)
+			if written, err := time.Parse(time.RFC3339, string(stamp)); start >= 0 && err == nil {
+				last = slices.MinFunc([]time.Time{last, written}, time.Time.Compare)
+				break
 			}
-			rest = rest[:start]
 		}
-	}
-	return info.ModTime()
+		return nil
+	})
+	return last
 }
 
 // head returns a session's project and its first prompt, which is "" if the session is empty.
 func (p Project) head(id string) (root, prompt string) {
-	const unreadable = "(the first prompt cannot be read)"
-	file, err := p.openSessionFile(id, os.O_RDONLY)
-	if err != nil {
-		return "", unreadable
-	}
-	defer file.Close()
 	spoke := false
-	damaged, err := scan(io.NewSectionReader(file, 0, 8<<10), 0, func(r record) {
-		root, prompt, spoke = cmp.Or(root, r.Project), cmp.Or(prompt, r.Prompt), spoke || r.Type != "session"
-	}, "session", "turn", "message")
-	if prompt == "" && (spoke || damaged > 0 || err != nil) {
-		prompt = unreadable
+	err := withFile(p.path(id+".jsonl"), os.O_RDONLY, func(file *os.File) error {
+		damaged, err := scan(io.NewSectionReader(file, 0, 8<<10), 0, func(r record) {
+			root, prompt, spoke = cmp.Or(root, r.Project), cmp.Or(prompt, r.Prompt), spoke || r.Type != "session"
+		}, "session", "turn", "message")
+		spoke = spoke || damaged > 0
+		return err
+	})
+	if prompt == "" && (spoke || err != nil) {
+		prompt = "(the first prompt cannot be read)"
 	}
 	return root, prompt
 }
@@ -132,4 +141,119 @@ func (h Home) AllProjects() (projects []Project) {
 		}
 	}
 	return projects
+}
+
+// Delete removes a session that no process has open, and frees all that only it kept.
+func (p Project) Delete(ctx context.Context, id string) error {
+	if err := p.discard(id); err != nil {
+		return err
+	}
+	return p.free(ctx)
+}
+
+// Prune deletes the sessions that were last used before a time, but for those that are open. It also
+// finishes the freeing that a kill or a failure has cut short.
+func (p Project) Prune(ctx context.Context, limit time.Time) (deleted, open []string, err error) {
+	all, err := p.sessionFiles()
+	for _, info := range slices.DeleteFunc(all, func(info SessionInfo) bool { return !info.Updated.Before(limit) }) {
+		switch failure := p.discard(info.ID); {
+		case failure == nil:
+			deleted = append(deleted, info.ID)
+		case errors.Is(failure, ErrSessionLocked):
+			open = append(open, info.ID)
+		case !errors.Is(failure, ErrUnknownSession): // another process was quicker
+			err = errors.Join(err, failure)
+		}
+	}
+	if marked, _ := p.ids(".deleted"); marked != nil {
+		err = errors.Join(err, p.free(ctx))
+	}
+	return deleted, open, err
+}
+
+func (p Project) discard(id string) error {
+	s, err := p.hold(id, 0)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return os.Rename(s.file.Name(), p.path(id+".deleted"))
+}
+
+// free removes the files of deleted sessions, and the contents that no other session needs.
+func (p Project) free(ctx context.Context) error {
+	store := &chunks.Store{Dir: p.path("packs")}
+	if err := store.Use(ctx, func() error { return p.collect(ctx, store) }); err != nil {
+		return fmt.Errorf("not all the room in %s is freed: %w. Mend the cause, and run crucible sessions prune", p.dir, err)
+	}
+	return nil
+}
+
+func (p Project) collect(ctx context.Context, store *chunks.Store) error {
+	deleted, _ := p.ids(".deleted")
+	staying, err := p.ids(".jsonl")
+	inUse := map[chunks.Hash]bool{}
+	for _, id := range staying {
+		if err := cmp.Or(mark(store, p.path(id+".jsonl"), inUse), context.Cause(ctx)); err != nil && !isMissing(p.path(id+".jsonl")) {
+			return fmt.Errorf("cannot tell what session %s still needs: %w", id, err)
+		}
+	}
+	if err != nil {
+		return err
+	} else if len(staying) == 0 {
+		os.RemoveAll(p.path("snapshots"))
+	}
+	for _, id := range deleted {
+		// Format 1 kept displaced content among its snapshots, where no record names it. That stays.
+		released := map[chunks.Hash]bool{}
+		mark(store, p.path(id+".deleted"), released)
+		for hash := range released {
+			if !inUse[hash] {
+				os.Remove(p.blobPath(hash))
+			}
+		}
+		for _, suffix := range []string{".kept", ".state.json", ".state.json.saving"} {
+			err = cmp.Or(err, os.RemoveAll(p.path(id+suffix)))
+		}
+		os.Truncate(p.path(id+".deleted"), 0) // the name stays until the sweep is done
+	}
+	if !inUse[p.latestTree()] {
+		err = cmp.Or(err, os.RemoveAll(p.latestTreePath()))
+	}
+	chunks.Sync(p.dir) // after a power cut, no session may come back without its contents
+	chunks.Sync(store.Dir)
+	if err == nil {
+		err = store.Sweep(ctx, inUse)
+	}
+	for i := 0; err == nil && i < len(deleted); i++ {
+		err = os.Remove(p.path(deleted[i] + ".deleted"))
+	}
+	return err
+}
+
+// mark adds the contents that a session file needs. Of its trees that is only the last one.
+func mark(store *chunks.Store, path string, inUse map[chunks.Hash]bool) error {
+	file, err := openRegular(path, os.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var last chunks.Hash
+	var changes []chunks.Hash
+	_, err = scan(file, 0, func(r record) {
+		if r.File != nil {
+			inUse[r.File.Hash], inUse[r.File.Next] = true, true
+		} else if r.Type == "checkpoint" {
+			last, changes = r.Tree, append(changes, r.Changes)
+		}
+	}, "session", "snapshot", "written", "checkpoint")
+	for _, hash := range append(changes, last) {
+		if top, failure := tree.Load(store, hash); failure == nil {
+			inUse[hash] = true
+			top.Each(func(_ string, n *tree.Node) { inUse[n.Hash] = true })
+		} else if !errors.Is(failure, chunks.ErrDamaged) {
+			return failure
+		}
+	}
+	return err
 }

@@ -121,10 +121,10 @@ func (g *game) playTurn() {
 	s := g.session
 	check(g.T, s.BeginTurn("turn"))
 	g.turns++
-	watch := s.Watch(context.Background(), Scope{})
+	s.Watch(context.Background(), Scope{})
 	background := g.IntN(4) == 0
 	if background {
-		must(watch.BeforeCommand())
+		must(s.BeforeCommand(context.Background()))
 	}
 	for range g.IntN(6) {
 		switch path, appending := g.file("a", "b"), g.IntN(3) == 0; g.IntN(12) {
@@ -133,7 +133,7 @@ func (g *game) playTurn() {
 				g.logged(false, func() { writeAsTool(g.T, s, path, g.text(), appending) })
 			}
 		case 3:
-			resume := watch.Pause()
+			resume := s.Pause()
 			g.logged(true, func() { g.disturb(3, "own", "own", "a") })
 			resume()
 		case 4: // killed during a write, which the resume must take back
@@ -149,7 +149,7 @@ func (g *game) playTurn() {
 				return
 			}
 		default:
-			done := must(watch.BeforeCommand())
+			done := must(s.BeforeCommand(context.Background()))
 			check(g.T, s.AddVerdict("id", Decision{Tool: "bash", Verdict: "allow"}))
 			if g.logged(false, func() { g.disturb(7, "a", "b") }); g.IntN(10) == 0 {
 				g.reopen() // killed during the command
@@ -159,7 +159,7 @@ func (g *game) playTurn() {
 			done()
 		}
 	}
-	check(g.T, watch.End())
+	check(g.T, s.EndWatch())
 }
 
 // rewind checks that each path which only the agent changed comes back, that each which only the
@@ -248,7 +248,7 @@ func TestNothingIsLost(t *testing.T) {
 				case move < 2:
 					g.logged(true, func() { g.disturb(3, "own", "a", "b") })
 				case move == 2:
-					check(t, g.project.Collect(t.Context()))
+					check(t, g.project.free(t.Context()))
 				case move < 8 || g.turns == 0:
 					g.playTurn()
 				default:

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"crucible/llm"
+	"crucible/store/internal/chunks"
 )
 
 const (
@@ -45,19 +46,21 @@ type record struct {
 	ID       string    `json:"id,omitempty"`      // verdict, outcome
 	Outcome  string    `json:"outcome,omitempty"` // outcome
 	Partial  bool      `json:"partial,omitempty"` // outcome
+	Watched  bool      `json:"watched,omitempty"` // verdict: checkpoints surround the command
 
 	File *fileState `json:"file,omitempty"` // snapshot, written
-
-	Seen *Seen `json:"seen,omitempty"` // seen
+	Seen *Seen      `json:"seen,omitempty"` // seen
 
 	// These are a checkpoint's.
-	Tree      string    `json:"tree,omitempty"`
-	Changes   string    `json:"changes,omitempty"`   // since the checkpoint before, if that was open
-	Open      bool      `json:"open,omitempty"`      // commands run from here on
-	Running   bool      `json:"running,omitempty"`   // one goes on unwatched
-	Until     time.Time `json:"until,omitzero"`      // it should have been taken then
-	Uncovered []string  `json:"uncovered,omitempty"` // some of the paths that it did not look into
-	Over      bool      `json:"over,omitempty"`      // a limit is the reason for one
+	Tree      chunks.Hash `json:"tree,omitzero"`
+	Changes   chunks.Hash `json:"changes,omitzero"`    // since the checkpoint before, if that was open
+	Lost      bool        `json:"lost,omitempty"`      // they are unknown, as its tree is gone
+	Shared    bool        `json:"shared,omitempty"`    // another run may have made some of them
+	Open      bool        `json:"open,omitempty"`      // commands run from here on
+	Running   bool        `json:"running,omitempty"`   // one goes on unwatched
+	Until     time.Time   `json:"until,omitzero"`      // it should have been taken then
+	Uncovered []string    `json:"uncovered,omitempty"` // some of the paths that it did not look into
+	Over      bool        `json:"over,omitempty"`      // a limit is the reason for one
 
 	Files        bool `json:"files,omitempty"`        // rewind
 	Conversation bool `json:"conversation,omitempty"` // rewind
@@ -67,12 +70,9 @@ type record struct {
 
 // sound reports whether a record has what its type cannot do without.
 func (r record) sound() bool {
-	hasRole := func(m llm.Message) bool {
-		return m.Role == llm.User || m.Role == llm.Assistant || m.Role == llm.ToolResult
-	}
 	switch r.Type {
 	case "message":
-		return r.Message != nil && hasRole(*r.Message)
+		return r.Message != nil && (r.Message.Role == llm.User || r.Message.Role == llm.Assistant || r.Message.Role == llm.ToolResult)
 	case "compaction":
 		return len(r.Messages) > 0
 	case "verdict":
@@ -153,4 +153,84 @@ func readLine(reader *bufio.Reader, line []byte) (_ []byte, length int64, err er
 			return line, length, err
 		}
 	}
+}
+
+// A timeline says which parts of a session file are still in force. It holds no text, and only
+// two offsets a turn, so that memory follows the live conversation and not the file.
+type timeline struct {
+	file      io.ReaderAt
+	turns     []turn
+	compacted int64  // the offset of the compaction that the history starts from, or 0
+	unsaid    []span // the parts whose messages a rewind took back
+	undone    []span // the parts whose writes a rewind took back
+	damaged   int
+	version   int // of the format; 0 if the file lacks its first record
+
+	checkpoint record // the last one
+	over       bool   // any was over a limit
+	restoring  bool   // a rewind of files has begun, and has not ended
+}
+
+// A turn is the offset of its record, and timeline.compacted as it was then.
+type turn struct{ offset, compacted int64 }
+
+// A span is a part of a file.
+type span struct{ from, to int64 }
+
+func anyHolds(spans []span, offset int64) bool {
+	return slices.ContainsFunc(spans, func(s span) bool { return s.from <= offset && offset < s.to })
+}
+
+func readTimeline(file io.ReaderAt) (t timeline, err error) {
+	t.file = file
+	t.damaged, err = scan(file, 0, t.apply, "session", "turn", "compaction", "rewind", "restoring", "checkpoint")
+	return t, err
+}
+
+func (t *timeline) apply(r record) {
+	switch {
+	case r.Type == "session":
+		t.version = r.Version
+	case r.Type == "checkpoint":
+		t.checkpoint, t.over = r, t.over || r.Over
+	case r.Type == "restoring":
+		t.restoring = true
+	case r.Type == "turn":
+		t.turns, t.restoring = append(t.turns, turn{r.offset, t.compacted}), false
+	case r.Type == "compaction":
+		t.compacted = r.offset
+	case r.Type == "rewind" && r.Turn >= 1 && r.Turn <= len(t.turns):
+		to := t.turns[r.Turn-1]
+		if r.Files {
+			t.undone, t.restoring = append(t.undone, span{to.offset, r.offset}), false
+		}
+		if r.Conversation {
+			t.unsaid = append(t.unsaid, span{to.offset, r.offset})
+			t.turns, t.compacted = t.turns[:r.Turn-1], to.compacted
+		}
+	}
+}
+
+// said visits the records of these types, from an offset on, that still belong to the conversation.
+func (t *timeline) said(from int64, visit func(record), types ...string) (damaged int, err error) {
+	return scan(t.file, from, func(r record) {
+		if !anyHolds(t.unsaid, r.offset) {
+			visit(r)
+		}
+	}, types...)
+}
+
+func (t *timeline) conversation() (c Conversation, err error) {
+	c.Damaged, err = t.said(t.compacted, func(r record) {
+		switch {
+		case r.Type == "compaction":
+			c.Messages = r.Messages
+		case r.Type == "message":
+			c.Messages, c.Unmeasured = append(c.Messages, *r.Message), c.Unmeasured+1
+		case r.Main:
+			c.Measured, c.Unmeasured = r.Usage.Input, 0
+		}
+	}, "compaction", "message", "usage")
+	c.Damaged = max(c.Damaged, t.damaged)
+	return c, err
 }

@@ -13,23 +13,9 @@ import (
 	"slices"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"crucible/store/internal/chunks"
 	"crucible/store/internal/tree"
 )
-
-// A restorer puts files back. Its methods run inside use.
-type restorer struct {
-	*Session
-	keptIn   string
-	syncEach bool              // with many files, one sync at the end is quicker
-	restored map[uint64]string // the files that had several names, by their earlier inode
-}
-
-func (s *Session) newRestorer(files int) *restorer {
-	return &restorer{s, s.project.path(s.ID+".kept", rand.Text()[:6]), files <= 100, map[uint64]string{}}
-}
 
 // Restore puts the files back, as many as it can. It can be repeated after a failure or a kill.
 // A folder that now holds someone else's files stays, and is taken out of Files.
@@ -37,104 +23,108 @@ func (r *Rewind) Restore() error {
 	if len(r.Files) == 0 {
 		return r.lost
 	}
-	s := r.session.newRestorer(len(r.Files))
-	failed := map[string]error{}
-	each := func(files []*FileUndo, do func(*FileUndo) error) {
-		for _, u := range files {
-			if failed[u.Path] == nil {
-				if err := do(u); err != nil {
-					failed[u.Path] = err
-				}
-			}
-		}
+	s := r.session
+	var files []*FileUndo
+	for i := range slices.Backward(r.Files) { // of two names of one file, the one that changed first decides
+		files = append(files, &r.Files[i])
 	}
-	var latestFirst []*FileUndo
-	for i := range slices.Backward(r.Files) {
-		latestFirst = append(latestFirst, &r.Files[i])
-	}
-	topDown := slices.SortedFunc(slices.Values(latestFirst), func(a, b *FileUndo) int { return cmp.Compare(a.Path, b.Path) })
-	bottomUp := slices.Clone(topDown)
-	slices.Reverse(bottomUp)
-
 	if s.write(record{Type: "restoring"}) == nil { // on a full disk, a rewind may be what makes room
 		s.Sync()
 	}
-	err := s.use(context.Background(), func() error {
-		each(topDown, s.checkSource)
-		damaged := len(failed) > 0 // then a file that is removed may be the only copy of another
-		each(topDown, func(u *FileUndo) error { return s.displace(u, damaged) })
-		if !s.syncEach && !isMissing(s.keptIn) {
-			syscall.Sync()
-		}
-		each(bottomUp, s.clear)
-		each(topDown, s.makeFolder)
-		each(latestFirst, s.putBack) // of two names of one file, the one that changed first decides
-		each(bottomUp, s.setAccess)
-		return nil
-	})
-	if !s.syncEach {
-		syscall.Sync()
-	}
-	failures := []error{err, r.lost}
-	for _, u := range topDown {
-		if failed[u.Path] != nil && len(failures) < 20 {
-			failures = append(failures, fmt.Errorf("cannot restore %s: %w", u.Path, failed[u.Path]))
-		}
-	}
+	err := s.chunks.Use(context.Background(), func() error { return s.restore(files) })
 	r.Files = slices.DeleteFunc(r.Files, func(u FileUndo) bool { return u.Removes && u.now.Kind() == tree.Folder && !isMissing(u.Path) })
-	return errors.Join(failures...)
+	return errors.Join(err, r.lost)
+}
+
+// restore takes all files through each step in turn, and leaves out those that failed. It runs inside Use.
+func (s *Session) restore(files []*FileUndo) error {
+	var failures []error
+	failed := map[*FileUndo]bool{}
+	each := func(files []*FileUndo, do func(*FileUndo) error) {
+		for _, u := range files {
+			if failed[u] {
+				continue
+			} else if err := do(u); err != nil {
+				failed[u], failures = true, append(failures, fmt.Errorf("cannot restore %s: %w", u.Path, err))
+			}
+		}
+	}
+	topDown := slices.SortedFunc(slices.Values(files), func(a, b *FileUndo) int { return cmp.Compare(a.Path, b.Path) })
+	bottomUp := slices.Clone(topDown)
+	slices.Reverse(bottomUp)
+	keptIn, linked := s.project.path(s.ID+".kept", rand.Text()[:6]), map[uint64]string{}
+
+	each(topDown, s.checkSource)
+	damaged := len(failures) > 0 // then a file that is removed may be the only copy of another
+	each(topDown, func(u *FileUndo) error { return u.displace(keptIn, damaged) })
+	syncFiles(files, func(u *FileUndo) string { return u.Displaced })
+	each(bottomUp, (*FileUndo).clear)
+	each(topDown, (*FileUndo).makeFolder)
+	each(files, func(u *FileUndo) error { return s.putBack(u, linked) })
+	each(bottomUp, (*FileUndo).setAccess)
+	syncFiles(files, func(u *FileUndo) string { return u.Path })
+	return errors.Join(failures[:min(len(failures), 20)]...)
+}
+
+// syncFiles puts files on disk. For many, one sync of everything is quicker.
+func syncFiles(files []*FileUndo, path func(*FileUndo) string) {
+	files = slices.DeleteFunc(slices.Clone(files), func(u *FileUndo) bool { return isMissing(path(u)) })
+	if len(files) > 100 {
+		syscall.Sync()
+		return
+	}
+	for _, u := range files {
+		withFile(path(u), os.O_RDONLY, (*os.File).Sync)
+	}
+}
+
+// startsWith reports whether v is the start of a stored content, or without one of the file as it is now.
+func (s *Session) startsWith(source chunks.Hash, v version) bool {
+	hash, _ := v.hashOf(s.stored(source))
+	if source == (chunks.Hash{}) {
+		hash, _ = v.hashOfFile()
+	}
+	return v.hashed() && hash == v.Hash
 }
 
 // checkSource makes sure that the earlier content is where the plan expects it. After an append that
 // is the start of the file itself, or of a later snapshot, which someone else may have rewritten.
-func (s *restorer) checkSource(u *FileUndo) error {
-	if u.want.Kind() != tree.File || u.now.sameContent(u.want) {
-		return nil
-	}
-	err := s.readVersion(u.want, u.source, func(*io.SectionReader) error { return nil })
+func (s *Session) checkSource(u *FileUndo) error {
 	switch {
-	case err == nil, u.want.appended && !u.want.hashed() && !u.Changed: // a file that can be appended to, but not read
+	case u.want.Kind() != tree.File, u.now.sameContent(u.want), s.startsWith(u.source, u.want):
 		return nil
-	case u.want.appended:
-		return errors.New("crucible only appended to it, and what came before has changed since")
+	case !u.want.appended:
+		return fmt.Errorf("its earlier content cannot be read from %s: %w", s.project.dir, chunks.ErrDamaged)
+	case !u.want.hashed() && !u.Changed: // a file that can be appended to, but not read
+		return nil
 	}
-	return fmt.Errorf("its earlier content cannot be read from %s: %w", s.project.dir, err)
+	return errors.New("crucible only appended to it, and what came before has changed since")
 }
 
 // displace keeps a private copy of content that may not be crucible's own work.
-func (s *restorer) displace(u *FileUndo, always bool) error {
+func (u *FileUndo) displace(dir string, always bool) error {
 	if u.now.Kind() != tree.File || u.now.sameContent(u.want) || !u.Changed && !u.unsure && !always {
 		return nil
 	}
-	file, err := openRegular(u.Path, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
-	copied := filepath.Join(s.keptIn, u.Path)
-	if err == nil {
-		defer file.Close()
-		err = cmp.Or(os.MkdirAll(filepath.Dir(copied), 0o700), s.create(copied, file))
-	}
-	if err != nil {
+	copied := filepath.Join(dir, u.Path)
+	os.MkdirAll(filepath.Dir(copied), 0o700)
+	if err := withFile(u.Path, os.O_RDONLY, func(file *os.File) error { return create(copied, file) }); err != nil {
+		os.Remove(copied)
 		return fmt.Errorf("its present content could not be kept first: %w", err)
 	}
 	u.Displaced = copied
 	return nil
 }
 
-func (s *restorer) create(path string, content io.Reader) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+func create(path string, content io.Reader) error {
+	return withFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, func(file *os.File) error {
+		_, err := io.Copy(file, content)
 		return err
-	}
-	if _, err = io.Copy(file, content); err == nil && s.syncEach {
-		err = file.Sync()
-	}
-	if err = cmp.Or(err, file.Close()); err != nil {
-		os.Remove(path)
-	}
-	return err
+	})
 }
 
 // clear removes what is not wanted, unless a file or a link can take its place in one step.
-func (s *restorer) clear(u *FileUndo) error {
+func (u *FileUndo) clear() error {
 	if u.now.Kind() == tree.Absent || u.now.Kind() == u.want.Kind() || u.now.hasContent() && u.want.hasContent() {
 		return nil
 	}
@@ -145,7 +135,7 @@ func (s *restorer) clear(u *FileUndo) error {
 	return err
 }
 
-func (s *restorer) makeFolder(u *FileUndo) error {
+func (u *FileUndo) makeFolder() error {
 	if u.want.Kind() != tree.Folder || u.now.Kind() == tree.Folder {
 		return nil
 	}
@@ -154,79 +144,64 @@ func (s *restorer) makeFolder(u *FileUndo) error {
 
 // putBack writes in place if it is still the same file, so that its other names and its mounts stay.
 // Otherwise the file may share its content with another by now, and a new one takes its place.
-func (s *restorer) putBack(u *FileUndo) error {
-	want, other := u.want, cmp.Or(s.restored[u.want.Inode], u.want.Target)
+// linked has the restored files that had several names, by their earlier inode.
+func (s *Session) putBack(u *FileUndo, linked map[uint64]string) error {
+	want, other := u.want, cmp.Or(linked[u.want.Inode], u.want.Target)
 	if want.Kind() == tree.Link {
-		return s.replace(u, func(temp string) error { return os.Symlink(want.Target, temp) })
+		return s.replace(u.Path, func(temp string) error { return os.Symlink(want.Target, temp) })
 	} else if want.Kind() != tree.File {
 		return nil
 	}
 	if want.Links > 1 {
-		s.restored[want.Inode] = u.Path
-		if twin, _ := observe(other, want); other != "" && twin.sameContent(want) && (other != want.Target || twin.sameAccess(want)) &&
-			(twin.isLinkedTo(u.Path) || s.replace(u, func(temp string) error { return os.Link(other, temp) }) == nil) {
+		linked[want.Inode] = u.Path
+		if twin, _ := observe(other, want); twin.sameContent(want) && (other != want.Target || twin.sameAccess(want)) &&
+			(twin.isLinkedTo(u.Path) || s.replace(u.Path, func(temp string) error { return os.Link(other, temp) }) == nil) {
 			return nil
 		}
 	}
-	if u.now.sameContent(want) {
+	content := func() io.Reader { return io.LimitReader(s.stored(u.source), want.Size) }
+	switch {
+	case u.now.sameContent(want):
 		return nil
-	}
-	if u.source == (chunks.Hash{}) {
-		return s.inPlace(u, func(file *os.File) error { return file.Truncate(want.Size) })
-	}
-	return s.read(u.source, func(stored *io.SectionReader) error {
-		content := io.NewSectionReader(stored, 0, want.Size)
-		if u.now.Kind() == tree.File && (u.now.Inode == want.Inode || u.now.Links == 1 || want.Inode == 0) {
-			err := s.inPlace(u, func(file *os.File) error { return overwrite(file, content) })
-			if !errors.Is(err, syscall.ETXTBSY) && !errors.Is(err, fs.ErrPermission) {
-				return err
-			}
+	case u.source == chunks.Hash{}:
+		return u.inPlace(func(file *os.File) error { return file.Truncate(want.Size) })
+	case u.now.Kind() == tree.File && (u.now.Inode == want.Inode || u.now.Links == 1 || want.Inode == 0):
+		err := u.inPlace(func(file *os.File) error { return overwrite(file, want.Size, content) })
+		if !errors.Is(err, syscall.ETXTBSY) && !errors.Is(err, fs.ErrPermission) {
+			return err
 		}
-		return s.replace(u, func(temp string) error { return s.create(temp, content) })
-	})
+	}
+	return s.replace(u.Path, func(temp string) error { return create(temp, content()) })
 }
 
-func (s *restorer) inPlace(u *FileUndo, change func(*os.File) error) (err error) {
-	if throughLink(u.Path) {
-		return errLinkedFolder
-	}
-	// The content must not be open to more people than either version was.
-	syscall.Chmod(u.Path, u.now.permissions()&u.want.permissions()|0o600)
-	defer func() {
+// inPlace first narrows the mode, as the content must not be open to more people than either version was.
+func (u *FileUndo) inPlace(change func(*os.File) error) error {
+	return inFolderOf(u.Path, func() error {
+		syscall.Chmod(u.Path, u.now.permissions()&u.want.permissions()|0o600)
+		err := withFile(u.Path, os.O_WRONLY, change)
 		if err != nil {
 			syscall.Chmod(u.Path, u.now.permissions())
 		}
-	}()
-	file, err := openRegular(u.Path, os.O_WRONLY|syscall.O_NOFOLLOW, 0)
-	if err != nil {
 		return err
-	}
-	defer file.Close()
-	if err := change(file); err != nil || !s.syncEach {
-		return err
-	}
-	return file.Sync()
+	})
 }
 
 // replace uses one name for its temporary file, so that a retry clears away what a kill left.
-func (s *restorer) replace(u *FileUndo, create func(temp string) error) error {
-	temp := filepath.Join(filepath.Dir(u.Path), ".crucible-rewind-"+s.ID)
-	return inFolderOf(u.Path, func() error {
+func (s *Session) replace(path string, create func(temp string) error) error {
+	temp := filepath.Join(filepath.Dir(path), ".crucible-rewind-"+s.ID)
+	return inFolderOf(path, func() error {
 		os.Remove(temp)
 		defer os.Remove(temp)
-		if err := os.MkdirAll(filepath.Dir(temp), 0o755); err != nil {
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(temp), 0o755), create(temp)); err != nil {
 			return err
 		}
-		if err := create(temp); err != nil {
-			return err
-		}
-		return os.Rename(temp, u.Path)
+		return os.Rename(temp, path)
 	})
 }
 
 // setAccess sets the mode last, as both a write and a new owner clear the set-id bits.
-func (s *restorer) setAccess(u *FileUndo) error {
-	now, err := tree.Lstat(unix.AT_FDCWD, u.Path)
+func (u *FileUndo) setAccess() error {
+	now, err := tree.Lstat(u.Path)
 	if u.Removes || err != nil || now.Kind() != u.want.Kind() || throughLink(u.Path) {
 		return err
 	}
@@ -241,16 +216,13 @@ func (s *restorer) setAccess(u *FileUndo) error {
 	return nil
 }
 
-var errLinkedFolder = errors.New("its folder has become a link")
-
-// inFolderOf makes a change to the names in a folder, even if a command has made that read-only.
+// inFolderOf makes a change in a folder, even if a command has made that read-only.
 func inFolderOf(path string, change func() error) error {
 	if throughLink(path) {
-		return errLinkedFolder
+		return errors.New("its folder has become a link")
 	}
-	err := change()
-	dir := filepath.Dir(path)
-	if folder, _ := tree.Lstat(unix.AT_FDCWD, dir); errors.Is(err, fs.ErrPermission) && syscall.Chmod(dir, folder.Mode&0o7777|0o700) == nil {
+	err, dir := change(), filepath.Dir(path)
+	if folder, _ := tree.Lstat(dir); errors.Is(err, fs.ErrPermission) && syscall.Chmod(dir, folder.Mode&0o7777|0o700) == nil {
 		defer syscall.Chmod(dir, folder.Mode&0o7777)
 		return change()
 	}

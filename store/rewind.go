@@ -34,59 +34,35 @@ type FileUndo struct {
 	unsure    bool
 }
 
-// A command is one that was allowed, and that could write.
-type command struct {
-	id, line string
-	confined bool
-	turn     *turnCover
-}
-
-// A turnCover says how far a turn's checkpoints reach.
-type turnCover struct{ taken, partial bool }
-
 // PlanRewind works out a rewind to a turn, counted from 1. Zero is the last turn.
 func (s *Session) PlanRewind(turn int) (*Rewind, error) {
 	t, turn, err := s.findTurn(turn)
 	if err != nil {
 		return nil, err
 	}
-	var records []record
-	var commands []command
-	cover, uncovered, resumed := new(turnCover), map[string]bool{}, t.restoring
-	if _, err = scan(t.file, t.turns[turn-1].offset, func(r record) {
+	plan, unwatched := &Rewind{Turn: turn, session: s}, false
+	var records, commands []record
+	_, err = scan(t.file, t.turns[turn-1].offset, func(r record) {
 		switch {
-		case r.Type == "turn":
-			cover = new(turnCover)
-		case r.Type == "verdict":
-			if d := r.Decision; d.Tool == "bash" && d.Verdict == "allow" && d.Confined != "look" {
-				commands = append(commands, command{r.ID, d.Target, d.Confined == "work", cover})
-			}
-		case r.Type == "outcome":
-			if r.Outcome == "vetoed" {
-				commands = slices.DeleteFunc(commands, func(c command) bool { return c.id == r.ID })
-			}
-		default:
-			cover.taken = cover.taken || r.Type == "checkpoint"
-			cover.partial = cover.partial || r.Running || len(r.Uncovered) > 0
-			for _, path := range r.Uncovered {
-				uncovered[path] = true
-			}
-			if !anyHolds(t.undone, r.offset) {
-				records = append(records, r)
-			}
+		case r.Type == "verdict" && r.Decision.runsCommand():
+			commands = append(commands, r)
+		case r.Outcome == "vetoed":
+			commands = slices.DeleteFunc(commands, func(command record) bool { return command.ID == r.ID })
+		case r.ID == "" && !anyHolds(t.undone, r.offset):
+			records = append(records, r)
 		}
-	}, "turn", "verdict", "outcome", "snapshot", "written", "checkpoint"); err != nil {
-		return nil, err
-	}
+		plan.Uncovered, unwatched = append(plan.Uncovered, r.Uncovered...), unwatched || r.Running
+	}, "verdict", "outcome", "snapshot", "written", "checkpoint")
 	h := s.readHistory(records)
-	plan := &Rewind{Turn: turn, Left: slices.Sorted(maps.Keys(h.gaps)), Uncovered: slices.Sorted(maps.Keys(uncovered)), session: s, lost: h.lost}
+	slices.Sort(plan.Uncovered)
+	plan.Left, plan.Uncovered, plan.lost = slices.Sorted(maps.Keys(h.gaps)), slices.Compact(plan.Uncovered), h.lost
+	// A command under work writes only where checkpoints look, unless they missed something there.
+	missed, usesGit := unwatched || len(plan.Uncovered) > 0 || len(h.gaps) > 0 || h.repoChanged, regexp.MustCompile(`\bgit\b`)
 	// A command that no checkpoint saw may have changed modes, and so may a rewind that was cut short.
-	accessKnown := !resumed
-	usesGit := regexp.MustCompile(`\bgit\b`)
-	for _, c := range commands {
-		accessKnown = accessKnown && c.turn.taken
-		if !c.confined || !c.turn.taken || c.turn.partial || len(h.gaps) > 0 || h.repoChanged || usesGit.MatchString(c.line) {
-			plan.Commands = append(plan.Commands, Abridge(c.line, 200))
+	accessKnown := !t.restoring
+	for _, r := range commands {
+		if accessKnown = accessKnown && r.Watched; r.Decision.Confined != "work" || !r.Watched || missed || usesGit.MatchString(r.Decision.Target) {
+			plan.Commands = append(plan.Commands, Abridge(r.Decision.Target, 200))
 		}
 	}
 	wanted := map[chunks.Hash]bool{}
@@ -94,20 +70,17 @@ func (s *Session) PlanRewind(turn int) (*Rewind, error) {
 		wanted[h.steps[path][0].before.Hash] = true
 	}
 	for _, path := range h.order {
-		if undo, needed := s.planUndo(h.steps[path], accessKnown, resumed); needed {
+		if undo, needed := s.planUndo(h.steps[path], accessKnown, t.restoring); needed {
 			undo.unsure = undo.unsure && !wanted[undo.now.Hash] // it was only moved, and comes back elsewhere
 			plan.Files = append(plan.Files, undo)
 		}
 	}
-	return plan, nil
+	return plan, err
 }
 
 // planUndo takes the steps of one path. With resumed, an earlier rewind was cut short.
 func (s *Session) planUndo(steps []step, accessKnown, resumed bool) (undo FileUndo, needed bool) {
 	want, left := steps[0].before, steps[len(steps)-1].after
-	if left.Node == nil {
-		left = steps[len(steps)-1].before
-	}
 	now, err := observe(want.Name, want, left)
 	undo = FileUndo{Path: want.Name, Removes: want.Kind() == tree.Absent, Changed: err != nil, want: want, now: now, source: sourceOf(steps)}
 	for i, step := range steps {
@@ -115,20 +88,21 @@ func (s *Session) planUndo(steps []step, accessKnown, resumed bool) (undo FileUn
 		if i+1 < len(steps) {
 			next = steps[i+1].before
 		}
-		undo.unsure = undo.unsure || step.unsure || step.after.Node == nil && now.Size <= hashWindow
-		if step.after.Node == nil || !step.after.hasContent() && !next.hasContent() {
+		undo.unsure = undo.unsure || step.unsure || step.cut && now.Size <= hashWindow
+		if step.cut || !step.after.hasContent() && !next.hasContent() {
 			continue
 		}
 		differs := !step.after.sameContent(next) || accessKnown && !step.after.sameAccess(next)
-		if differs && resumed && i == len(steps)-1 {
-			differs = !s.isHalfRestored(undo, left)
+		if differs && resumed && i == len(steps)-1 { // unless it is that rewind's own work
+			s.chunks.Use(context.Background(), func() error {
+				differs = now.Kind() != tree.Absent && !s.isMix(now.Name, 0, undo.source, left.Hash)
+				return nil
+			})
 		}
 		undo.Changed = undo.Changed || differs || step.late
 	}
 	switch {
-	case err != nil:
-		return undo, true
-	case now.sameContent(want) && want.Kind() == tree.File && want.Target != "" && !now.isLinkedTo(want.Target):
+	case err != nil, now.sameContent(want) && want.Kind() == tree.File && want.Target != "" && !now.isLinkedTo(want.Target):
 		return undo, true
 	case now.sameContent(want): // only the mode or the owner can differ, and a person's choice of them stays
 		undo.Changed, undo.unsure = false, false
@@ -139,23 +113,16 @@ func (s *Session) planUndo(steps []step, accessKnown, resumed bool) (undo FileUn
 	return undo, true
 }
 
-// isHalfRestored reports whether a rewind that was cut short can have left a path as it is now.
-func (s *Session) isHalfRestored(undo FileUndo, left version) (half bool) {
-	if undo.now.Kind() != tree.File {
-		return undo.now.Kind() == tree.Absent
-	}
-	s.use(context.Background(), func() error {
-		half = s.isMix(undo.now, 0, undo.source, left.Hash)
-		return nil
-	})
-	return half
+func (v version) isLinkedTo(path string) bool {
+	other, _ := tree.Lstat(path)
+	return other.Inode == v.Inode
 }
 
 // Record notes in the session what was rewound, and returns the history as it now stands.
 func (r *Rewind) Record(files, conversation bool) (Conversation, error) {
-	s := r.session
-	if err := s.write(record{Type: "rewind", Turn: r.Turn, Files: files, Conversation: conversation}); err != nil {
+	if err := r.session.write(record{Type: "rewind", Turn: r.Turn, Files: files, Conversation: conversation}); err != nil {
 		return Conversation{}, err
 	}
-	return s.load(nil)
+	_, past, err := r.session.load()
+	return past, err
 }

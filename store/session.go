@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -23,23 +24,25 @@ var (
 // A Session is one conversation's file, which this process alone holds until Close. Each record
 // is written as it happens. A Session from Unsaved takes every record and keeps none.
 type Session struct {
-	ID      string
-	project Project
-	backup  string // the latest copy of the state
-	kept    *kept  // nil if unsaved
+	ID         string
+	project    Project
+	backup     string // the latest copy of the state
+	chunks     chunks.Store
+	watch      *watch
+	named      sync.Once  // puts the file's name on disk
+	unfinished *fileState // the snapshot of a write that a kill cut short
 
-	mu     sync.Mutex
-	file   *os.File // nil if unsaved
-	torn   bool     // the file does not end with a whole line
-	synced bool     // its name is on disk
-	older  bool     // its format is an earlier one, until the next record
-	turns  int
-	used   bool // it is worth keeping
+	mu    sync.Mutex
+	file  *os.File // nil if unsaved
+	torn  bool     // the file does not end with a whole line
+	older bool     // its format is an earlier one, until the next record
+	turns int
+	used  bool // it is worth keeping
 }
 
 // Unsaved returns a session that needs no home.
 func Unsaved() *Session {
-	return &Session{ID: time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:8])}
+	return &Session{ID: time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:8]), watch: new(watch)}
 }
 
 // NewSession creates a session file.
@@ -50,9 +53,8 @@ func (p Project) NewSession() (*Session, error) {
 	if err := os.MkdirAll(p.dir, 0o700); err != nil {
 		return nil, err
 	}
-	s := Unsaved()
-	s.project, s.kept = p, p.newKept()
-	if err := s.lock(os.O_CREATE | os.O_EXCL); err != nil {
+	s, err := p.hold(Unsaved().ID, os.O_CREATE|os.O_EXCL)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.write(s.header()); err != nil {
@@ -72,32 +74,29 @@ type Conversation struct {
 
 // OpenSession returns a session with its conversation.
 func (p Project) OpenSession(id string) (*Session, Conversation, error) {
-	s := &Session{ID: id, project: p, kept: p.newKept(), used: true}
-	if err := s.lock(0); err != nil {
+	s, err := p.hold(id, 0)
+	if err != nil {
 		return nil, Conversation{}, err
 	}
-	s.torn = endsInsideLine(s.file)
-	past, err := s.load(s.takeOver)
-	if err != nil {
+	s.torn, s.used = endsInsideLine(s.file), true
+	t, past, err := s.load()
+	if err = cmp.Or(err, s.takeOver(t)); err != nil {
 		s.Close()
 		return nil, past, fmt.Errorf("session %s: %w", id, err)
 	}
 	return s, past, nil
 }
 
-// load reads the conversation as the file now has it. first, if set, sees the timeline too.
-func (s *Session) load(first func(timeline) error) (Conversation, error) {
-	t, err := s.timeline()
-	if err == nil && first != nil {
-		err = first(t)
-	}
-	if err != nil {
-		return Conversation{}, err
+// load reads the conversation as the file now has it.
+func (s *Session) load() (t timeline, past Conversation, err error) {
+	if t, err = s.timeline(); err != nil {
+		return t, past, err
 	}
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.turns, s.older = len(t.turns), t.version < formatVersion
-	s.mu.Unlock()
-	return t.conversation()
+	past, err = t.conversation()
+	return t, past, err
 }
 
 func endsInsideLine(file *os.File) bool {
@@ -121,22 +120,20 @@ func (p Project) openSessionFile(id string, flag int) (*os.File, error) {
 	return file, err
 }
 
-// lock opens the file and holds it. The kernel lets go when the process ends, however it ends.
-func (s *Session) lock(flag int) error {
-	file, err := s.project.openSessionFile(s.ID, flag|os.O_RDWR|os.O_APPEND)
-	if err != nil {
-		return err
-	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == syscall.EWOULDBLOCK {
+// hold opens a session's file and locks it. The kernel lets go when the process ends, however it ends.
+func (p Project) hold(id string, flag int) (*Session, error) {
+	file, err := p.openSessionFile(id, flag|os.O_RDWR|os.O_APPEND)
+	switch {
+	case err != nil:
+		return nil, err
+	case syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == syscall.EWOULDBLOCK:
 		file.Close()
-		return fmt.Errorf("session %s is in use: %w; end that one, or start a new session", s.ID, ErrSessionLocked)
-	}
-	if isMissing(file.Name()) { // deleted between the two steps
+		return nil, fmt.Errorf("session %s is in use: %w; end that one, or start a new session", id, ErrSessionLocked)
+	case isMissing(file.Name()): // deleted between the two steps
 		file.Close()
-		return fmt.Errorf("session %q: %w", s.ID, ErrUnknownSession)
+		return nil, fmt.Errorf("session %q: %w", id, ErrUnknownSession)
 	}
-	s.file = file
-	return nil
+	return &Session{ID: id, project: p, file: file, chunks: chunks.Store{Dir: p.path("packs")}, watch: new(watch)}, nil
 }
 
 func (s *Session) header() record {
@@ -152,28 +149,17 @@ func (s *Session) write(r record) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.older { // so that an earlier release does not rewind what it cannot read
-		if err := s.append(s.header()); err != nil {
-			return err
-		}
-		s.older = false
-	}
-	return s.append(r)
-}
-
-// append is the one place that adds a line. The caller holds mu.
-func (s *Session) append(r record) error {
 	r.Time = time.Now().UTC().Truncate(time.Millisecond)
 	line := marshal(r)
+	if s.older { // so that an earlier release does not rewind what it cannot read
+		line = append(marshal(s.header()), line...)
+	}
 	if s.torn {
 		line = append([]byte{'\n'}, line...)
 	}
-	if _, err := s.file.Write(line); err != nil {
-		s.torn = endsInsideLine(s.file)
-		return err
-	}
-	s.torn = false
-	return nil
+	_, err := s.file.Write(line)
+	s.older, s.torn = s.older && err != nil, err != nil && endsInsideLine(s.file)
+	return err
 }
 
 // Sync puts what was recorded on disk, so that it outlasts a crash of the machine too.
@@ -181,19 +167,13 @@ func (s *Session) Sync() error {
 	if s.file == nil {
 		return nil
 	}
-	s.mu.Lock()
-	first := !s.synced
-	s.synced = true
-	s.mu.Unlock()
-	if first {
-		defer chunks.SyncFolder(s.project.dir)
-	}
+	defer s.named.Do(func() { chunks.Sync(s.project.dir) })
 	return s.file.Sync()
 }
 
 // BeginTurn marks a point that a rewind can return to.
 func (s *Session) BeginTurn(prompt string) error {
-	if err := s.lockAndSettle(); err != nil {
+	if err := s.settle(); err != nil {
 		return err
 	}
 	if err := s.write(record{Type: "turn", Turn: s.Turns() + 1, Prompt: Abridge(prompt, 200)}); err != nil {
@@ -225,9 +205,9 @@ func (s *Session) timeline() (timeline, error) {
 // Close lets another process open the session.
 func (s *Session) Close() {
 	if s.file != nil {
-		s.kept.mu.Lock()
-		defer s.kept.mu.Unlock()
-		s.kept.watch = nil
+		s.watch.Lock()
+		defer s.watch.Unlock()
+		s.watch.ctx, s.watch.running, s.watch.opened = nil, 0, time.Time{}
 		syscall.Flock(int(s.file.Fd()), syscall.LOCK_UN) // a child that is just starting shares the descriptor
 		s.file.Close()
 	}
@@ -235,12 +215,11 @@ func (s *Session) Close() {
 
 // Discard closes the session, and deletes it if it is new and never had a turn.
 func (s *Session) Discard() {
+	defer s.Close()
 	s.mu.Lock()
-	unused := s.file != nil && !s.used
-	s.mu.Unlock()
-	if unused {
+	defer s.mu.Unlock()
+	if s.file != nil && !s.used {
 		os.Remove(s.file.Name())
 		os.Remove(s.statePath())
 	}
-	s.Close()
 }

@@ -152,7 +152,7 @@ func TestFormat1Rewinds(t *testing.T) {
 	check(t, err)
 	defer s.Close()
 	commandTurn(t, s, Scope{}, `echo later >>log.txt; rm -r a.txt new`)
-	check(t, p.Collect(t.Context()))
+	check(t, p.free(t.Context()))
 	plan := must(s.PlanRewind(1))
 	check(t, plan.Restore())
 	if got := sh(t, p.Root, `ls; cat a.txt log.txt; test ! -x a.txt`); got != "a.txt\nlog.txt\none\nstart\n" || slices.ContainsFunc(plan.Files, func(u FileUndo) bool { return u.Changed }) {
@@ -162,7 +162,7 @@ func TestFormat1Rewinds(t *testing.T) {
 		t.Errorf("the file goes on with %s", added)
 	}
 	s.Close()
-	if check(t, errors.Join(p.Delete(id), p.Collect(t.Context()))); !isMissing(p.path("snapshots")) {
+	if check(t, p.Delete(t.Context(), id)); !isMissing(p.path("snapshots")) {
 		t.Error("the snapshots outlive their session")
 	}
 }

@@ -53,43 +53,28 @@ func (p Project) ChangeSettings(change func(*Settings)) (trusted bool, err error
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
-	path, unlock, err := lockFolder(path, 0o755)
-	if err != nil {
-		return false, err
-	}
-	defer unlock()
-	data, err := readOptional(path)
-	if err != nil {
-		return false, err
-	}
-	var old Settings
-	if _, err := jsonc.Decode(perm.SettingsFile, data, &old); err != nil {
-		return false, err
-	}
-	changed := old
-	changed.Allow, changed.Deny = slices.Clone(old.Allow), slices.Clone(old.Deny)
-	changed.AdditionalDirectories = slices.Clone(old.AdditionalDirectories)
-	change(&changed)
-	for _, list := range []struct {
-		key      string
-		old, new []string
-	}{
-		{"allow", old.Allow, changed.Allow},
-		{"deny", old.Deny, changed.Deny},
-		{"additionalDirectories", old.AdditionalDirectories, changed.AdditionalDirectories},
-	} {
-		if slices.Equal(list.old, list.new) {
-			continue
-		}
-		if data, err = jsonc.Set(data, list.new, list.key); err != nil {
-			return false, err
-		}
-	}
 	mode := fs.FileMode(0o644)
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
 	}
-	if err := replace(path, data, mode); err != nil || !p.Trusts(old) {
+	var old, changed Settings
+	err = update(path, mode, func(data []byte) (_ []byte, err error) {
+		if _, err := jsonc.Decode(perm.SettingsFile, data, &old); err != nil {
+			return nil, err
+		}
+		jsonc.Decode(perm.SettingsFile, data, &changed)
+		change(&changed)
+		set := func(key string, old, changed []string) {
+			if err == nil && !slices.Equal(old, changed) {
+				data, err = jsonc.Set(data, changed, key)
+			}
+		}
+		set("allow", old.Allow, changed.Allow)
+		set("deny", old.Deny, changed.Deny)
+		set("additionalDirectories", old.AdditionalDirectories, changed.AdditionalDirectories)
+		return data, err
+	})
+	if err != nil || !p.Trusts(old) {
 		return false, err
 	}
 	return true, p.Trust(changed)
@@ -114,7 +99,7 @@ func (p Project) Trusts(settings Settings) bool {
 
 // Trust records that the user agrees to these grants, and to no earlier ones.
 func (p Project) Trust(settings Settings) error {
-	err := update(p.path("trust.json"), func([]byte) ([]byte, error) {
+	err := update(p.path("trust.json"), 0o600, func([]byte) ([]byte, error) {
 		return marshal(trustFile{Version: 1, Project: p.Root, Hash: digest([]byte(settings.Grants()))}), nil
 	})
 	if err != nil {

@@ -59,13 +59,12 @@ func (c call) listSessions(context.Context) error {
 
 func (c call) deleteSession(ctx context.Context) error {
 	for _, project := range c.projects() {
-		if err := project.Delete(c.arg(0)); errors.Is(err, store.ErrUnknownSession) {
-			continue
-		} else if err != nil {
+		if err := project.Delete(ctx, c.arg(0)); err == nil {
+			say("Deleted " + c.arg(0) + ".")
+			return nil
+		} else if !errors.Is(err, store.ErrUnknownSession) {
 			return err
 		}
-		say("Deleted " + c.arg(0) + ".")
-		return project.Collect(ctx)
 	}
 	where := "in this project; --all looks in every project"
 	if c.all {
@@ -84,14 +83,14 @@ func (c call) pruneSessions(ctx context.Context) error {
 	var failures []error
 	count := 0
 	for _, project := range c.projects() {
-		deleted, open, err := project.DeleteOlder(limit)
+		deleted, open, err := project.Prune(ctx, limit)
 		for _, id := range deleted {
 			say("Deleted " + id + ".")
 		}
 		for _, id := range open {
 			say("Kept " + id + ", which another crucible has open.")
 		}
-		count, failures = count+len(deleted)+len(open), append(failures, err, project.Collect(ctx))
+		count, failures = count+len(deleted)+len(open), append(failures, err)
 	}
 	if count == 0 {
 		say("No session is older than " + c.olderThan + ".")

@@ -89,7 +89,7 @@ func (s *Sessions) rewind(session *Session, options RewindOptions) (string, erro
 	}
 	if options.Conversation {
 		session.History.Restore(past)
-		session.setNext(history.LastNext(past.Messages))
+		session.next.Store(new(history.LastNext(past.Messages)))
 		session.saveState("idle")
 	}
 	return s.describeRewind(plan, options), nil

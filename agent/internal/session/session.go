@@ -6,21 +6,24 @@
 package session
 
 import (
+	"cmp"
 	"context"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"crucible/agent/internal/config"
 	"crucible/agent/internal/event"
 	"crucible/agent/internal/history"
 	"crucible/agent/internal/hooks"
+	"crucible/agent/internal/search"
 	"crucible/llm"
 	"crucible/perm"
 	"crucible/store"
 )
 
-// maxListed bounds List.
 const maxListed = 500
 
 func errNoSessions() error {
@@ -37,24 +40,18 @@ type Sessions struct {
 	closing sync.WaitGroup // the earlier sessions whose hooks are still running
 	pending sync.WaitGroup // recaps, and the deletion of old sessions
 	expiry  sync.Once
-
-	mu      sync.Mutex // guards current
-	current *Session
+	current atomic.Pointer[Session]
 }
 
 // New starts with a session that is not saved.
 func New(life context.Context, settings *config.Config, roots func() perm.Roots, hooks *hooks.Hooks, out *event.Sink) *Sessions {
 	s := &Sessions{life: life, config: settings, roots: roots, hooks: hooks, out: out}
-	s.current = s.newSession(store.Unsaved(), store.Conversation{})
+	s.current.Store(s.newSession(store.Unsaved(), store.Conversation{}))
 	return s
 }
 
 // Current returns the session that turns go to.
-func (s *Sessions) Current() *Session {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.current
-}
+func (s *Sessions) Current() *Session { return s.current.Load() }
 
 // List returns the project's sessions that can be resumed, the latest first.
 func (s *Sessions) List() ([]store.SessionInfo, error) {
@@ -81,14 +78,10 @@ func (s *Sessions) Open(id string) error {
 		return err
 	}
 	state := opened.State()
-	if opened.next = state.Next; state.Status == "busy" { // left by a process that was killed
+	if opened.next.Store(&state.Next); state.Status == "busy" { // left by a process that was killed
 		opened.saveState("idle")
 	}
-	s.mu.Lock()
-	previous := s.current
-	s.current = opened
-	s.mu.Unlock()
-	if s.hooks.Writing() {
+	if previous := s.current.Swap(opened); s.hooks.Writing() {
 		s.closing.Go(func() { s.release(previous) })
 	} else {
 		s.release(previous)
@@ -100,6 +93,7 @@ func (s *Sessions) Open(id string) error {
 	return nil
 }
 
+// load opens a session, and tells both the user and the model of a write that a kill cut short.
 func (s *Sessions) load(id string) (*Session, error) {
 	file, past, err := store.Unsaved(), store.Conversation{}, error(nil)
 	switch noSession := s.config.Options.NoSession; {
@@ -119,7 +113,17 @@ func (s *Sessions) load(id string) (*Session, error) {
 		return nil, event.StorageError(err)
 	}
 	session := s.newSession(file, past)
-	session.recover()
+	if s.config.Options.Inspect { // it writes nothing, so it mends nothing
+		return session, nil
+	}
+	report, err := session.Recover(s.scope())
+	if report != "" {
+		s.out.Noticef("%s", report)
+		session.Tell(report)
+	}
+	if err != nil {
+		s.out.Noticef("%v", event.StorageError(err))
+	}
 	return session, nil
 }
 
@@ -154,11 +158,9 @@ type Session struct {
 	*store.Session
 	History *history.History
 	owner   *Sessions
-	watch   atomic.Pointer[store.Watch] // of the running turn; nil without checkpoints
-	lingers atomic.Bool                 // a command of that turn may have left a process behind
+	next    atomic.Pointer[string]
 
-	mu    sync.Mutex // guards the fields below
-	next  string     // the next action that the model last named
+	mu    sync.Mutex // guards notes
 	notes []string
 }
 
@@ -169,17 +171,7 @@ func (s *Sessions) newSession(file *store.Session, past store.Conversation) *Ses
 }
 
 // Next returns the next action that the model last named.
-func (s *Session) Next() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.next
-}
-
-func (s *Session) setNext(next string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.next = next
-}
+func (s *Session) Next() string { return *cmp.Or(s.next.Load(), new("")) }
 
 func (s *Session) saveState(status string) {
 	if err := s.SetState(store.State{Status: status, Next: s.Next()}); err != nil {
@@ -219,5 +211,74 @@ func (s *Sessions) RememberLine(line string) {
 	}
 	if err := s.config.Home.Remember(s.config.Mask(line)); err != nil {
 		s.out.Noticef("cannot save the line in the history: %v", err)
+	}
+}
+
+// BeginTurn marks a point that a rewind can return to. EndTurn must follow unless it fails.
+func (s *Session) BeginTurn(ctx context.Context, prompt string) error {
+	if err := s.Session.BeginTurn(prompt); err != nil {
+		return event.StorageError(err)
+	}
+	if on := s.owner.config.Get().Checkpoints; on == nil || *on {
+		s.Watch(ctx, s.owner.scope())
+	}
+	s.saveState("busy")
+	s.owner.hooks.Start(s.ID, hooks.UserPromptSubmit)
+	return nil
+}
+
+// An Ending is how a turn ended.
+type Ending struct {
+	Answer      string
+	Failed      bool
+	MayOnlyRead bool                                 // the recap then stays out of the project
+	Git         func(context.Context) store.GitState // for the recap
+}
+
+// EndTurn runs however a turn ends. One that failed leaves the earlier next action standing.
+func (s *Session) EndTurn(end Ending) error {
+	s.History.EndTurn()
+	if err := s.EndWatch(); err != nil {
+		s.owner.out.Noticef("%v. The next turn or rewind tries again", err)
+	}
+	recap := store.Recap{Time: time.Now(), Session: s.ID, Next: history.NextAction(end.Answer)}
+	if !end.Failed {
+		s.next.Store(new(recap.Next))
+	}
+	s.saveState("idle")
+	s.owner.hooks.Start(s.ID, hooks.PostTurn)
+	if s.Saved() {
+		s.owner.pending.Go(func() { s.owner.addRecap(recap, end) })
+	}
+	return nil
+}
+
+func (s *Sessions) addRecap(recap store.Recap, end Ending) {
+	recap.Git = end.Git(s.life)
+	dir := s.config.Get().RecapDir
+	if rest, ok := strings.CutPrefix(dir, "~/"); ok {
+		dir = filepath.Join(s.roots().UserHome, rest)
+	}
+	if err := s.config.Project.AddRecap(recap, dir, end.MayOnlyRead); err != nil {
+		s.out.Noticef("recap: %v", err)
+	}
+}
+
+func (s *Sessions) scope() store.Scope {
+	return store.Scope{Roots: s.roots, Ignore: search.Ignores, Notice: func(text string) { s.out.Noticef("%s", text) }}
+}
+
+// Changes lists what a turn of the current session changed. Zero is the last turn.
+func (s *Sessions) Changes(turn int) ([]store.Change, error) {
+	s.hooks.AwaitWrites(s.life, "/")
+	return s.Current().Changes(turn)
+}
+
+// expire deletes, in every project, the sessions that are older than the user wants to keep.
+func (s *Sessions) expire(days int) {
+	for _, project := range s.config.Home.AllProjects() {
+		if _, _, err := project.Prune(s.life, time.Now().AddDate(0, 0, -min(days, 100_000))); err != nil && s.life.Err() == nil {
+			s.out.Noticef("keepSessionsDays: %v", err)
+		}
 	}
 }

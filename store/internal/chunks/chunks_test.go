@@ -29,10 +29,7 @@ func put(t testing.TB, s *Store, data []byte) (hash Hash) {
 
 func get(s *Store, hash Hash) (data []byte, err error) {
 	err = s.Use(context.Background(), func() error {
-		content, err := s.Open(hash)
-		if err == nil {
-			data, err = io.ReadAll(content)
-		}
+		data, err = io.ReadAll(s.Open(hash))
 		return err
 	})
 	return data, err

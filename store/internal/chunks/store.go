@@ -7,62 +7,57 @@
 package chunks
 
 import (
+	"bufio"
 	"cmp"
+	"compress/flate"
 	"context"
+	"crypto/rand"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 )
 
-// A Hash is the SHA-256 of a content.
-type Hash [32]byte
-
-func (h Hash) String() string { return hex.EncodeToString(h[:]) }
-
-// ParseHash returns the zero Hash, which names nothing, for text that is not a hash.
-func ParseHash(text string) Hash {
-	if data, err := hex.DecodeString(text); err == nil && len(data) == len(Hash{}) {
-		return Hash(data)
-	}
-	return Hash{}
-}
-
-// The forms in which bytes are stored. An index entry that a power cut zeroed has none of them.
 const (
-	plain    = 1
-	deflated = 2
-	list     = 3 // the hash and the size of each chunk of a longer content
+	entrySize = 32 + 4 + 4 + 1 // of an index entry: hash, offset, length and form
+	fullPack  = 8 << 20        // bounds the room that a sweep needs in order to rewrite a pack
 )
-
-// entrySize is the length of an index entry: hash, offset, length and form.
-const entrySize = 32 + 4 + 4 + 1
 
 // A Store is a folder of packs. Its other methods may be called only inside Use.
 type Store struct {
 	Dir string
 
-	mu     sync.Mutex
-	packs  map[string]*pack
-	places map[Hash]place
-	writer
-	reader
+	mu      sync.Mutex
+	packs   map[string]*pack // by path; nil if they must be read afresh
+	places  map[Hash]place
+	growing []*pack // those with chunks that are not committed
+
+	// These are costly to make, so each content uses them again.
+	window       *bufio.Reader
+	compressor   *flate.Writer
+	decompressor io.Reader
 }
 
 type pack struct {
-	path    string // without the extension
-	size    int64  // where its last chunk ends
-	indexed int64  // how much of its index is known
-	retired bool   // a sweep is about to remove it
+	path    string
+	size    int64 // where its last chunk ends
+	indexed int64 // how much of its index is known
+	retired bool  // a sweep is about to remove it
+
+	// These are set while it grows.
+	file    *os.File
+	from    int64
+	entries []byte
 }
+
+func (p *pack) indexPath() string { return p.path + ".index" }
 
 type place struct {
 	pack           *pack
@@ -70,7 +65,8 @@ type place struct {
 	form           byte
 }
 
-// Use runs work while no other goroutine or process uses the store. What work does not commit is dropped.
+// Use runs work while no other goroutine or process uses the store. What work does not commit is
+// dropped. The wait for the lock has an end, since its holder may have been suspended.
 func (s *Store) Use(ctx context.Context, work func() error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -82,10 +78,11 @@ func (s *Store) Use(ctx context.Context, work func() error) error {
 		return err
 	}
 	defer lock.Close()
-	if err := await(ctx, lock); err != nil {
-		return err
+	for waits := 0; syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == syscall.EWOULDBLOCK; waits++ {
+		if time.Sleep(2 * time.Millisecond); ctx.Err() != nil || waits > 60_000 {
+			return cmp.Or(context.Cause(ctx), errors.New("another crucible has held "+lock.Name()+" for two minutes; resume or end it"))
+		}
 	}
-	defer s.closePack()
 	defer s.rollBack()
 	if err := s.refresh(); err != nil {
 		return err
@@ -93,128 +90,161 @@ func (s *Store) Use(ctx context.Context, work func() error) error {
 	return work()
 }
 
-// await takes the lock. The wait has an end, since its holder may have been suspended.
-func await(ctx context.Context, lock *os.File) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute,
-		errors.New("another crucible has held "+lock.Name()+" for two minutes; resume or end it"))
-	defer cancel()
-	for syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == syscall.EWOULDBLOCK {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(2 * time.Millisecond):
-		}
-	}
-	return nil
-}
-
 // refresh reads what other processes have added. If one has swept, it starts afresh.
 func (s *Store) refresh() error {
-	entries, err := os.ReadDir(s.Dir)
-	if err != nil {
-		return err
-	}
-	sizes := map[string]int64{}
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			sizes[entry.Name()] = info.Size()
-		}
-	}
-	for name, p := range s.packs {
-		if size, exists := sizes[name+".pack"]; !exists || size < p.size || sizes[name+".index"] < p.indexed {
+	for _, p := range s.packs {
+		if sizeOf(p.path) < p.size || sizeOf(p.indexPath()) < p.indexed {
 			s.packs = nil
 		}
 	}
 	if s.packs == nil {
 		s.packs, s.places = map[string]*pack{}, map[Hash]place{}
 	}
-	for file, size := range sizes {
-		name, isPack := strings.CutSuffix(file, ".pack")
-		if !isPack {
+	names, _ := fs.Glob(os.DirFS(s.Dir), "*.pack")
+	for _, name := range names {
+		p := s.packNamed(name)
+		if sizeOf(p.indexPath()) == p.indexed {
 			continue
 		}
-		if s.packs[name] == nil {
-			s.packs[name] = &pack{path: filepath.Join(s.Dir, name)}
+		index, err := os.ReadFile(p.indexPath())
+		if err != nil {
+			return err
 		}
-		if p := s.packs[name]; sizes[name+".index"] > p.indexed {
-			index, err := os.ReadFile(p.path + ".index")
-			if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
+		for size := sizeOf(p.path); p.indexed+entrySize <= int64(len(index)); p.indexed += entrySize {
+			entry := index[p.indexed:]
+			at := place{p, binary.BigEndian.Uint32(entry[32:]), binary.BigEndian.Uint32(entry[36:]), entry[40]}
+			if end := int64(at.offset) + int64(at.length); at.form >= plain && at.form <= list && end <= size {
+				s.places[Hash(entry)], p.size = at, max(p.size, end)
 			}
-			s.learn(p, index, size)
 		}
 	}
 	return nil
 }
 
-// learn takes in the new entries of an index, but for those that lie outside the pack.
-func (s *Store) learn(p *pack, index []byte, packSize int64) {
-	for ; p.indexed+entrySize <= int64(len(index)); p.indexed += entrySize {
-		entry := index[p.indexed:]
-		at := place{p, binary.BigEndian.Uint32(entry[32:]), binary.BigEndian.Uint32(entry[36:]), entry[40]}
-		if end := int64(at.offset) + int64(at.length); at.form >= plain && at.form <= list && end <= packSize {
-			s.places[Hash(entry)], p.size = at, max(p.size, end)
-		}
+func (s *Store) packNamed(name string) *pack {
+	path := filepath.Join(s.Dir, name)
+	s.packs[path] = cmp.Or(s.packs[path], &pack{path: path})
+	return s.packs[path]
+}
+
+// sizeOf returns 0 for a missing file.
+func sizeOf(path string) int64 {
+	var stat syscall.Stat_t
+	for syscall.Stat(path, &stat) == syscall.EINTR {
 	}
+	return stat.Size
 }
 
 // Has reports whether a content was stored. After a sweep that was cut short, one that was not in
 // use may lack some chunks.
 func (s *Store) Has(hash Hash) bool { return s.places[hash].pack != nil }
 
+func (s *Store) add(hash Hash, data []byte, form byte) error {
+	if len(s.growing) == 0 || s.growing[len(s.growing)-1].size >= fullPack {
+		if err := s.growAnother(); err != nil {
+			return err
+		}
+	}
+	p := s.growing[len(s.growing)-1]
+	if _, err := p.file.WriteAt(data, p.size); err != nil {
+		return err
+	}
+	at := place{p, uint32(p.size), uint32(len(data)), form}
+	p.entries = binary.BigEndian.AppendUint32(append(p.entries, hash[:]...), at.offset)
+	p.entries = append(binary.BigEndian.AppendUint32(p.entries, at.length), form)
+	s.places[hash], p.size = at, p.size+int64(len(data))
+	return nil
+}
+
+// growAnother opens a pack that has room, or a new one. One without an index is the remains of a kill.
+func (s *Store) growAnother() (err error) {
+	name := rand.Text() + ".pack"
+	for _, p := range s.packs {
+		if p.size < fullPack && p.indexed > 0 && !p.retired {
+			name = filepath.Base(p.path)
+		}
+	}
+	p := s.packNamed(name)
+	if p.file, err = os.OpenFile(p.path, os.O_WRONLY|os.O_CREATE, 0o600); err != nil {
+		return err
+	}
+	s.growing, p.from = append(s.growing, p), p.size
+	return p.file.Truncate(p.size)
+}
+
+// Commit makes all that was put outlast a power cut. It costs two syncs for each pack that grew.
+func (s *Store) Commit() error {
+	for ; len(s.growing) > 0; s.growing = s.growing[1:] {
+		p := s.growing[0]
+		if err := p.file.Sync(); err != nil {
+			return err
+		}
+		index, err := os.OpenFile(p.indexPath(), os.O_WRONLY|os.O_CREATE, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = index.WriteAt(p.entries, p.indexed)
+		if err = errors.Join(err, index.Sync(), index.Close()); err != nil {
+			return err
+		}
+		if p.indexed == 0 {
+			Sync(s.Dir)
+		}
+		p.file.Close()
+		p.indexed, p.entries = p.indexed+int64(len(p.entries)), nil
+	}
+	return nil
+}
+
+// rollBack gives back the room of all that was not committed.
+func (s *Store) rollBack() {
+	for _, p := range s.growing {
+		os.Truncate(p.indexPath(), p.indexed)
+		p.file.Truncate(p.from)
+		p.file.Close()
+		s.packs = nil
+	}
+	s.growing = nil
+}
+
 // Sweep frees all but the contents in use. It removes a pack only after the chunks that stay have
 // been committed to another, and takes the emptiest first, which needs the least room.
 func (s *Store) Sweep(ctx context.Context, inUse map[Hash]bool) error {
 	defer func() { s.packs = nil }()
-	kept := maps.Clone(inUse)
+	needed := maps.Clone(inUse)
 	for hash := range inUse {
-		if s.places[hash].form != list {
-			continue
-		}
-		c, err := s.open(hash)
-		if errors.Is(err, ErrDamaged) {
-			continue
-		} else if err != nil {
+		parts, err := s.partsOf(hash)
+		if err != nil {
 			return err
 		}
-		for _, part := range c.hashes {
-			kept[part] = true
+		for _, part := range parts {
+			needed[part] = true
 		}
 	}
 	staying, sizes := map[*pack][]Hash{}, map[*pack]int64{}
 	for hash, at := range s.places {
-		if kept[hash] {
+		if needed[hash] {
 			staying[at.pack], sizes[at.pack] = append(staying[at.pack], hash), sizes[at.pack]+int64(at.length)
 		}
 	}
 	var retired []*pack
 	for _, p := range s.packs {
-		if info, err := os.Stat(p.path + ".pack"); err == nil && (info.Size() > sizes[p] || staying[p] == nil) {
-			p.retired, retired = true, append(retired, p)
+		if p.retired = sizeOf(p.path) > sizes[p] || staying[p] == nil; p.retired {
+			retired = append(retired, p)
 		}
 	}
 	slices.SortFunc(retired, func(a, b *pack) int { return cmp.Compare(sizes[a], sizes[b]) })
 	for _, p := range retired {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if err := s.retire(p, staying[p]); err != nil {
+		if err := cmp.Or(s.retire(p, staying[p]), context.Cause(ctx)); err != nil {
 			return err
 		}
 	}
-	entries, err := os.ReadDir(s.Dir)
-	for _, entry := range entries {
-		if name := entry.Name(); filepath.Ext(name) == ".index" && s.packs[name[:len(name)-len(".index")]] == nil {
-			os.Remove(filepath.Join(s.Dir, name)) // left by a sweep that was killed
-		}
-	}
-	return err
+	return nil
 }
 
 func (s *Store) retire(p *pack, staying []Hash) error {
-	slices.SortFunc(staying, func(a, b Hash) int { return cmp.Compare(s.places[a].offset, s.places[b].offset) })
 	for _, hash := range staying {
-		data, err := s.read(s.places[hash])
+		data, err := s.places[hash].read()
 		if err == nil {
 			err = s.add(hash, data, s.places[hash].form)
 		}
@@ -225,10 +255,14 @@ func (s *Store) retire(p *pack, staying []Hash) error {
 	if err := s.Commit(); err != nil {
 		return err
 	}
-	s.closePack()
-	if err := os.Remove(p.path + ".pack"); err != nil {
-		return err
+	os.Remove(p.indexPath())
+	return os.Remove(p.path)
+}
+
+// Sync puts a file, or the names in a folder, on disk where the file system lets it.
+func Sync(path string) {
+	if file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
+		file.Sync()
+		file.Close()
 	}
-	os.Remove(p.path + ".index")
-	return nil
 }

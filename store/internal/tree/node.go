@@ -3,6 +3,7 @@ package tree
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"io"
 	"path/filepath"
@@ -22,15 +23,17 @@ type Stat struct {
 	Inode                   uint64
 }
 
-// Lstat returns the Stat of a name in the folder dir, or of an absolute path.
-func Lstat(dir int, name string) (Stat, error) {
+// Lstat returns the Stat of a path.
+func Lstat(path string) (Stat, error) { return statIn(unix.AT_FDCWD, path) }
+
+func statIn(dir int, name string) (Stat, error) {
 	var st unix.Stat_t
 	err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
 	switch err {
 	case nil:
 		return Stat{uint32(st.Mode), st.Uid, st.Gid, uint32(st.Nlink), st.Size, st.Mtim.Nano(), st.Ctim.Nano(), uint64(st.Ino)}, nil
 	case unix.EINTR:
-		return Lstat(dir, name)
+		return statIn(dir, name)
 	case unix.ENOENT, unix.ENOTDIR:
 		return Stat{}, nil
 	}
@@ -51,7 +54,6 @@ func (s Stat) Kind() uint32 { return s.Mode & unix.S_IFMT }
 // A Reason says why a node's content is not recorded.
 type Reason byte
 
-// The reasons.
 const (
 	Covered    Reason = iota
 	Special           // .git, a pipe, a socket or a device
@@ -60,55 +62,115 @@ const (
 	OverLimit
 )
 
-// A Node is a file, a link or a folder. It is never changed once made, so trees share nodes. The top
-// of a tree has no name, and its children are named by absolute paths.
-type Node struct {
+// An Entry is a file, a link or a folder, without what lies in it.
+type Entry struct {
 	Name string
 	Stat
-	Skipped  Reason
-	Recent   bool        // it changed so shortly before the scan that another change may leave Stat the same
-	Hash     chunks.Hash // of a file
-	Target   string      // of a link
-	Children []*Node     // sorted by name
+	Skipped Reason
+	Recent  bool        // it changed so shortly before the scan that another change may leave Stat the same
+	Hash    chunks.Hash // of a file
+	Target  string      // of a link
+}
+
+// A Node is never changed once made, so trees share nodes. The top of a tree has no name, and its
+// children are named by absolute paths.
+type Node struct {
+	Entry
+	Children []*Node // sorted by name
 }
 
 // child returns nil if there is no such child, or n is nil.
 func (n *Node) child(name string) *Node {
-	if n == nil {
-		return nil
-	}
-	i, found := slices.BinarySearchFunc(n.Children, name, func(c *Node, name string) int { return strings.Compare(c.Name, name) })
-	if !found {
-		return nil
-	}
-	return n.Children[i]
-}
-
-// Each visits n and all below it.
-func (n *Node) Each(visit func(*Node)) {
-	visit(n)
-	for _, child := range n.Children {
-		child.Each(visit)
-	}
-}
-
-// Paths returns the paths of the nodes that match, given the path of n.
-func (n *Node) Paths(path string, matches func(*Node) bool) (paths []string) {
-	for _, child := range n.Children {
-		if matches(child) {
-			paths = append(paths, filepath.Join(path, child.Name))
-		}
-		if len(child.Children) > 0 {
-			paths = append(paths, child.Paths(filepath.Join(path, child.Name), matches)...)
+	if n != nil {
+		if i, ok := slices.BinarySearchFunc(n.Children, name, func(c *Node, name string) int { return strings.Compare(c.Name, name) }); ok {
+			return n.Children[i]
 		}
 	}
+	return nil
+}
+
+// Names returns the names of the children.
+func (n *Node) Names() (names []string) {
+	for _, child := range n.Children {
+		names = append(names, child.Name)
+	}
+	return names
+}
+
+// Each visits n and all below it, each with the path of its folder.
+func (n *Node) Each(visit func(dir string, n *Node)) { n.each("", visit) }
+
+func (n *Node) each(dir string, visit func(string, *Node)) {
+	if visit(dir, n); len(n.Children) > 0 {
+		dir = filepath.Join(dir, n.Name)
+	}
+	for _, child := range n.Children {
+		child.each(dir, visit)
+	}
+}
+
+// LeftOut returns the paths that were skipped for one of these reasons.
+func (n *Node) LeftOut(reasons ...Reason) (paths []string) {
+	n.Each(func(dir string, n *Node) {
+		if slices.Contains(reasons, n.Skipped) {
+			paths = append(paths, filepath.Join(dir, n.Name))
+		}
+	})
 	return paths
+}
+
+// Diff returns what differs in the roots that both trees have, but for one path. The result can be
+// saved like a tree: its children are pairs of nodes, before and after, named by their paths.
+// In a pair, the Target of a file is a path that is still a hard link to it.
+func Diff(before, after *Node, except string) *Node {
+	pairs := new(Node)
+	for _, root := range after.Children {
+		if old := before.child(root.Name); old != nil {
+			pairs.addChanges(root.Name, old, root, except)
+		}
+	}
+	unlinked := map[uint64][]*Node{} // the files that lost one of several names
+	for pair := range slices.Chunk(pairs.Children, 2) {
+		if old := pair[0]; old.Kind() == File && old.Links > 1 && old.Inode != pair[1].Inode {
+			unlinked[old.Inode] = append(unlinked[old.Inode], old)
+		}
+	}
+	after.Each(func(dir string, n *Node) {
+		for _, old := range unlinked[n.Inode] {
+			if old.Hash == n.Hash {
+				old.Target = filepath.Join(dir, n.Name)
+			}
+		}
+	})
+	return pairs
+}
+
+func (n *Node) addChanges(path string, before, after *Node, except string) {
+	if before == after {
+		return
+	}
+	before, after = cmp.Or(before, new(Node)), cmp.Or(after, new(Node))
+	b, a := before.Entry, after.Entry
+	skipped := b.Skipped != Covered || a.Skipped != Covered
+	same := b.Mode == a.Mode && b.UID == a.UID && b.GID == a.GID && b.Hash == a.Hash && b.Target == a.Target &&
+		(b.Links < 2 || b.Kind() != File || b.Inode == a.Inode)
+	if skipped { // a folder that is left out only now may have changed at any depth
+		same = b.Stat == a.Stat && (b.Skipped != Covered || b.Kind() != Folder)
+	}
+	if b.Name, a.Name = path, path; !same && path != except {
+		n.Children = append(n.Children, &Node{Entry: b}, &Node{Entry: a})
+	}
+	if !skipped {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(append(before.Names(), after.Names()...)))) {
+			n.addChanges(filepath.Join(path, name), before.child(name), after.child(name), except)
+		}
+	}
 }
 
 // Save puts a tree in the store. The contents of its files are there already.
 func (n *Node) Save(store *chunks.Store) (chunks.Hash, error) {
 	var data []byte
-	n.Each(func(n *Node) {
+	n.Each(func(_ string, n *Node) {
 		flags := uint64(n.Skipped) << 1
 		if n.Recent {
 			flags++
@@ -125,12 +187,8 @@ func (n *Node) Save(store *chunks.Store) (chunks.Hash, error) {
 
 // Load reads a tree that was saved.
 func Load(store *chunks.Store, hash chunks.Hash) (*Node, error) {
-	content, err := store.Open(hash)
+	data, err := io.ReadAll(store.Open(hash))
 	if err != nil {
-		return nil, err
-	}
-	data := make([]byte, content.Size())
-	if _, err := io.ReadFull(content, data); err != nil {
 		return nil, err
 	}
 	top := new(Node)

@@ -1,14 +1,17 @@
 package tree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,23 +30,21 @@ type Scanner struct {
 	Store    *chunks.Store
 	MaxFiles int
 	MaxBytes int64
-	Exclude  string // a path to leave out altogether
-	// Ignore, if set, is given the .gitignore text of each folder from a root down. Its result takes
-	// the names that lead from that root to a file or a folder.
-	Ignore func(texts []string) func(names []string, folder bool) bool
+	Exclude  string                                                      // a path to leave out altogether
+	Ignore   func(texts []string) func(names []string, folder bool) bool // as in store.Scope
 }
 
 type scan struct {
 	Scanner
 	ctx          context.Context
 	start        int64
-	stale        map[*Node]bool
+	stale        sync.Map // has the path of each folder in which, at any depth, something may have changed
 	files, nodes int
 	bytes        int64
 	err          error
 }
 
-// A place is an open folder, and the rules that hold in it.
+// A place is an open folder, and the .gitignore rules that hold in it.
 type place struct {
 	fd           int
 	path         string
@@ -52,47 +53,78 @@ type place struct {
 	inIgnored    bool
 }
 
-// Scan records the roots. It reads only what differs from last, which may be nil, and returns last
-// itself if nothing does. What last covers has the first claim on the limits.
+// Scan records the roots, which must be sorted. It reads only what differs from last, which may be nil,
+// and returns last itself if nothing does. What last covers has the first claim on the limits.
 func (scanner Scanner) Scan(ctx context.Context, roots []string, last *Node) (*Node, error) {
-	s := &scan{Scanner: scanner, ctx: ctx, start: time.Now().UnixNano()}
-	roots = slices.Sorted(slices.Values(roots))
-	known, top := new(Node), new(Node)
+	s, top := &scan{Scanner: scanner, ctx: ctx, start: time.Now().UnixNano()}, new(Node)
 	for _, root := range roots {
-		if old := last.child(root); old != nil {
-			known.Children = append(known.Children, old)
-		}
+		s.count(last.child(root), 1)
+		s.findStale(last.child(root))
 	}
-	s.count(known, 1)
-	s.stale = staleFolders(known)
 	for _, root := range roots {
-		top.Children = append(top.Children, s.node(place{fd: unix.AT_FDCWD}, root, known.child(root)))
+		top.Children = append(top.Children, s.node(place{fd: unix.AT_FDCWD}, root, last.child(root)))
 	}
 	return reuse(last, top), s.err
 }
 
-// count adds a tree to what is used of the limits, or with a sign of -1 takes it away.
+// findStale uses all cores, and lists no folder: a new name shows in the Stat of the folder itself.
+func (s *scan) findStale(root *Node) {
+	checks := make(chan func(), 256)
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), 8) {
+		workers.Go(func() {
+			for check := range checks {
+				check()
+			}
+		})
+	}
+	cmp.Or(root, new(Node)).Each(func(dir string, folder *Node) {
+		for batch := range slices.Chunk(folder.Children, 500) {
+			checks <- func() { s.check(filepath.Join(dir, folder.Name), batch) }
+		}
+	})
+	close(checks)
+	workers.Wait()
+}
+
+func (s *scan) check(folder string, children []*Node) {
+	dir, err := open(unix.AT_FDCWD, folder, unix.O_DIRECTORY)
+	if err == nil {
+		defer unix.Close(dir)
+	}
+	stale := err != nil || slices.ContainsFunc(children, func(n *Node) bool {
+		now, err := statIn(dir, n.Name)
+		return err != nil || now != n.Stat || n.Recent || n.Skipped > Special // what was left out may fit by now
+	})
+	for ; stale && folder != "/"; folder = filepath.Dir(folder) {
+		s.stale.Store(folder, true)
+	}
+}
+
+// count adds a tree, if any, to what is used of the limits, or with a sign of -1 takes it away.
 func (s *scan) count(top *Node, sign int) {
-	top.Each(func(n *Node) {
-		s.nodes += sign
-		if n.Skipped == Covered && (n.Kind() == File || n.Kind() == Link) {
+	if top == nil {
+		return
+	}
+	top.Each(func(_ string, n *Node) {
+		if s.nodes += sign; n.Skipped == Covered && (n.Kind() == File || n.Kind() == Link) {
 			s.files, s.bytes = s.files+sign, s.bytes+int64(sign)*n.Size
 		}
 	})
 }
 
 func reuse(old, n *Node) *Node {
-	if old != nil && old.Stat == n.Stat && old.Skipped == n.Skipped && old.Recent == n.Recent && old.Hash == n.Hash &&
-		old.Target == n.Target && slices.Equal(old.Children, n.Children) {
+	if old != nil && old.Entry == n.Entry && slices.Equal(old.Children, n.Children) {
 		return old
 	}
 	return n
 }
 
 func (s *scan) node(in place, name string, old *Node) *Node {
-	stat, err := Lstat(in.fd, name)
-	n := &Node{Name: name, Stat: stat, Recent: s.isRecent(stat.Changed)}
+	stat, err := statIn(in.fd, name)
+	n := &Node{Entry: Entry{Name: name, Stat: stat, Recent: s.isRecent(stat.Changed)}}
 	path, kind := filepath.Join(in.path, name), stat.Kind()
+	_, stale := s.stale.Load(path)
 	ignored := in.ignores != nil && in.ignores(append(in.names, name), kind == Folder)
 	switch {
 	case err != nil:
@@ -102,7 +134,7 @@ func (s *scan) node(in place, name string, old *Node) *Node {
 		n.Skipped, n.Recent = Special, false
 	case ignored && !isSmall(path):
 		n.Skipped = Ignored
-	case old != nil && old.Stat == stat && old.Skipped == Covered && !old.Recent && !s.stale[old]:
+	case old != nil && old.Stat == stat && old.Skipped == Covered && !old.Recent && !stale:
 		return old
 	case kind == Folder:
 		in.inIgnored = in.inIgnored || ignored
@@ -110,11 +142,8 @@ func (s *scan) node(in place, name string, old *Node) *Node {
 			return reuse(old, n)
 		}
 	}
-	if old != nil {
-		s.count(old, -1)
-	}
-	if n.Skipped == Covered && kind != Absent {
-		n.Skipped = s.content(in.fd, n)
+	if s.count(old, -1); n.Skipped == Covered && kind != Absent {
+		n.Skipped = s.content(in, n)
 	}
 	s.count(n, 1)
 	return reuse(old, n)
@@ -131,14 +160,11 @@ func (s *scan) isRecent(changed int64) bool {
 
 func isSmall(path string) bool {
 	files, size := 0, int64(0)
-	return filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return nil
+	return filepath.Walk(path, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			files, size = files+1, size+info.Size()
 		}
-		if info, err := entry.Info(); err == nil {
-			size += info.Size()
-		}
-		if files++; files > smallFiles || size > smallBytes {
+		if files > smallFiles || size > smallBytes {
 			return errors.New("not small")
 		}
 		return nil
@@ -147,48 +173,39 @@ func isSmall(path string) bool {
 
 // folder fills in the children of n, and counts them in place of those of old.
 func (s *scan) folder(in place, n, old *Node) Reason {
-	here := place{path: filepath.Join(in.path, n.Name), inIgnored: in.inIgnored}
-	var err error
-	if here.fd, err = open(in.fd, n.Name, unix.O_DIRECTORY); err != nil {
+	fd, err := open(in.fd, n.Name, unix.O_DIRECTORY)
+	if err != nil {
 		return Unreadable
 	}
-	dir := os.NewFile(uintptr(here.fd), here.path)
+	dir := os.NewFile(uintptr(fd), n.Name)
 	defer dir.Close()
-	if _, err := Lstat(here.fd, "."); err != nil {
-		return Unreadable
-	}
 	// Folders and skipped files take memory too. A new folder that cannot fit is left out whole.
 	room := 3*s.MaxFiles - s.nodes
-	if old != nil && old.Kind() == Folder && old.Skipped == Covered {
+	known := old != nil && old.Kind() == Folder && old.Skipped == Covered
+	if known {
 		room += len(old.Children)
 	} else if in.path != "" {
 		room = min(room, s.MaxFiles-s.files)
 	}
 	names, err := dir.Readdirnames(max(room, 0) + 1)
-	if err != nil && err != io.EOF {
+	if _, unsearchable := statIn(fd, "."); unsearchable != nil || err != nil && err != io.EOF {
 		return Unreadable
 	} else if len(names) > max(room, 0) {
 		return OverLimit
 	}
-	slices.Sort(names)
-	if old == nil {
-		s.nodes++
-	} else if old.Kind() != Folder {
-		s.count(old, -1)
-		s.nodes++
-	} else {
+	if slices.Sort(names); known {
 		for _, child := range old.Children {
 			if _, stays := slices.BinarySearch(names, child.Name); !stays {
 				s.count(child, -1)
 			}
 		}
+	} else {
+		s.count(old, -1)
+		s.nodes++
 	}
-	s.inherit(&here, in, n.Name)
+	here := s.enter(in, n.Name, fd)
 	for _, name := range names {
-		if s.err == nil && s.ctx.Err() != nil {
-			s.err = context.Cause(s.ctx)
-		}
-		if s.err != nil || filepath.Join(here.path, name) == s.Exclude {
+		if s.err = cmp.Or(s.err, context.Cause(s.ctx)); s.err != nil || filepath.Join(here.path, name) == s.Exclude {
 			continue
 		}
 		if child := s.node(here, name, old.child(name)); child.Kind() != Absent {
@@ -198,49 +215,48 @@ func (s *scan) folder(in place, n, old *Node) Reason {
 	return Covered
 }
 
-// inherit gives a folder the ignore rules of its parent, and its own.
-func (s *scan) inherit(here *place, parent place, name string) {
+// enter gives a folder the ignore rules of its parent, and its own.
+func (s *scan) enter(parent place, name string, fd int) place {
+	here := place{fd: fd, path: filepath.Join(parent.path, name), inIgnored: parent.inIgnored}
 	if s.Ignore == nil || here.inIgnored {
-		return
+		return here
 	}
 	if parent.path != "" {
 		here.names = append(slices.Clip(parent.names), name)
 	}
 	var text []byte
-	if file := openFile(here.fd, ".gitignore"); file != nil {
+	if file := openFile(fd, ".gitignore"); file != nil {
 		text, _ = io.ReadAll(io.LimitReader(file, 1<<20))
 		file.Close()
 	}
-	here.texts, here.ignores = append(slices.Clip(parent.texts), string(text)), parent.ignores
-	if len(text) > 0 {
+	if here.texts, here.ignores = append(slices.Clip(parent.texts), string(text)), parent.ignores; len(text) > 0 {
 		here.ignores = s.Ignore(here.texts)
 	}
+	return here
 }
 
 // content records what a file holds, or where a link leads.
-func (s *scan) content(dir int, n *Node) Reason {
+func (s *scan) content(in place, n *Node) Reason {
 	if s.files >= s.MaxFiles || s.bytes+n.Size > s.MaxBytes {
 		return OverLimit
 	}
 	if n.Kind() == Link {
-		target := make([]byte, unix.PathMax)
-		length, err := unix.Readlinkat(dir, n.Name, target)
-		if err != nil {
+		if n.Target, _ = os.Readlink(filepath.Join(in.path, n.Name)); n.Target == "" {
 			return Unreadable
 		}
-		n.Target = string(target[:length])
 		return Covered
 	}
-	file := openFile(dir, n.Name)
+	file := openFile(in.fd, n.Name)
 	if file == nil {
 		return Unreadable
 	}
 	defer file.Close()
-	hash, size, err := s.Store.Put(cancellable{s.ctx, io.LimitReader(file, n.Size)}, true)
-	if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Op == "read" {
+	defer context.AfterFunc(s.ctx, func() { file.Close() })() // so that a cancel need not wait for a large file
+	hash, size, err := s.Store.Put(io.LimitReader(file, n.Size), true)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Op == "read" && s.ctx.Err() == nil {
 		return Unreadable
 	}
-	n.Hash, n.Size, s.err = hash, size, errors.Join(s.err, err)
+	n.Hash, n.Size, s.err = hash, size, cmp.Or(s.err, context.Cause(s.ctx), err)
 	return Covered
 }
 
@@ -258,14 +274,11 @@ func openFile(dir int, name string) *os.File {
 	return file
 }
 
-type cancellable struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (c cancellable) Read(p []byte) (int, error) {
-	if c.ctx.Err() != nil {
-		return 0, context.Cause(c.ctx)
+// open neither follows a link nor waits for a pipe.
+func open(dir int, name string, flags int) (int, error) {
+	fd, err := unix.Openat(dir, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err == unix.EINTR {
+		return open(dir, name, flags)
 	}
-	return c.Reader.Read(p)
+	return fd, err
 }

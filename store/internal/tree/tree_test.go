@@ -32,7 +32,11 @@ func TestLimits(t *testing.T) {
 		}); err != nil {
 			t.Fatal(err)
 		}
-		if got := last.Children[0].Paths("/", func(n *Node) bool { return n.Skipped == OverLimit }); !slices.Equal(got, step.want) {
+		var got []string
+		for _, path := range last.LeftOut(OverLimit) {
+			got = append(got, path[len(root):])
+		}
+		if !slices.Equal(got, step.want) {
 			t.Errorf("after %s, left out: %q", step.script, got)
 		}
 	}
@@ -44,7 +48,7 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		top, nodes := new(Node), 0
 		if rest, ok := top.decode(data); ok {
-			if top.Each(func(*Node) { nodes++ }); nodes*44 > len(data)-len(rest) {
+			if top.Each(func(string, *Node) { nodes++ }); nodes*44 > len(data)-len(rest) {
 				t.Errorf("%d nodes from %d bytes", nodes, len(data)-len(rest))
 			}
 		}
