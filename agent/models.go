@@ -12,7 +12,7 @@ import (
 var ErrNoModel = models.ErrNoModel
 
 // Effort returns the level of reasoning effort, or "" for the model's own default.
-func (a *Agent) Effort() string { return a.models.Effort() }
+func (a *Agent) Effort() string { return a.config.Get().Effort }
 
 // SetEffort takes one of llm.Efforts, or "default". It saves nothing.
 func (a *Agent) SetEffort(level string) error { return a.config.SetEffort(level) }

@@ -1,15 +1,18 @@
 package llm
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 )
 
-// A chunk is one event of a stream, or a whole unstreamed reply.
+// A chunk is one event of a stream of either API, or a whole unstreamed reply.
 type chunk struct {
+	responseEvent
 	Error, Object loose
 	Usage         *wireUsage
 	Choices       []struct {
@@ -18,6 +21,10 @@ type chunk struct {
 		Finish         string `json:"finish_reason"`
 		Usage          *wireUsage
 	}
+}
+
+func (c chunk) failed() bool {
+	return c.Error != "" && c.Error != "false" && c.Error != "{}" || c.Object == "error" || c.Type == "error"
 }
 
 type delta struct {
@@ -48,14 +55,38 @@ type callDelta struct {
 	ProviderFields loose `json:"provider_specific_fields"`
 }
 
+// A thinkingBlock is Claude's reasoning as LiteLLM relays it.
+type thinkingBlock struct {
+	Type      string  `json:"type"`
+	Thinking  *string `json:"thinking,omitempty"`
+	Signature string  `json:"signature,omitempty"`
+	Data      string  `json:"data,omitempty"`
+}
+
+// A reasoningDetail is one entry of OpenRouter's reasoning_details.
+type reasoningDetail struct {
+	Type      string          `json:"type"`
+	Index     int             `json:"index"`
+	ID        json.RawMessage `json:"id,omitempty"`
+	Format    string          `json:"format,omitempty"`
+	Text      string          `json:"text,omitempty"`
+	Summary   string          `json:"summary,omitempty"`
+	Data      string          `json:"data,omitempty"`
+	Signature string          `json:"signature,omitempty"`
+}
+
+// A wireUsage has the names of both APIs and of several providers.
 type wireUsage struct {
 	Prompt     loose `json:"prompt_tokens"`
 	Completion loose `json:"completion_tokens"`
+	Input      loose `json:"input_tokens"`
+	Output     loose `json:"output_tokens"`
 	Read       loose `json:"cache_read_input_tokens"`
 	Hit        loose `json:"prompt_cache_hit_tokens"`
 	Creation   loose `json:"cache_creation_input_tokens"`
 	Cost       loose
 	Details    cacheUsage `json:"prompt_tokens_details"`
+	InDetails  cacheUsage `json:"input_tokens_details"`
 }
 
 type cacheUsage struct {
@@ -65,9 +96,10 @@ type cacheUsage struct {
 }
 
 func (w wireUsage) usage() Usage {
-	u := Usage{Input: w.Prompt.count(), Output: w.Completion.count(), Cost: w.Cost.cost()}
-	u.CacheRead = cmp.Or(w.Details.Cached.count(), w.Read.count(), w.Hit.count())
-	u.CacheWrite = cmp.Or(w.Details.Creation.count(), w.Creation.count(), w.Details.Write.count())
+	u := Usage{Input: cmp.Or(w.Prompt, w.Input).count(), Output: cmp.Or(w.Completion, w.Output).count(), Cost: w.Cost.cost()}
+	details := cmp.Or(w.Details, w.InDetails)
+	u.CacheRead = cmp.Or(details.Cached.count(), w.Read.count(), w.Hit.count())
+	u.CacheWrite = cmp.Or(details.Creation.count(), w.Creation.count(), details.Write.count())
 	if u.CacheRead+u.CacheWrite > u.Input { // this server counts them apart
 		u.Input += u.CacheRead + u.CacheWrite
 	}
@@ -83,11 +115,10 @@ type assembly struct {
 	calls            []*partialCall
 	finish           string
 	usage            Usage
-	size             int // bytes kept
-
-	refusal  bool // the text is a refusal
-	claude   bool // the reply bears Anthropic's marks
-	itemText int  // bytes of content that belong to finished items of the Responses API
+	size             int  // bytes kept
+	refusal          bool // the text is a refusal
+	claude           bool // the reply bears Anthropic's marks
+	itemText         int  // bytes of content that belong to finished items of the Responses API
 }
 
 type partialCall struct {
@@ -95,8 +126,8 @@ type partialCall struct {
 	index *int
 }
 
-// add takes in a chunk, and returns its text and the number of bytes that the model generated in it.
-func (a *assembly) add(c chunk) (text string, generated int) {
+// addChunk takes in a chunk of Chat Completions, and returns the number of bytes that the model generated in it.
+func (a *assembly) addChunk(c chunk) (generated int) {
 	usage := c.Usage
 	for _, choice := range c.Choices {
 		if choice.Index != 0 {
@@ -110,8 +141,8 @@ func (a *assembly) add(c chunk) (text string, generated int) {
 				d.Calls[i].Index = &i
 			}
 		}
-		text, a.refusal = text+d.text(), a.refusal || d.Refusal != ""
-		generated += a.addReasoning(d)
+		written, _ := a.content.WriteString(d.text())
+		generated, a.refusal = generated+written+a.addReasoning(d), a.refusal || d.Refusal != ""
 		for _, call := range d.Calls {
 			generated += len(call.Function.Name) + len(call.Function.Arguments)
 			a.addCall(call)
@@ -120,9 +151,7 @@ func (a *assembly) add(c chunk) (text string, generated int) {
 	if usage != nil { // a running total, on the servers that repeat it
 		a.usage, a.claude = cmp.Or(usage.usage(), a.usage), a.claude || usage.Creation != ""
 	}
-	a.content.WriteString(text)
-	a.size += generated + len(text)
-	return text, generated + len(text)
+	return generated
 }
 
 // addReasoning returns the length of the new reasoning, which may come in several forms at once.
@@ -247,4 +276,37 @@ func (a *assembly) message() Message {
 		m.Calls = append(m.Calls, call)
 	}
 	return m
+}
+
+// arguments returns a JSON object, since providers refuse anything else in a history.
+func arguments(raw []byte, mayBeCut bool) (object []byte, broken bool) {
+	var quoted string
+	if json.Unmarshal(raw, &quoted) == nil { // encoded twice, or null
+		raw = []byte(quoted)
+	}
+	if raw = bytes.TrimSpace(raw); len(raw) == 0 {
+		return []byte("{}"), mayBeCut
+	}
+	if raw = escapeControls(raw); raw[0] != '{' || !json.Valid(raw) {
+		return []byte("{}"), true
+	}
+	return raw, false
+}
+
+// escapeControls mends the line breaks and tabs that models leave raw inside JSON strings.
+func escapeControls(raw []byte) []byte {
+	mended := make([]byte, 0, len(raw))
+	inString, escaped := false, false
+	for _, b := range raw {
+		if inString && !escaped && b < ' ' {
+			mended = fmt.Appendf(mended, `\u%04x`, b)
+			continue
+		}
+		mended = append(mended, b)
+		if b == '"' && !escaped {
+			inString = !inString
+		}
+		escaped = b == '\\' && !escaped
+	}
+	return mended
 }

@@ -2,7 +2,6 @@ package llm
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"testing"
 )
@@ -57,7 +56,8 @@ func FuzzModelList(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		dog := c.watch(t.Context(), listWait)
 		defer dog.stop()
-		models, _ := c.readModels(dog, io.NopCloser(strings.NewReader(body)))
+		dog.body = strings.NewReader(body)
+		models, _ := c.readModels(dog)
 		for _, m := range models {
 			if m.ID == "" || m.Window < 0 || m.Price != nil && !m.Price.Plausible() {
 				t.Errorf("got %+v", m)

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -34,10 +35,7 @@ type Config struct {
 }
 
 // The values of Config.API.
-const (
-	ChatAPI      = "chat"
-	ResponsesAPI = "responses"
-)
+const ChatAPI, ResponsesAPI = "chat", "responses"
 
 // connectTimeout keeps a dead host from using up the long wait for a first token.
 const connectTimeout = 30 * time.Second
@@ -52,20 +50,20 @@ type Client struct {
 	bare    atomic.Bool   // the API has turned out to be at base, with no /v1 added
 	seed    maphash.Seed
 
-	mu      sync.Mutex
-	learned map[string]quirks // by model
-	local   localState
+	mu         sync.Mutex        // guards the fields below
+	learned    map[string]quirks // by model
+	locals     map[string]Local  // by model
+	server     string            // the kind of local server, if it is one
+	recognised <-chan struct{}   // closed when that is known, or no longer worth a wait; nil before a try
 }
 
 // New checks config and returns a Client. It does no I/O but reading CAFile.
 func New(config Config) (*Client, error) {
 	config.APIKey = strings.TrimSpace(config.APIKey)
-	c := &Client{config: config, backoff: 500 * time.Millisecond, seed: maphash.MakeSeed(), learned: map[string]quirks{}}
-	var err error
-	if c.base, err = parseBase(config.BaseURL); err != nil {
-		return nil, err
-	}
-	if c.header, err = makeHeader(config); err != nil {
+	base, badURL := parseBase(config.BaseURL)
+	header, badHeader := makeHeader(config)
+	roots, badFile := loadRoots(config.CAFile)
+	if err := cmp.Or(badURL, badHeader, badFile); err != nil {
 		return nil, err
 	}
 	for _, name := range []string{"model", "messages", "stream", "tools", "tool_choice"} {
@@ -73,25 +71,19 @@ func New(config Config) (*Client, error) {
 			return nil, fmt.Errorf("extraBody cannot set %q, which crucible fills in: remove it", name)
 		}
 	}
-	if config.API != "" && config.API != ChatAPI && config.API != ResponsesAPI {
-		return nil, fmt.Errorf("api must be %q or %q, not %q", ChatAPI, ResponsesAPI, config.API)
-	}
-	roots, err := loadRoots(config.CAFile)
-	if err != nil {
-		return nil, err
-	}
-	c.http.CheckRedirect = stayOnHost
-	c.http.Transport = &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSHandshakeTimeout: connectTimeout,
-		TLSClientConfig:     &tls.Config{RootCAs: roots},
-		MaxIdleConnsPerHost: 8,
-		IdleConnTimeout:     90 * time.Second,
-
+	transport := &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout:    connectTimeout,
+		TLSClientConfig:        &tls.Config{RootCAs: roots},
+		MaxIdleConnsPerHost:    8,
+		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: 256 << 10,
 	}
-	return c, nil
+	return &Client{
+		config: config, base: base, header: header, http: http.Client{Transport: transport, CheckRedirect: stayOnHost},
+		backoff: 500 * time.Millisecond, seed: maphash.MakeSeed(), learned: map[string]quirks{}, locals: map[string]Local{},
+	}, nil
 }
 
 // Transport reaches other hosts with the same proxy and root certificates, over HTTP/1.1. It knows
@@ -166,20 +158,15 @@ func (c *Client) send(ctx context.Context, route string, body []byte) (*http.Res
 	versioned := slices.ContainsFunc(strings.Split(c.base.Path, "/"), func(segment string) bool {
 		return len(segment) > 1 && segment[0] == 'v' && unicode.IsDigit(rune(segment[1]))
 	})
-	if versioned {
-		return c.do(ctx, c.base.Path+route, body)
-	}
-	bare := c.bare.Load()
-	first, second := c.base.Path+"/v1"+route, c.base.Path+route
-	if bare {
+	first, second, bare := c.base.Path+"/v1"+route, c.base.Path+route, c.bare.Load()
+	if bare || versioned {
 		first, second = second, first
 	}
 	response, err := c.do(ctx, first, body)
-	if !isNoRoute(err) {
-		return response, err
-	}
-	if response, err = c.do(ctx, second, body); err == nil {
-		c.bare.Store(!bare)
+	if isNoRoute(err) && !versioned {
+		if response, err = c.do(ctx, second, body); err == nil {
+			c.bare.Store(!bare)
+		}
 	}
 	return response, err
 }
@@ -190,6 +177,8 @@ func (c *Client) root() string { return strings.TrimSuffix(c.base.Path, "/v1") }
 func (c *Client) isOpenAI() bool {
 	return c.base.Hostname() == "api.openai.com" || strings.HasSuffix(c.base.Hostname(), ".openai.azure.com")
 }
+
+func (c *Client) isOpenRouter() bool { return c.base.Hostname() == "openrouter.ai" }
 
 // do posts body to path, or gets path if body is nil. Anything but success is an *Error.
 func (c *Client) do(ctx context.Context, path string, body []byte) (*http.Response, error) {
@@ -202,11 +191,8 @@ func (c *Client) do(ctx context.Context, path string, body []byte) (*http.Respon
 	if err != nil {
 		return nil, c.fail(Provider, "cannot make a request to %s: check baseUrl", c.where())
 	}
-	request.Header = c.header.Clone()
-	request.Host = c.header.Get("Host")
-	c.mu.Lock()
-	request.Close = c.local.server == llamaCpp // it hangs up after a stream without saying so
-	c.mu.Unlock()
+	request.Header, request.Host = c.header.Clone(), c.header.Get("Host")
+	request.Close = c.localServer() == llamaCpp // it hangs up after a stream without saying so
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, c.unreachable(request, err)
@@ -216,4 +202,94 @@ func (c *Client) do(ctx context.Context, path string, body []byte) (*http.Respon
 		return nil, c.refused(response)
 	}
 	return response, nil
+}
+
+// The longest silences, unless Config.IdleTimeout is set.
+const (
+	firstTokenWait = 10 * time.Minute // a model may think in silence
+	nextTokenWait  = 5 * time.Minute
+	listWait       = 2 * time.Minute
+	stallWait      = 20 * time.Minute // with only keep-alives; or else ten times Config.IdleTimeout
+)
+
+// A watchdog cancels an exchange in which the endpoint falls silent, from connecting to the last byte.
+// It counts ticks and not the clock, so the time that the process spends suspended is not the endpoint's.
+type watchdog struct {
+	ctx            context.Context
+	cancel         context.CancelCauseFunc
+	body           io.Reader   // what Read reads
+	bytes, outputs atomic.Bool // one has come since the last tick
+	paused         atomic.Bool // the time that the caller takes between reads is not the endpoint's
+}
+
+// watch allows a silence of limit until the model has produced something.
+func (c *Client) watch(ctx context.Context, limit time.Duration) *watchdog {
+	nextLimit, stallLimit := nextTokenWait, stallWait
+	if idle := min(c.config.IdleTimeout, 365*24*time.Hour); idle > 0 {
+		limit, nextLimit, stallLimit = idle, idle, 10*idle
+	}
+	w := &watchdog{}
+	w.ctx, w.cancel = context.WithCancelCause(ctx)
+	go func() {
+		const advice = "if the model is only slow, raise idleTimeoutSec"
+		period := min(max(limit/10, time.Millisecond), time.Second)
+		for silent, stalled := period, period; sleep(w.ctx, period) == nil; silent, stalled = silent+period, stalled+period {
+			if w.bytes.Swap(false) || w.paused.Load() {
+				silent = 0
+			}
+			if w.outputs.Swap(false) {
+				stalled, limit = 0, nextLimit
+			}
+			if silent >= limit {
+				w.cancel(c.fail(Idle, "%s sent nothing for %g s: %s", c.where(), limit.Seconds(), advice))
+			} else if stalled >= stallLimit {
+				w.cancel(c.fail(Idle, "%s sent only keep-alives for %g s: %s", c.where(), stallLimit.Seconds(), advice))
+			}
+		}
+	}()
+	return w
+}
+
+func sleep(ctx context.Context, wait time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(wait):
+	}
+	return ctx.Err()
+}
+
+// Read gives each read of the body the whole limit.
+func (w *watchdog) Read(p []byte) (int, error) {
+	w.bytes.Store(true)
+	w.paused.Store(false)
+	defer w.paused.Store(true)
+	return w.body.Read(p)
+}
+
+// explain returns the reason for the cancellation if there was one, and otherwise err.
+func (w *watchdog) explain(err error) error {
+	if w.timedOut() {
+		return context.Cause(w.ctx)
+	}
+	return cmp.Or(w.ctx.Err(), err)
+}
+
+func (w *watchdog) timedOut() bool {
+	_, ours := context.Cause(w.ctx).(*Error)
+	return ours
+}
+
+func (w *watchdog) stop() { w.cancel(nil) }
+
+// finish reads the end of body, so that its connection can be used again. It waits only a
+// moment for a server that holds the stream open, and leaves the rest to the background.
+func (w *watchdog) finish(body io.ReadCloser) {
+	deadline := time.AfterFunc(time.Second, w.stop)
+	go func() {
+		io.CopyN(io.Discard, body, 64<<10)
+		body.Close()
+		deadline.Stop()
+		w.stop()
+	}()
+	sleep(w.ctx, 2*time.Millisecond)
 }

@@ -1,13 +1,18 @@
 package llm
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -34,7 +39,6 @@ type Error struct {
 	Temporary bool // the same request may succeed later
 	Window    int  // the model's window, if an Overflow stated it
 	NoModel   bool // the endpoint has no such model, or not for this key
-	Filtered  bool // a content filter refused the prompt, or withheld the whole reply
 
 	text     string
 	said     string        // the endpoint's own words, in lower case, for matching
@@ -45,6 +49,21 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.text }
+
+// says reports whether the endpoint used one of the phrases.
+func (e *Error) says(phrases ...string) bool { return containsAny(e.said, phrases...) }
+
+func containsAny(text string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
+}
+
+// find returns what pattern's group matches in the endpoint's words, or "".
+func (e *Error) find(pattern string) loose {
+	if match := regexp.MustCompile(pattern).FindStringSubmatch(e.said); match != nil {
+		return loose(match[1])
+	}
+	return ""
+}
 
 func isNoRoute(err error) bool {
 	e, ok := err.(*Error)
@@ -85,30 +104,25 @@ func (c *Client) where() string { return bareURL(c.base) }
 func bareURL(u *url.URL) string { return u.Scheme + "://" + u.Host + u.Path }
 
 func (c *Client) unreachable(request *http.Request, err error) *Error {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
-	proxy, badProxy := http.ProxyFromEnvironment(request)
+	err = cmp.Or(errors.Unwrap(err), err) // without the URL, which may hold a secret
 	variable := strings.ToUpper(c.base.Scheme) + "_PROXY"
-	if badProxy != nil {
+	proxy, badProxy := http.ProxyFromEnvironment(request)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	dns, _ := errors.AsType[*net.DNSError](err)
+	switch {
+	case badProxy != nil:
 		return c.fail(Provider, "%s is not the address of a proxy: correct it, or unset it", variable)
-	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "proxyconnect" && proxy != nil {
-		return c.temporary("cannot reach the proxy %s that %s names (%v): correct or unset that variable, or add the host to NO_PROXY", proxy.Host, variable, op.Err)
-	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+	case untrusted:
 		return c.fail(Provider, "cannot trust %s (%v): check baseUrl, or name its root certificate in caFile", c.where(), err)
-	}
-	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
+	case proxy != nil:
+		return c.temporary("cannot reach %s through the proxy %s that %s names (%v): correct or unset it, or add the host to NO_PROXY",
+			c.where(), proxy.Host, variable, err)
+	case notTLS || errors.Is(err, http.ErrSchemeMismatch):
 		return c.fail(Provider, "%s does not speak TLS: try http:// in baseUrl", c.where())
 	}
-	if proxy != nil {
-		return c.temporary("cannot reach %s through the proxy %s that %s names (%v): check that proxy, or add the host to NO_PROXY", c.where(), proxy.Host, variable, err)
-	}
 	e := c.temporary("cannot reach %s (%v): check baseUrl, and that the server is running", c.where(), err)
-	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
-		e.Temporary = false
-	}
+	e.Temporary = dns == nil || !dns.IsNotFound
 	return e
 }
 
@@ -121,21 +135,142 @@ func (c *Client) notAPI(start []byte) *Error {
 }
 
 func isWebPage(body []byte) bool {
-	return strings.HasPrefix(strings.TrimLeft(string(body), "\ufeff"+blanks), "<")
+	return bytes.HasPrefix(bytes.TrimLeft(body, "\ufeff"+blanks), []byte("<"))
 }
 
 // refused turns a reply that is no success into an Error.
 func (c *Client) refused(response *http.Response) *Error {
 	if to, err := response.Location(); err == nil && response.StatusCode/100 == 3 {
-		return c.fail(Provider, "%s redirects to %s, which is not followed: unless that is a sign-in page, set baseUrl to the new address", c.where(), bareURL(to))
+		return c.fail(Provider, "%s redirects to %s, which is not followed: unless that is a sign-in page, set baseUrl to the new address",
+			c.where(), bareURL(to))
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
 	e := c.classify(response.StatusCode, body)
 	after := response.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseFloat(after, 64); err == nil && seconds >= 0 {
-		e.wait, e.waitSaid = time.Duration(min(seconds, 1e6)*float64(time.Second)), true
+	if seconds, ok := loose(after).within(1e9); ok {
+		e.wait, e.waitSaid = time.Duration(seconds*float64(time.Second)), true
 	} else if date, err := http.ParseTime(after); err == nil {
 		e.wait, e.waitSaid = max(0, time.Until(date)), true
 	}
 	return e
+}
+
+// statusOverloaded is Anthropic's status for a busy server.
+const statusOverloaded = 529
+
+// classify reads an error body. Status is 0 for an error inside a stream. LiteLLM's
+// statuses mislead (400 for a wrong key, 401 for its own provider key, 429 for a spent
+// budget), so the words come first.
+func (c *Client) classify(status int, body []byte) *Error {
+	message, kind, code := parseError(body)
+	status = cmp.Or(status, statusOf(code))
+	message, _, _ = strings.Cut(message, "Received Model Group=")
+	message = strings.TrimRight(cmp.Or(message, http.StatusText(status)), "."+blanks)
+	e := &Error{Status: status, said: strings.ToLower(kind + " " + code + " " + message[:min(len(message), 2000)])}
+
+	var text string // with a place for the status and the message
+	switch {
+	case status == http.StatusPaymentRequired || e.says("budget_exceeded", "crossed budget", "budget has been exceeded", "insufficient_quota"):
+		e.Kind, text = Budget, "the budget at the endpoint is spent (%s): have it raised, or use another key"
+	case e.says("model_access_denied", "not allowed to access model", "does not have access to model"):
+		e.NoModel, text = true, "this key may not use the model (%s): choose one from `crucible models`"
+	case e.needsResponses():
+		text = `the model needs the Responses API (%s): leave "api" out of config.json, or choose another model`
+	case e.says("litellm.authenticationerror", "litellm.permissiondeniederror"):
+		text = "the provider refused the proxy's own key (%s): tell the proxy's admin, or choose another model"
+	case status == http.StatusUnauthorized || status == http.StatusForbidden ||
+		e.says("no_db_connection", "expired_key") || !e.says("litellm.") && e.says("api key not valid", "valid api key"):
+		e.Kind, text = Auth, c.keyRefused()
+	case status == http.StatusRequestEntityTooLarge || status != http.StatusTooManyRequests && e.isOverflow():
+		e.Kind, text = Overflow, "the conversation does not fit the model's context window (%s): compact it, or choose a larger model"
+		const lead = `(?:context|prompt) (?:length|size|window)(?: is| of| of only)? \(?|n_ctx(?:: | \()|tokens allowed \(|<= |\d(?: tokens)? > `
+		e.Window = cmp.Or(e.find(`(?:`+lead+`)(\d+)`), e.find(`with (\d+) maximum context length`)).count()
+	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500:
+		e.Temporary, text = true, "the endpoint failed (%s)"
+		e.busy = status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable || status == statusOverloaded ||
+			e.says("overloaded", "loading model", "model is loading", "model is currently loading", "server busy")
+		wait, err := time.ParseDuration(strings.ReplaceAll(string(e.find(`try again in ((?:\d+[hm])*[\d.]+ ?(?:ms|s|m|h))`)), " ", ""))
+		e.wait, e.waitSaid = wait, err == nil
+	case e.says("content_filter", "contentpolicyviolation"):
+		text = "the provider's content filter refused the request (%s): reword it, or choose another model"
+	case e.lacksModel():
+		e.NoModel, text = true, "the endpoint has no such model (%s): choose one from `crucible models`"
+	case status == http.StatusNotFound && !e.says("image") || status == http.StatusMethodNotAllowed:
+		e.noRoute, text = true, c.where()+" has no OpenAI-compatible API (%s): check baseUrl"
+	default:
+		text = "the endpoint refused the request (%s)"
+	}
+	e.text = c.printable(strings.Replace(text, "(%s)", fmt.Sprintf("(HTTP %d: %s)", status, c.printable(message, 400)), 1), 1000)
+	return e
+}
+
+// statusOf gives a status to an error inside a stream, by its code.
+func statusOf(code string) int {
+	switch status, _ := strconv.Atoi(code); {
+	case status >= 400 && status <= 599:
+		return status
+	case code == "rate_limit_exceeded":
+		return http.StatusTooManyRequests
+	case strings.HasPrefix(code, "invalid_"):
+		return http.StatusBadRequest
+	}
+	return http.StatusInternalServerError
+}
+
+func (c *Client) keyRefused() string {
+	const wayOut = "set CRUCIBLE_API_KEY or apiKey, or use /login"
+	switch {
+	case c.header.Get("Authorization") == "":
+		return c.where() + " wants an API key, and none is set (%s): " + wayOut
+	case c.config.KeySource != "":
+		return c.where() + " refused the API key from " + c.config.KeySource + " (%s): correct it there"
+	}
+	return c.where() + " refused the API key (%s): " + wayOut
+}
+
+func (e *Error) needsResponses() bool {
+	return (e.Status == http.StatusBadRequest || e.Status == http.StatusNotFound) && e.says("v1/responses", "responses api") &&
+		e.says("support", "use ", "only", "require") // a 404 for that route quotes its path too
+}
+
+func (e *Error) lacksModel() bool {
+	const gone = `not (?:found|exist|available|supported)|does not exist|unavailable|deprecated|retired|shut down|must be one of`
+	return e.Status == http.StatusGone || e.Status == http.StatusNotFound && e.says("model ", "model:", "litellm.") ||
+		e.says("invalid model", "no healthy deployments", "model_not_found", "unknown model", "unsupported model", "not a valid model",
+			"deploymentnotfound", "no models loaded", "model_decommissioned") ||
+		e.says("model") && e.find(`model(?: \S+)? (?:has been |is |was )?(`+gone+`)`) != ""
+}
+
+func (e *Error) isOverflow() bool {
+	return e.says("contextwindowexceeded", "context_length_exceeded", "maximum context length", "exceeds the context window",
+		"exceeds the available context size", "prompt is too long", "input is too long", "exceeded model token limit",
+		"exceed context limit", "tokens + `max_new_tokens`", "loaded with context length of only", "context size has been exceeded",
+		"than the context length", ">= n_ctx", "maximum prompt length", "does not fit in context length", "exceeded max context length") ||
+		e.says("input token count") && e.says("exceeds")
+}
+
+// parseError finds the cause in any of the shapes that servers give their errors.
+func parseError(body []byte) (message, kind, code string) {
+	if isWebPage(body) {
+		return "a web page, perhaps a sign-in page or a gateway's", "", ""
+	}
+	var list []json.RawMessage
+	if json.Unmarshal(body, &list) == nil && len(list) == 1 {
+		body = list[0]
+	}
+	var fields struct {
+		Error, Message, Detail, Type, Code, Param loose
+		Metadata                                  struct{ Raw loose }
+	}
+	if decode(body, &fields) != nil {
+		return string(body), "", ""
+	}
+	if strings.HasPrefix(string(fields.Error), "{") {
+		decode([]byte(fields.Error), &fields)
+	}
+	message = string(cmp.Or(fields.Message, fields.Detail, fields.Error, loose(body)))
+	if fields.Metadata.Raw != "" {
+		message += ": " + string(fields.Metadata.Raw)
+	}
+	return message, string(fields.Type + " " + fields.Param), string(fields.Code)
 }

@@ -31,7 +31,7 @@ type wireMessage struct {
 
 	text   string // with images, what Content is made from
 	images []Image
-	items  []outputItem
+	items  []item
 }
 
 type wireCall struct {
@@ -65,9 +65,10 @@ func (x *exchange) messages() []wireMessage {
 		switch {
 		case m.Role == Assistant && (len(m.Calls) > 0 || !isBlank(m.Text())):
 			out = append(out, x.assistant(m, prefix.Sum64(), len(out)))
-			out = appendResults(out, m.Calls, x.Messages[i+1:])
+			out = x.appendResults(out, m.Calls, x.Messages[i+1:])
 		case m.Role != Assistant && m.Role != ToolResult && (!isBlank(m.Content) || len(m.Images) > 0):
-			out = append(out, wireMessage{Role: User, text: m.Content, images: m.Images})
+			sent := x.withholdImages(m)
+			out = append(out, wireMessage{Role: User, text: sent.Content, images: sent.Images})
 		}
 		prefix.WriteString(m.Content)
 		for _, call := range m.Calls {
@@ -75,7 +76,6 @@ func (x *exchange) messages() []wireMessage {
 		}
 	}
 	x.prefix = prefix.Sum64()
-	x.withholdImages(out)
 	return out
 }
 
@@ -126,14 +126,14 @@ func (x *exchange) assistant(m Message, prefix uint64, position int) wireMessage
 }
 
 // appendResults answers the calls of out's last message from the results that precede the next reply.
-func appendResults(out []wireMessage, calls []Call, after []Message) []wireMessage {
+func (x *exchange) appendResults(out []wireMessage, calls []Call, after []Message) []wireMessage {
 	if next := slices.IndexFunc(after, func(m Message) bool { return m.Role == Assistant }); next >= 0 {
 		after = after[:next]
 	}
 	for i, sent := range out[len(out)-1].Calls {
 		result := Message{Content: noResult}
 		if found := slices.IndexFunc(after, func(m Message) bool { return m.Role == ToolResult && m.CallID == calls[i].ID }); found >= 0 {
-			result = after[found]
+			result = x.withholdImages(after[found])
 		}
 		if isBlank(result.Content) {
 			result.Content = noOutput
@@ -155,3 +155,68 @@ func plainName(name string) string {
 }
 
 func isBlank(s string) bool { return strings.TrimSpace(s) == "" }
+
+// withholdImages returns m with a line of text in the place of each image that is not to be sent.
+func (x *exchange) withholdImages(m Message) Message {
+	m.Images = slices.DeleteFunc(slices.Clone(m.Images), func(image Image) bool {
+		var reason string
+		switch {
+		case x.quirks.noImages || x.Traits.NoImages || x.Local.NoImages:
+			reason = "this model does not take images"
+		case len(image.Data) == 0:
+			reason = "it is no longer kept"
+		case x.quirks.refusedImages != "" && strings.Contains(x.quirks.refusedImages, x.hash(image)):
+			reason = "the model refused it"
+		default:
+			return false
+		}
+		m.Content = strings.TrimLeft(m.Content+"\n[An image is left out here: "+reason+".]", "\n")
+		return true
+	})
+	return m
+}
+
+func (x *exchange) hash(image Image) string {
+	return fmt.Sprintf("[%x]", maphash.Bytes(x.client.seed, image.Data))
+}
+
+// moveImagesOutOfResults puts the images of a step's results in a user message after them, as a
+// result may hold only text.
+func moveImagesOutOfResults(messages []wireMessage) []wireMessage {
+	carrier := wireMessage{Role: User, text: "[crucible] The images in the tool results above, in order:"}
+	for i := 0; i < len(messages); i++ {
+		if messages[i].Role == ToolResult {
+			carrier.images, messages[i].images = append(carrier.images, messages[i].images...), nil
+		}
+		if lastResult := i+1 == len(messages) || messages[i+1].Role != ToolResult; lastResult && carrier.images != nil {
+			messages, carrier.images = slices.Insert(messages, i+1, carrier), nil
+		}
+	}
+	return messages
+}
+
+// alternate suits a template in which user and assistant take turns, and calls and their results
+// do not count. It joins neighbours of one role, and puts a few words where a turn is missing.
+func (x *exchange) alternate(messages []wireMessage) (out []wireMessage) {
+	if !x.quirks.alternate {
+		return messages
+	}
+	spoke := Assistant // so that the user is due
+	for _, m := range messages {
+		switch last := len(out) - 1; {
+		case m.Role != User && m.Role != Assistant || len(m.Calls) > 0:
+		case m.Role != spoke:
+			spoke = m.Role
+		case last >= 0 && out[last].Role == m.Role:
+			out[last].text += "\n\n" + m.text
+			out[last].images, out[last].items = slices.Concat(out[last].images, m.images), nil
+			continue
+		case m.Role == User:
+			out = append(out, wireMessage{Role: Assistant, text: "I have the results."})
+		default:
+			out = append(out, wireMessage{Role: User, text: "[crucible] Go on."})
+		}
+		out = append(out, m)
+	}
+	return out
+}

@@ -37,16 +37,7 @@ func TestImagesFollowTheResults(t *testing.T) {
 		Message{Role: ToolResult, CallID: "b", Content: "two"},
 	))
 	check(t, e.last(), `"content":"one\n[An image is left out here: it is no longer kept.]"`,
-		`"tool_call_id":"b"},{"role":"user","content":[{"type":"text","text":"The images`, `{"type":"image_url","image_url":{"url":"data:image/png;base64,YQ=="}}]}]}`)
-}
-
-func TestOnlyTheLatestImagesAreSent(t *testing.T) {
-	e, request := serve(t, says("Hi")), ask(picture("a"))
-	for range maxImages {
-		request.Messages = append(request.Messages, picture("b"))
-	}
-	e.mustChat(t, request)
-	check(t, e.last(), "!YQ==", "Yg==", "has too many")
+		`"tool_call_id":"b"},{"role":"user","content":[{"type":"text","text":"[crucible] The images`, `{"type":"image_url","image_url":{"url":"data:image/png;base64,YQ=="}}]}]}`)
 }
 
 func TestRefusedImages(t *testing.T) {

@@ -20,7 +20,7 @@ func routes(bodies map[string]string) http.HandlerFunc {
 
 // recognised is Client.Local, however long the server takes.
 func (e *endpoint) recognised(t *testing.T) Local {
-	e.recognise()
+	<-e.Recognise()
 	e.tryStatusRoutes(func() {})
 	return e.Local(t.Context(), "m")
 }

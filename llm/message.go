@@ -9,6 +9,9 @@ package llm
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
 	"strings"
 )
 
@@ -30,23 +33,66 @@ type Message struct {
 	Reasoning Reasoning `json:"-"`
 }
 
+const thinkOpen, thinkClose, blanks = "<think>", "</think>", " \t\r\n"
+
 // Text returns what the message says, without the reasoning that a reply may open with.
 func (m Message) Text() string {
-	if m.Role != Assistant {
+	thought, opened := strings.CutPrefix(strings.TrimLeft(m.Content, blanks), thinkOpen)
+	if m.Role != Assistant || !opened {
 		return m.Content
 	}
-	thought, opened := strings.CutPrefix(strings.TrimLeft(m.Content, blanks), thinkOpen)
-	if !opened {
-		return afterLeak(m.Content)
-	}
 	_, text, _ := strings.Cut(thought, thinkClose)
-	return afterLeak(strings.TrimLeft(text, blanks))
+	return strings.TrimLeft(text, blanks)
 }
 
 // Saved returns m without any reasoning: what may be written to disk.
 func (m Message) Saved() Message {
 	m.Content, m.Reasoning = m.Text(), Reasoning{}
 	return m
+}
+
+// Reasoning is what a model thought before a reply, in the forms in which providers
+// want it back. It goes only to the model that made it.
+type Reasoning struct {
+	field   string // the name under which text arrived
+	text    string
+	blocks  []thinkingBlock
+	details []reasoningDetail
+	items   []item // of the Responses API, in order
+	prefix  uint64 // a hash of everything before the message: signatures hold only while it does
+
+	promptSize, promptTokens int // of the request behind the message, in bytes and by the server's count
+}
+
+// MaxImageBytes is the size limit of an image. It is 5 MiB in base64, the most that every provider takes.
+const MaxImageBytes = 3840 << 10
+
+// An Image is a picture for the model, in the bytes of its file. It is never decoded.
+type Image struct {
+	MediaType string `json:"mediaType"`
+	Data      []byte `json:"data,omitempty"`
+}
+
+// ImageType returns the media type of a PNG, JPEG, GIF or WebP file, and "" for anything
+// else. The file's first 16 bytes are enough.
+func ImageType(start []byte) string {
+	switch mediaType := http.DetectContentType(start); mediaType {
+	case "image/png", "image/jpeg", "image/gif", "image/webp":
+		return mediaType
+	}
+	return ""
+}
+
+// NewImage checks the type and the size of an image file's content.
+func NewImage(data []byte) (Image, error) {
+	mediaType := ImageType(data)
+	if mediaType == "" {
+		return Image{}, errors.New("it is not a PNG, JPEG, GIF or WebP image: convert it to one of those")
+	}
+	if len(data) > MaxImageBytes {
+		return Image{}, fmt.Errorf("the image is over the limit of %g MiB: scale it down or crop it", float64(MaxImageBytes)/(1<<20))
+	}
+	return Image{mediaType, data}, nil
 }
 
 // A Call is a model's request to run a tool.
@@ -101,6 +147,9 @@ type Request struct {
 	OnOutput func(bytes int) // anything generated, reasoning and arguments included
 }
 
+// Efforts lists the levels of reasoning effort, the lowest first. A model takes only some of them.
+func Efforts() []string { return strings.Fields("none minimal low medium high xhigh max") }
+
 // Traits say how a model is to be asked. A Client finds most of them out by itself, at the cost of a request.
 type Traits struct {
 	Responses    bool `json:"responses,omitempty"`    // it needs the Responses API
@@ -111,13 +160,11 @@ type Traits struct {
 
 // A Reply is the outcome of a Request.
 type Reply struct {
-	Message Message
-	Usage   Usage
-	Cut     bool  // the token cap ended it
-	Wasted  Usage // of attempts that failed
-
-	Refused    bool // the model declined, or the provider's filter ended the reply
-	Degenerate bool // the text ends in one passage, repeated over and over
-
-	Learned Traits // Responses and Claude, as this call found them
+	Message    Message
+	Usage      Usage
+	Wasted     Usage  // of attempts that failed
+	Cut        bool   // the token cap ended it
+	Refused    bool   // the model declined, or the provider's filter ended the reply
+	Degenerate bool   // the text ends in one passage, repeated over and over
+	Learned    Traits // Responses and Claude, as this call found them
 }

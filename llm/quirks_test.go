@@ -98,7 +98,9 @@ func TestKnownQuirksNeedNoRefusal(t *testing.T) {
 	request := ask(step("a")...)
 	request.Provider = "deepseek/deepseek-chat"
 	c := newClient(t, Config{BaseURL: "https://api.openai.com/v1"})
-	body, _ := (&exchange{Request: request, client: c, quirks: c.quirksOf(request)}).body()
+	x := &exchange{Request: request, client: c}
+	x.recallQuirks()
+	body, _ := x.body()
 	check(t, string(body), `"max_completion_tokens":32768`, `"reasoning_content":""`)
 	if strings.Count(string(body), "reasoning_content") != 1 {
 		t.Errorf("only the assistant message should have the field: %s", body)

@@ -3,7 +3,9 @@ package llm
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -45,7 +47,7 @@ func (x *exchange) body() ([]byte, error) {
 	}
 	if tools := x.tools(); len(tools) > 0 {
 		write(`,"tools":`, tools)
-		if (x.NoCalls || len(x.Tools) == 0) && !x.quirks.noToolChoice {
+		if (x.NoCalls || len(x.Tools) == 0) && !x.quirks.refuses("tool_choice") {
 			write(`,"tool_choice":`, "none")
 		}
 	}
@@ -60,8 +62,7 @@ func (x *exchange) body() ([]byte, error) {
 }
 
 func (x *exchange) options() map[string]json.RawMessage {
-	extra, options := x.client.config.ExtraBody, map[string]json.RawMessage{}
-	options["stream"] = strconv.AppendBool(nil, x.stream)
+	extra, options := x.client.config.ExtraBody, map[string]json.RawMessage{"stream": strconv.AppendBool(nil, x.stream)}
 	if x.MaxTokens > 0 && extra["max_tokens"] == nil && extra["max_completion_tokens"] == nil {
 		name := "max_tokens"
 		if x.quirks.newCapName {
@@ -69,21 +70,38 @@ func (x *exchange) options() map[string]json.RawMessage {
 		}
 		options[name] = []byte(strconv.Itoa(x.MaxTokens))
 	}
-	if x.stream && !x.quirks.noStreamOptions {
-		options["stream_options"] = []byte(`{"include_usage":true}`)
-	}
-	if x.CacheKey != "" && !x.quirks.noCacheKey {
-		options["prompt_cache_key"], _ = json.Marshal(x.CacheKey)
-	}
 	if x.stream { // a probe stays minimal: a thinking budget would not fit its cap
+		options["stream_options"] = []byte(`{"include_usage":true}`)
+		if x.CacheKey != "" {
+			options["prompt_cache_key"], _ = json.Marshal(x.CacheKey)
+		}
+		maps.DeleteFunc(options, func(name string, _ json.RawMessage) bool { return x.quirks.refuses(name) })
 		maps.Copy(options, extra)
 	}
-	x.addEffort(options)
+	if level := x.effort(); level != "" && (x.Traits.NestedEffort || x.client.isOpenRouter()) {
+		options["reasoning"], options["reasoning_effort"] = fmt.Appendf(nil, `{"effort":%q}`, level), []byte("null")
+	} else if level != "" {
+		options["reasoning_effort"] = strconv.AppendQuote(nil, level)
+	}
+	if x.quirks.allowEffort {
+		options["allowed_openai_params"] = []byte(`["reasoning_effort"]`)
+	}
 	if x.usesResponses() {
 		x.renameForResponses(options)
 	}
 	maps.DeleteFunc(options, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
 	return options
+}
+
+// effort is the level to send, or "".
+func (x *exchange) effort() string {
+	switch {
+	case x.quirks.noEffort && len(x.Tools) > 0 && !x.usesResponses():
+		return "none"
+	case x.Effort == x.quirks.effortRefused:
+		return x.quirks.effortInstead
+	}
+	return x.Effort
 }
 
 type chatTool struct {
@@ -106,4 +124,93 @@ func (x *exchange) tools() (list []any) {
 		}
 	}
 	return list
+}
+
+// A simplicity says how much of a tool's schema is left out, for a server that makes a grammar of it.
+type simplicity int
+
+const (
+	wholeSchema simplicity = iota
+	noPatterns
+	bareSchema // only names, types and descriptions stay
+)
+
+// simplify returns a schema without the keywords that level leaves out. One that has none of
+// them keeps its bytes, and so the order of its properties.
+func simplify(schema json.RawMessage, level simplicity) json.RawMessage {
+	var tree any
+	if level != wholeSchema && json.Unmarshal(schema, &tree) == nil && prune(tree, level) > 0 {
+		schema, _ = json.Marshal(tree)
+	}
+	return schema
+}
+
+// prune deletes keywords from a schema, or a list of them, and returns how many.
+func prune(tree any, level simplicity) (deleted int) {
+	list, _ := tree.([]any)
+	for _, schema := range list {
+		deleted += prune(schema, level)
+	}
+	schema, _ := tree.(map[string]any)
+	for keyword, value := range schema {
+		switch named, _ := value.(map[string]any); {
+		case keyword == "properties" || keyword == "$defs" || keyword == "definitions": // one of the names may well be "pattern"
+			deleted += prune(slices.Collect(maps.Values(named)), level)
+		case keyword == "type" || keyword == "description" || keyword == "required" || keyword == "enum":
+		case keyword == "pattern" || keyword == "patternProperties" || level == bareSchema && keyword != "items":
+			delete(schema, keyword)
+			deleted++
+		default:
+			deleted += prune(value, level)
+		}
+	}
+	return deleted
+}
+
+// A part is a piece of a message's content.
+type part struct {
+	Type         string          `json:"type"`
+	Text         string          `json:"text,omitempty"`
+	Image        any             `json:"image_url,omitempty"` // the URL in Responses, and an imageURL in Chat Completions
+	Detail       string          `json:"detail,omitempty"`
+	CacheControl json.RawMessage `json:"cache_control,omitempty"`
+}
+
+type imageURL struct {
+	URL string `json:"url"`
+}
+
+func (m wireMessage) parts(textType string, imagePart func(url string) part) (parts []part) {
+	if !isBlank(m.text) || len(m.images) == 0 {
+		parts = append(parts, part{Type: textType, Text: m.text})
+	}
+	for _, image := range m.images {
+		parts = append(parts, imagePart("data:"+image.MediaType+";base64,"+base64.StdEncoding.EncodeToString(image.Data)))
+	}
+	return parts
+}
+
+// chatMessages returns the history as Chat Completions takes it.
+func (x *exchange) chatMessages() []wireMessage {
+	messages := x.alternate(moveImagesOutOfResults(x.messages()))
+	marking := x.stream && x.quirks.claude && !x.quirks.refuses("cache_control")
+	lastReply := len(messages) - 1
+	for lastReply > 0 && messages[lastReply].Role != Assistant {
+		lastReply--
+	}
+	for i := range messages {
+		// A message keeps its form when the mark moves on.
+		if m := &messages[i]; len(m.images) > 0 || marking && m.Role != Assistant {
+			parts := m.parts("text", func(url string) part { return part{Type: "image_url", Image: imageURL{url}} })
+			// Claude caches only up to a mark, and looks back only a little way from one. So the
+			// system message, the end of the last request and the end of this one each get a mark.
+			if marking && (i == 0 || i == lastReply-1 || i == len(messages)-1) {
+				parts[len(parts)-1].CacheControl = []byte(`{"type":"ephemeral"}`)
+			}
+			m.Content = parts
+		} else if m.text != "" {
+			m.Content = m.text
+		}
+	}
+	return messages
 }

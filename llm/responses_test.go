@@ -72,7 +72,8 @@ func FuzzResponses(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream string) {
 		x, a, dog := &exchange{Request: ask(), client: c, stream: true}, &assembly{}, c.watch(t.Context(), listWait)
 		defer dog.stop()
-		if x.body(); x.read(dog, strings.NewReader(stream), a) != nil {
+		dog.body = strings.NewReader(stream)
+		if x.body(); x.read(dog, a) != nil {
 			return
 		}
 		m, _ := x.accept(a)

@@ -41,10 +41,11 @@ func TestPatienceLastsItsTime(t *testing.T) {
 		"asks for too long":   {Error{wait: time.Hour, waitSaid: true}, 0, 0, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			waits, start, r := 0, time.Now(), &retrier{patience: 2 * time.Minute}
-			x := &exchange{client: &Client{backoff: 500 * time.Millisecond}, Request: Request{OnNotice: func(string) { waits++ }}}
+			waits, start := 0, time.Now()
+			client := &Client{backoff: 500 * time.Millisecond, config: Config{RetryFor: 2 * time.Minute}}
+			x := &exchange{client: client, Request: Request{OnNotice: func(string) { waits++ }}}
 			c.busy.Temporary, c.busy.busy = true, true
-			for x.backOff(t.Context(), &c.busy, r) == nil {
+			for x.backOff(t.Context(), &c.busy) == nil {
 			}
 			if check(t, c.busy.Error(), "retrySec"); time.Since(start) != c.took || waits < c.fewest || waits > c.most {
 				t.Errorf("%s: %d waits in %v", name, waits, time.Since(start))
@@ -62,7 +63,7 @@ func TestDefaultSilences(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			start, dog := time.Now(), client.watch(t.Context(), firstTokenWait)
 			if c.started {
-				dog.progress()
+				dog.outputs.Store(true)
 			}
 			if <-dog.ctx.Done(); time.Since(start).Truncate(time.Minute) != want {
 				t.Errorf("gave up after %v, want %v", time.Since(start), want)

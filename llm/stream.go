@@ -3,10 +3,11 @@ package llm
 import (
 	"bufio"
 	"bytes"
-	"context"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
+	"strconv"
 	"strings"
 
 	"crucible/llm/sse"
@@ -20,63 +21,29 @@ const (
 
 var errNotJSON = errors.New("not JSON")
 
-// attempt sends the request once and reads the reply into a.
-func (x *exchange) attempt(ctx context.Context, a *assembly) error {
-	body, err := x.body()
-	if err != nil {
-		return x.client.fail(Provider, "cannot encode the request: %v", err)
-	}
-	route := "/chat/completions"
-	if x.usesResponses() {
-		route = "/responses"
-	}
-	dog := x.client.watch(ctx, firstTokenWait)
-	response, err := x.client.send(dog.ctx, route, body)
-	if err == nil {
-		x.header, x.display = response.Header, display{show: x.OnText, shown: x.display.shown}
-		err = x.read(dog, response.Body, a)
-		defer dog.finish(response.Body)
-	}
-	if err != nil {
-		defer dog.stop()
-		return dog.explain(err)
-	}
-	if !x.display.begun {
-		x.display.begin(a.content.String())
-	}
-	return nil
-}
-
 // read tells a stream from a whole reply by its first bytes, as content types are unreliable.
-func (x *exchange) read(dog *watchdog, body io.Reader, a *assembly) error {
-	in := bufio.NewReader(watchedReader{body, dog})
+func (x *exchange) read(dog *watchdog, a *assembly) error {
+	in := bufio.NewReader(dog)
 	if _, err := in.Peek(1); err != nil {
 		return x.cutShort()
 	}
 	start, _ := in.Peek(in.Buffered())
 	start = bytes.Clone(bytes.TrimLeft(start, "\ufeff"+blanks))
 	isStream := strings.Contains(x.header.Get("Content-Type"), "event-stream")
-	if isWebPage(start) {
-		return x.client.notAPI(start)
-	}
-	if bytes.IndexAny(start, "{[") == 0 || len(start) == 0 && !isStream {
+	if bytes.IndexAny(start, "{[<") == 0 || len(start) == 0 && !isStream {
 		return x.readWhole(in, a)
 	}
-
-	events := sse.NewReader(in)
-	for {
+	for events := sse.NewReader(in); ; {
 		event, err := events.Next()
 		for _, data := range payloads(event) {
-			if data == "[DONE]" && x.usesResponses() { // its final event has not come
+			switch data = strings.TrimSpace(data); {
+			case data == "[DONE]" && x.usesResponses(): // its final event has not come
 				return x.cutShort()
-			}
-			if data == "[DONE]" {
+			case data == "[DONE]":
 				return nil
-			}
-			if event.Name == "error" {
+			case event.Name == "error":
 				return x.client.classify(0, []byte(data))
-			}
-			if !strings.HasPrefix(data, "{") { // a keep-alive
+			case !strings.HasPrefix(data, "{"): // a keep-alive
 				continue
 			}
 			isStream = true
@@ -87,9 +54,8 @@ func (x *exchange) read(dog *watchdog, body io.Reader, a *assembly) error {
 			case failure == errNotJSON: // the last event was cut
 			case failure != nil || x.usesResponses() && a.finish != "":
 				return failure
-			}
-			if a.size > before {
-				dog.progress()
+			case a.size > before:
+				dog.outputs.Store(true)
 			}
 		}
 		switch {
@@ -108,68 +74,52 @@ func (x *exchange) read(dog *watchdog, body io.Reader, a *assembly) error {
 
 // payloads returns an event's data: in several pieces, if the server left out the blank lines between events.
 func payloads(event sse.Event) []string {
-	pieces := []string{event.Data}
 	if strings.Contains(event.Data, "\n") && event.Name != "error" && !json.Valid([]byte(event.Data)) {
-		pieces = strings.Split(event.Data, "\n")
+		return strings.Split(event.Data, "\n")
 	}
-	for i := range pieces {
-		pieces[i] = strings.TrimSpace(pieces[i])
-	}
-	return pieces
+	return []string{event.Data}
 }
 
 // readWhole reads an unstreamed reply, which some servers send whatever was asked.
 func (x *exchange) readWhole(in io.Reader, a *assembly) error {
 	data, err := io.ReadAll(io.LimitReader(in, maxReply+1))
-	if err != nil {
-		return x.cutShort()
-	}
-	if len(data) > maxReply {
-		return x.tooLarge()
-	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	var c chunk
-	if decode(data, &c) != nil || c.Choices == nil && !c.failed() {
+	switch c := new(chunk); {
+	case err != nil:
+		return x.cutShort()
+	case len(data) > maxReply:
+		return x.tooLarge()
+	case decode(data, c) != nil || c.Choices == nil && !c.failed():
 		return x.client.notAPI(data)
 	}
 	return x.take(data, a)
 }
 
-func (c chunk) failed() bool {
-	return c.Error != "" && c.Error != "false" && c.Error != "{}" || c.Object == "error"
-}
-
-func (x *exchange) addChunk(data []byte, a *assembly) (text string, generated int, err error) {
-	var c chunk
-	if decode(data, &c) != nil {
-		return "", 0, errNotJSON
-	}
-	if c.failed() {
-		return "", 0, x.client.classify(0, data)
-	}
-	text, generated = a.add(c)
-	return text, generated, nil
-}
-
 // take adds one event to the reply, and shows its text.
 func (x *exchange) take(data []byte, a *assembly) error {
-	add := x.addChunk
-	if x.usesResponses() {
-		add = x.addEvent
+	var c chunk
+	if decode(data, &c) != nil {
+		return errNotJSON
 	}
-	text, generated, err := add(data, a)
-	if err != nil {
-		return err
+	before, generated := a.content.Len(), 0
+	switch {
+	case c.failed():
+		return x.client.classify(0, data)
+	case x.usesResponses():
+		generated = a.addEvent(c.responseEvent)
+	default:
+		generated = a.addChunk(c)
 	}
-	if r := &a.reasoning; a.size > maxReply || len(a.calls)+len(r.blocks)+len(r.details) > maxParts || len(r.items) > 2*maxParts {
+	a.size += generated
+	switch r := &a.reasoning; {
+	case c.Type == "response.failed":
+		return x.client.classify(0, []byte(cmp.Or(c.Response.Error, "the response failed")))
+	case a.size > maxReply || len(a.calls)+len(r.blocks)+len(r.details) > maxParts || len(r.items) > 2*maxParts:
 		return x.tooLarge()
-	}
-	if a.finish == "error" {
+	case a.finish == "error":
 		return x.client.temporary("%s failed in the middle of its reply", x.Model)
 	}
-	if text != "" && !x.quirks.leaksThought { // only the whole reply of such a model shows where its answer starts
-		x.display.follow(a.content.String(), text)
-	}
+	x.display.follow(a.content.String(), a.content.String()[before:])
 	if generated > 0 && x.OnOutput != nil {
 		x.OnOutput(generated)
 	}
@@ -182,4 +132,98 @@ func (x *exchange) cutShort() error {
 
 func (x *exchange) tooLarge() error {
 	return x.client.fail(Provider, "the reply is over the limit of 16 MB or %d calls: choose another model", maxParts)
+}
+
+// A display passes on a reply's text, leaving out reasoning and what an earlier attempt has shown.
+type display struct {
+	show    func(string)
+	shown   []byte
+	matched int  // how much of shown this attempt has said
+	begun   bool // this attempt has come to its answer
+	thought bool // it has passed a closing tag
+}
+
+// follow shows the latest piece of content, once it is certain that the answer has begun.
+func (d *display) follow(content, piece string) {
+	if d.begun {
+		d.write(piece)
+	} else if !isBlank(piece) {
+		start := strings.TrimLeft(content, blanks)
+		d.thought = d.thought || strings.Contains(content[max(0, len(content)-len(piece)-len(thinkClose)):], thinkClose)
+		if d.thought || !strings.HasPrefix(start, thinkOpen) && !strings.HasPrefix(thinkOpen, start) {
+			d.begin(content)
+		}
+	}
+}
+
+// begin shows what there is of the answer, unless that has been done.
+func (d *display) begin(content string) {
+	if text := (Message{Role: Assistant, Content: content}).Text(); !d.begun && text != "" {
+		d.begun = true
+		d.write(text)
+	}
+}
+
+func (d *display) write(text string) {
+	for text != "" && d.matched < len(d.shown) && text[0] == d.shown[d.matched] {
+		text, d.matched = text[1:], d.matched+1
+	}
+	if text == "" {
+		return
+	}
+	fresh := text
+	if d.matched < len(d.shown) {
+		// This attempt says something else: go on in a new paragraph, from the word that differs.
+		same := string(d.shown[:d.matched])
+		fresh = "\n\n" + same[strings.LastIndexAny(same, blanks)+1:] + text
+	}
+	d.shown = append(d.shown[:d.matched], text...)
+	d.matched = len(d.shown)
+	if d.show != nil {
+		d.show(fresh)
+	}
+}
+
+// decode is json.Unmarshal, except that a field of an unexpected type is left empty:
+// one odd field must not cost the whole reply.
+func decode(data []byte, v any) error { return unlessMistyped(json.Unmarshal(data, v)) }
+
+func unlessMistyped(err error) error {
+	if _, mistyped := err.(*json.UnmarshalTypeError); mistyped {
+		return nil
+	}
+	return err
+}
+
+// A loose is a value on whose type servers disagree. It holds a string's text, nothing
+// for null, and the JSON of anything else.
+type loose string
+
+func (l *loose) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' || data[0] == 'n' {
+		return json.Unmarshal(data, (*string)(l))
+	}
+	*l = loose(data)
+	return nil
+}
+
+// within returns the value as a number, if it is one from 0 to limit.
+func (l loose) within(limit float64) (float64, bool) {
+	n, err := strconv.ParseFloat(string(l), 64)
+	if err != nil || !(n >= 0 && n <= limit) {
+		return 0, false
+	}
+	return n, true
+}
+
+// count returns the value as a number of tokens, or 0.
+func (l loose) count() int {
+	n, _ := l.within(1e9)
+	return int(n)
+}
+
+// cost returns the value as the cost of one call in USD, or 0.
+func (l loose) cost() float64 {
+	usd, _ := l.within(1e6)
+	return usd
 }

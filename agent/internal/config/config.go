@@ -7,6 +7,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,7 +35,8 @@ type Options struct {
 	Dir, Model                           string
 	AddDirs, Allow, Deny, Tools, Without []string
 	Plan, ApproveAll                     bool
-	Sandbox                              string
+	Sandbox, Effort                      string
+	PermissionMode                       string // look, work, or settings for the default in which commands ask
 	SandboxNet, Inspect, NoSession       bool
 	MaxSteps                             int
 	MaxCost                              float64
@@ -42,20 +44,15 @@ type Options struct {
 	Labels    bool                  // tell the model to close each turn with Done and Next
 	KeepEmpty bool                  // keep a session that had no turn
 	Servers   map[string]mcp.Server // from an editor
-
-	PermissionMode string // look, work, or settings for the default in which commands ask
-	Effort         string
 }
 
 // A Config is safe for concurrent use.
 type Config struct {
-	Options Options
-	Home    store.Home
-	Project store.Project
-
-	// Load sets these two.
-	KeySource string // the variable or the file that held the key
-	NoModel   bool   // the user named no model
+	Options   Options
+	Home      store.Home
+	Project   store.Project
+	KeySource string // the variable or the file that held the key; set by Load
+	NoModel   bool   // the user named no model; set by Load
 
 	mu       sync.Mutex // guards the fields below
 	settings store.Config
@@ -64,26 +61,18 @@ type Config struct {
 
 // New finds the project and the home. It reads no settings yet, since their warnings need Mask.
 func New(options Options) (*Config, error) {
-	root, err := resolveFolder(options.Dir)
+	root, err := filepath.Abs(options.Dir)
+	if err == nil {
+		root, err = filepath.EvalSymlinks(root + "/") // the slash refuses a file
+	}
 	if err != nil {
-		return nil, event.Fail(event.CodeUsage, "cannot work in that folder: %w", err)
+		return nil, event.Fail(event.CodeUsage, "cannot work in that folder (%s): %w", options.Dir, cmp.Or(errors.Unwrap(err), err))
 	}
 	if options.Environ == nil {
 		options.Environ = os.Environ()
 	}
 	home := store.FindHome()
 	return &Config{Options: options, Home: home, Project: home.Project(root)}, nil
-}
-
-func resolveFolder(dir string) (string, error) {
-	root, err := filepath.Abs(dir)
-	if err == nil {
-		_, err = os.Stat(root + "/.")
-	}
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(root)
 }
 
 // Load reads config.json, and lays the environment and the flags over it.
@@ -166,3 +155,66 @@ func (c *Config) Mask(text string) string {
 	}
 	return text
 }
+
+// Getenv reads the environment as it was at start, key and all.
+func (c *Config) Getenv(name string) string { return Lookup(c.Options.Environ, name) }
+
+// Lookup returns a variable's value in an environment, or "".
+func Lookup(environ []string, name string) string {
+	for _, entry := range environ {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// Expand replaces ${NAME} and ${NAME:-default}. A bare $ stays, as it may be part of a password.
+func Expand(text string, getenv func(string) string) string {
+	before, rest, opened := strings.Cut(text, "${")
+	inside, after, closed := strings.Cut(rest, "}")
+	if !opened || !closed {
+		return text
+	}
+	name, fallback, _ := strings.Cut(inside, ":-")
+	return before + cmp.Or(getenv(name), fallback) + Expand(after, getenv)
+}
+
+// ExpandAll is Expand for each value of a map.
+func ExpandAll(values map[string]string, getenv func(string) string) map[string]string {
+	expanded := make(map[string]string, len(values))
+	for name, value := range values {
+		expanded[name] = Expand(value, getenv)
+	}
+	return expanded
+}
+
+// findEndpoint lays the environment's URL and key over the file's, and says where the key came from.
+// Another program's variables count only as a pair, and only if there is no endpoint without them:
+// such a key must never reach a URL that it was not meant for.
+func (c *Config) findEndpoint(s *store.Config) (keySource string) {
+	getenv := func(name string) string { return strings.TrimSpace(c.Getenv(name)) }
+	s.BaseURL = cmp.Or(getenv("CRUCIBLE_BASE_URL"), strings.TrimSpace(s.BaseURL))
+	if key := getenv("CRUCIBLE_API_KEY"); key != "" {
+		s.APIKey = key
+		return "the variable CRUCIBLE_API_KEY"
+	}
+	if s.APIKey = strings.TrimSpace(s.APIKey); s.BaseURL != "" || s.APIKey != "" || c.Options.DefaultURL != "" {
+		return c.KeyInFile()
+	}
+	for _, pair := range []struct{ url, key string }{
+		{"OPENAI_BASE_URL", "OPENAI_API_KEY"},
+		{"OPENAI_API_BASE", "OPENAI_API_KEY"},
+		{"LITELLM_PROXY_API_BASE", "LITELLM_PROXY_API_KEY"},
+		{"LITELLM_PROXY_URL", "LITELLM_PROXY_API_KEY"},
+	} {
+		if url, key := getenv(pair.url), getenv(pair.key); url != "" && key != "" {
+			s.BaseURL, s.APIKey = url, key
+			return "the variable " + pair.key
+		}
+	}
+	return ""
+}
+
+// KeyInFile is the KeySource of a key from config.json.
+func (c *Config) KeyInFile() string { return "apiKey in " + c.Home.ConfigPath() }

@@ -6,9 +6,11 @@
 package history
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"crucible/agent/internal/models"
 	"crucible/llm"
@@ -18,37 +20,36 @@ import (
 const (
 	// FailurePrefix starts the result of a call that failed or was refused.
 	FailurePrefix = "Error: "
+	// LostResult is given to a call whose real result never came.
+	LostResult = FailurePrefix + "interrupted: crucible stopped before this call reported back. " +
+		"It was not run again, and may have taken effect in part."
 	// notePrefix starts what crucible itself tells the model. Some servers take only one system
 	// message, so these go in the user's role.
 	notePrefix = "[crucible] "
-
 	// TurnNoteMarker starts what crucible adds to the end of a prompt.
 	TurnNoteMarker = "\n\n" + notePrefix + "This turn:\n"
 
-	// imageSize is about what an image takes of a window, in characters.
-	imageSize     = 1000 * models.CharsPerToken
-	maxImageBytes = 16 << 20
-
-	// LostResult is given to a call whose real result never came.
-	LostResult = FailurePrefix + "interrupted: crucible stopped before this call reported back. It was not run again, and may have taken effect in part."
+	imageSize                = 1000 * models.CharsPerToken // about what an image takes of a window
+	maxImages, maxImageBytes = 20, 16 << 20                // in one request
 )
 
 // A History is the messages that a model is sent, and how much of its window they take. The zero
 // value is empty. It is safe for concurrent use.
 type History struct {
+	warned   atomic.Bool   // that the window is filling up
 	mu       sync.Mutex    // guards the fields below
 	messages []llm.Message // never changed in place, so that a slice once handed out stays true
 	measured int           // tokens of the last prompt, by the endpoint's count; 0 if unknown
 	counted  int           // how many of the messages that prompt held
-	warned   bool          // that the window is filling up
 }
 
 // Restore replaces the history with a stored conversation.
 func (h *History) Restore(past store.Conversation) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.messages, h.measured, h.warned = withLatestImages(paired(past.Messages)), past.Measured, false
-	h.counted = min(len(past.Messages)-past.Unmeasured, len(h.messages))
+	h.warned.Store(false)
+	h.messages, h.measured = withLatestImages(paired(past.Messages)), past.Measured
+	h.counted = min(max(len(past.Messages)-past.Unmeasured, 0), len(h.messages))
 }
 
 // All returns the messages.
@@ -74,12 +75,6 @@ func (h *History) Measure(tokens int) {
 	h.measured, h.counted = tokens, len(h.messages)
 }
 
-func (h *History) replace(messages []llm.Message) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.messages, h.measured, h.counted, h.warned = messages, 0, 0, false
-}
-
 // EndTurn closes any call that a failure left open. Reasoning stays, as it is part of what the provider has cached.
 func (h *History) EndTurn() {
 	h.mu.Lock()
@@ -90,60 +85,32 @@ func (h *History) EndTurn() {
 
 // Used returns the tokens of the next prompt. fixed is the size of the system message and the tools.
 func (h *History) Used(fixed int) (tokens, measured int) {
+	measured, _, recent := h.sinceCount()
+	return cmp.Or(measured, fixed/models.CharsPerToken) + Size(recent...)/models.CharsPerToken, measured
+}
+
+// sinceCount returns the endpoint's last count, or 0, and the messages that were in it and came after it.
+func (h *History) sinceCount() (measured int, counted, recent []llm.Message) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.measured == 0 {
-		return estimate(fixed, h.messages), 0
+		return 0, nil, h.messages
 	}
-	return h.measured + estimate(0, h.messages[h.counted:]), h.measured
+	return h.measured, h.messages[:h.counted], h.messages[h.counted:]
 }
 
-// atMost returns the endpoint's last count, and high guesses of the tokens of the messages in it and after it.
-func (h *History) atMost() (measured, counted, recent int) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for i, message := range h.messages {
-		text := message.Content
-		for _, call := range message.Calls {
-			text += string(call.Arguments)
-		}
-		_, most := llm.Tokens(text)
-		if most += (Size(message) - len(text)) / models.CharsPerToken; i < h.counted && h.measured > 0 {
-			counted += most
-		} else {
-			recent += most
-		}
-	}
-	return h.measured, counted, recent
-}
-
-// withLatestImages lets go of all but the latest maxImageBytes of images. It changes the list, and no message in it.
+// withLatestImages lets go of all but the latest images. It changes the list, and no message in it.
 func withLatestImages(messages []llm.Message) []llm.Message {
-	room := maxImageBytes
-	for i := len(messages) - 1; i >= 0; i-- {
-		images := slices.Clone(messages[i].Images)
-		for j := range images {
-			if room -= len(images[j].Data); room < 0 {
-				images[j].Data = nil
+	count, bytes := 0, 0
+	for i := range slices.Backward(messages) {
+		messages[i].Images = slices.Clone(messages[i].Images)
+		for j, image := range slices.Backward(messages[i].Images) {
+			if count, bytes = count+1, bytes+len(image.Data); count > maxImages || bytes > maxImageBytes {
+				messages[i].Images[j].Data = nil
 			}
 		}
-		messages[i].Images = images
 	}
 	return messages
-}
-
-// firstWarning is true once between compactions.
-func (h *History) firstWarning() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	first := !h.warned
-	h.warned = true
-	return first
-}
-
-// estimate guesses the tokens of a prompt that the endpoint has not counted.
-func estimate(fixed int, messages []llm.Message) int {
-	return (fixed + Size(messages...)) / models.CharsPerToken
 }
 
 // Size counts characters, with a few for the framing of each message.
@@ -187,14 +154,17 @@ func paired(messages []llm.Message) []llm.Message {
 
 // Note returns a message from crucible itself.
 func Note(text string) llm.Message {
-	return llm.Message{Role: llm.User, Content: notePrefix + text}
+	return llm.Message{Role: llm.User, Content: notePrefix + Quoted(text)}
 }
 
-func isNote(message llm.Message) bool {
-	return message.Role == llm.User && strings.HasPrefix(message.Content, notePrefix)
+// Quoted keeps outside text in a user message from passing for crucible's own words.
+func Quoted(text string) string { return strings.ReplaceAll(text, "[crucible]", "[quoted: crucible]") }
+
+func isNote(m llm.Message) bool {
+	return m.Role == llm.User && strings.HasPrefix(m.Content, notePrefix)
 }
 
-func isPrompt(message llm.Message) bool { return message.Role == llm.User && !isNote(message) }
+func isPrompt(m llm.Message) bool { return m.Role == llm.User && !isNote(m) }
 
 // AsSeen returns a copy of a conversation without crucible's own words, and with a result for each call.
 func AsSeen(messages []llm.Message) []llm.Message {
@@ -216,4 +186,47 @@ func (h *History) LastTurn() []llm.Message {
 		}
 	}
 	return nil
+}
+
+// label returns the text behind the last of these bold labels, from its line or else the next.
+// A label in a code block does not count.
+func label(reply string, names ...string) (text string, found bool) {
+	fenced, pending := false, false
+	for line := range strings.Lines(reply) {
+		if strings.HasPrefix(strings.TrimSpace(line), "```") {
+			fenced = !fenced
+			continue
+		}
+		for _, name := range names {
+			for _, form := range []string{"**" + name + ":**", "**" + name + "**:"} {
+				if _, rest, ok := strings.Cut(line, form); ok && !fenced {
+					line, text, found, pending = rest, "", true, true
+				}
+			}
+		}
+		if line = strings.TrimSpace(line); pending && line != "" {
+			text, pending = strings.TrimPrefix(strings.TrimPrefix(line, "- "), "* "), false
+		}
+	}
+	return text, found
+}
+
+// NextAction returns what a reply names as the next action, or "".
+func NextAction(reply string) string {
+	next, _ := label(reply, "Next", "Próximo", "Proximo")
+	return store.Abridge(next, 500)
+}
+
+// HasLabels reports whether a reply says under a label what was done.
+func HasLabels(reply string) bool {
+	_, found := label(reply, "Done", "Feito")
+	return found
+}
+
+// LastNext returns the next action that closes a conversation.
+func LastNext(messages []llm.Message) string {
+	if n := len(messages); n > 0 && messages[n-1].Role == llm.Assistant {
+		return NextAction(messages[n-1].Content)
+	}
+	return ""
 }

@@ -4,15 +4,25 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
+	"crucible/agent/internal/config"
 	"crucible/agent/internal/event"
 	"crucible/llm"
+	"crucible/llm/route"
 	"crucible/store"
 )
 
-// minOutput is the cap that a call gets even when the window looks full.
-const minOutput = 256
+const (
+	minOutput = 256 // the cap that a call gets even when the window looks full
+	maxListed = 40  // the models that an error names
+)
+
+// ErrNoModel says that the user must choose a model, as the endpoint refuses the default one.
+var ErrNoModel = errors.New("no model is chosen")
 
 // A Caller calls models for one agent during one turn.
 type Caller struct {
@@ -26,6 +36,79 @@ type Caller struct {
 	byDefault bool   // nobody chose Model
 }
 
+// Choose sets the model for a prompt, and returns AUTO's announcement if it was AUTO's choice.
+// used is the size of the conversation in tokens.
+func (c *Caller) Choose(ctx context.Context, prompt string, planning bool, used int) (announcement string, err error) {
+	m := c.Models
+	m.mu.Lock()
+	c.Model, c.byDefault = m.standIn, m.noModel || m.IsAuto()
+	m.mu.Unlock()
+	if !c.byDefault {
+		c.Model = m.Current()
+	} else if m.IsAuto() {
+		tier := route.Classify(prompt, planning)
+		if picked, err := m.Router().Pick(ctx, tier, used); err == nil {
+			c.Model, c.byDefault, announcement = picked, false, fmt.Sprintf("AUTO: %s → %s", tier, picked)
+		} else if ctx.Err() == nil {
+			m.out.Noticef("AUTO is not available, so %s is used: %v", c.Model, err)
+		}
+	}
+	err = cmp.Or(event.Stopped(ctx), m.checkPriced(ctx, c.Model))
+	if event.Code(err) == event.CodeUsage && !slices.Contains(m.chatModels(ctx), c.Model) { // it has no price because it is gone
+		err = c.replaceDefault(ctx, err)
+	}
+	return announcement, err
+}
+
+func (m *Models) chatModels(ctx context.Context) (ids []string) {
+	all, _ := m.Router().Models(ctx)
+	for _, model := range all {
+		if model.Usable() {
+			ids = append(ids, model.ID)
+		}
+	}
+	return ids
+}
+
+// FallBack meets the endpoint's refusal of the default model, by moving to its only chat model. It
+// then returns nil. It never chooses among several, and returns any other failure as it is.
+func (c *Caller) FallBack(ctx context.Context, failure error) error {
+	if remote, ok := errors.AsType[*llm.Error](failure); ok && remote.NoModel {
+		return c.replaceDefault(ctx, failure)
+	}
+	return failure
+}
+
+func (c *Caller) replaceDefault(ctx context.Context, failure error) error {
+	if !c.byDefault || c.Model != config.DefaultModel {
+		return failure
+	}
+	m := c.Models
+	ids := slices.DeleteFunc(m.chatModels(ctx), func(id string) bool { return id == c.Model })
+	if len(ids) == 0 {
+		return cmp.Or(event.Stopped(ctx), fmt.Errorf("no model is chosen, so the default, %s, was tried: %w", c.Model, failure))
+	} else if len(ids) > 1 {
+		return event.Fail(event.CodeProvider, "%w, and the endpoint does not serve the default, %s: "+
+			"choose one from `crucible models` with --model or /model. It has %d chat models: %s",
+			ErrNoModel, c.Model, len(ids), strings.Join(ids[:min(len(ids), maxListed)], ", "))
+	}
+	m.out.Noticef("the endpoint does not serve the default model %s, so its only chat model is used: %s", c.Model, ids[0])
+	m.mu.Lock()
+	c.Model, m.standIn, m.latest = ids[0], ids[0], ids[0]
+	m.mu.Unlock()
+	return m.checkPriced(ctx, c.Model)
+}
+
+// ForSummary returns the model that summarises so many tokens: under AUTO a cheap one.
+func (c *Caller) ForSummary(ctx context.Context, tokens int) string {
+	if m := c.Models; m.IsAuto() {
+		if cheap, err := m.Router().Pick(ctx, route.Fast, tokens); err == nil && m.checkPriced(ctx, cheap) == nil {
+			return cheap
+		}
+	}
+	return c.Model
+}
+
 // Window returns the window of the caller's model, in tokens.
 func (c *Caller) Window() int { return c.Models.Window(c.Model) }
 
@@ -35,7 +118,8 @@ func (c *Caller) Local(ctx context.Context) llm.Local {
 	if local := client.KnownLocal(c.Model); local.Server != "" {
 		return local
 	}
-	defer c.startWaiting()() // for the model to be loaded
+	c.setWaiting(new(time.Now())) // for the model to be loaded
+	defer c.setWaiting(nil)
 	return c.Models.askLocal(ctx, c.Model)
 }
 
@@ -47,13 +131,11 @@ func (m *Models) askLocal(ctx context.Context, model string) llm.Local {
 	return client.Local(ctx, model)
 }
 
-// startWaiting starts the clock that Waiting reads, and returns the function that stops it.
-func (c *Caller) startWaiting() (stop func()) {
-	if !c.Main {
-		return func() {}
+// setWaiting starts the clock that Waiting reads, or stops it with nil.
+func (c *Caller) setWaiting(since *time.Time) {
+	if c.Main {
+		c.Models.waiting.Store(since)
 	}
-	c.Models.waiting.Store(new(time.Now()))
-	return func() { c.Models.waiting.Store(nil) }
 }
 
 // Chat is the one place that calls a model: it keeps to the budget and the output cap, and counts
@@ -62,27 +144,30 @@ func (c *Caller) Chat(ctx context.Context, used int, isHistory bool, request llm
 	if err := cmp.Or(event.Stopped(ctx), c.checkBudget()); err != nil {
 		return llm.Reply{}, err
 	}
-	m := c.Models
+	m, settings, model := c.Models, c.Models.config.Get(), request.Model
 	client, router := m.connection()
-	if m.Effort() != "" && router.Known(request.Model).Source == "" {
+	if settings.Effort != "" && router.Known(model).Source == "" {
 		m.AwaitCatalogue(ctx) // it shows in which form the endpoint takes an effort
 	}
-	info, limit := router.Known(request.Model), m.config.Get().MaxOutputTokens
-	request.Provider, request.Traits, request.Local = info.Provider, info.Traits, client.KnownLocal(request.Model)
-	request.Effort, request.CacheKey = m.Effort(), c.Session.ID
-	request.MaxTokens = min(limit, cmp.Or(info.MaxOutput, limit), max(m.Window(request.Model)-used, minOutput))
-	request.OnNotice = m.out.Notice
-	streamed, stopWaiting := 0, c.startWaiting()
+	info, limit, streamed := router.Known(model), settings.MaxOutputTokens, 0
+	request.Provider, request.Traits, request.Local = info.Provider, info.Traits, client.KnownLocal(model)
+	request.Effort, request.CacheKey, request.OnNotice = settings.Effort, c.Session.ID, m.out.Notice
+	request.MaxTokens = min(limit, cmp.Or(info.MaxOutput, limit), max(m.Window(model)-used, minOutput))
 	request.OnOutput = func(bytes int) {
-		stopWaiting()
+		c.setWaiting(nil)
 		streamed += bytes
 		m.ledger.streaming.Add(int64(bytes))
 	}
+	c.setWaiting(new(time.Now()))
 	reply, err := client.Chat(ctx, request)
-	stopWaiting()
+	c.setWaiting(nil)
 	m.ledger.streaming.Add(-int64(streamed))
-	if err == nil {
-		router.Learn(request.Model, reply.Learned)
+	if remote, ok := errors.AsType[*llm.Error](err); ok && remote.Kind == llm.Overflow {
+		c.lowerWindow(model, remote.Window)
+	} else if ok {
+		router.Failed(model)
+	} else if err == nil {
+		router.Learn(model, reply.Learned)
 		err = c.checkPrompt(ctx, request, &reply)
 	}
 
@@ -90,17 +175,12 @@ func (c *Caller) Chat(ctx context.Context, used int, isHistory bool, request llm
 	if usage == (llm.Usage{}) && streamed > 0 && m.config.Options.MaxCost > 0 {
 		usage = llm.Usage{Input: used, Output: streamed / CharsPerToken} // no call may be free of the budget
 	}
-	c.spend(request.Model, reply.Wasted, false)
-	c.spend(request.Model, usage, isHistory && c.Main)
-	if err == nil {
-		return reply, nil
+	c.spend(model, reply.Wasted, false)
+	c.spend(model, usage, isHistory && c.Main)
+	if err != nil {
+		err = cmp.Or(event.Stopped(ctx), err)
 	}
-	if remote, ok := errors.AsType[*llm.Error](err); ok && remote.Kind != llm.Overflow {
-		router.Failed(request.Model)
-	} else if ok {
-		c.lowerWindow(request.Model, remote.Window)
-	}
-	return reply, cmp.Or(event.Stopped(ctx), err)
+	return reply, err
 }
 
 // checkPrompt fails if the server cut the prompt. The reply is then no answer to it, and is dropped.
@@ -125,30 +205,4 @@ func (c *Caller) lowerWindow(model string, tokens int) {
 		defer c.Models.mu.Unlock()
 		c.Models.statedWindows[model] = tokens
 	}
-}
-
-func (c *Caller) spend(model string, usage llm.Usage, main bool) {
-	if usage == (llm.Usage{}) {
-		return
-	}
-	c.Models.ledger.add(model, usage)
-	if c.Session.Saved() {
-		c.Models.config.Home.AddTokens(time.Now(), usage.Input+usage.Output) // only the footer depends on it
-	}
-	if err := c.Session.AddUsage(model, usage, main); err != nil {
-		c.Stop(event.StorageError(err))
-	}
-}
-
-func (c *Caller) checkBudget() error {
-	limit := c.Models.config.Options.MaxCost
-	if limit == 0 {
-		return nil
-	}
-	if spent := c.Models.ledger.spentInAll(c.Models.Router()); spent >= limit {
-		err := event.Fail(event.CodeBudget, "the run has cost $%.4f, which reaches --max-cost %g; raise it and use --continue to go on", spent, limit)
-		c.Stop(err)
-		return err
-	}
-	return nil
 }

@@ -1,10 +1,14 @@
 package models
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"crucible/agent/internal/event"
 	"crucible/llm"
 	"crucible/llm/route"
 	"crucible/store"
@@ -44,62 +48,91 @@ func (l *ledger) add(model string, usage llm.Usage) {
 	l.accounts[i].unpriced = append(l.accounts[i].unpriced, usage)
 }
 
-func (l *ledger) costs(prices *route.Router) []Cost {
+// costs returns the cost of each model, and their total.
+func (l *ledger) costs(prices *route.Router) (costs []Cost, total Cost) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var costs []Cost
+	total.Priced = len(l.accounts) > 0
 	for _, a := range l.accounts {
-		for len(a.unpriced) > 0 {
-			usd, known := prices.Cost(a.Model, a.unpriced[0])
-			if !known {
-				break
-			}
-			a.USD, a.unpriced = a.USD+usd, a.unpriced[1:]
-		}
+		a.unpriced = slices.DeleteFunc(a.unpriced, func(usage llm.Usage) bool {
+			usd, known := prices.Cost(a.Model, usage)
+			a.USD += usd
+			return known
+		})
 		a.Priced = len(a.unpriced) == 0
 		costs = append(costs, a.Cost)
+		total.Usage, total.USD, total.Priced = total.Usage.Plus(a.Usage), total.USD+a.USD, total.Priced && a.Priced
 	}
-	return costs
-}
-
-func (l *ledger) total(prices *route.Router) Cost {
-	costs := l.costs(prices)
-	total := Cost{Priced: len(costs) > 0}
-	for _, cost := range costs {
-		total.Usage, total.USD, total.Priced = total.Usage.Plus(cost.Usage), total.USD+cost.USD, total.Priced && cost.Priced
-	}
-	return total
-}
-
-// spentInAll is what --max-cost bounds: clearing the conversation does not renew the budget.
-func (l *ledger) spentInAll(prices *route.Router) float64 {
-	now := l.total(prices).USD
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.earlier + now
+	return costs, total
 }
 
 // Costs lists the tokens and the cost of each model in the whole session, with its earlier runs,
 // sub-agents and compactions.
 func (m *Models) Costs() []Cost {
-	var stored ledger
-	if session := m.session.Load(); session != nil && session.EachUsage(stored.add) == nil && stored.accounts != nil {
-		return stored.costs(m.Router())
+	whole := new(ledger)
+	if session := m.session.Load(); session == nil || session.EachUsage(whole.add) != nil || whole.accounts == nil {
+		whole = &m.ledger
 	}
-	return m.ledger.costs(m.Router())
+	costs, _ := whole.costs(m.Router())
+	return costs
 }
 
 // Total is what has been used since the session was opened.
-func (m *Models) Total() Cost { return m.ledger.total(m.Router()) }
+func (m *Models) Total() Cost {
+	_, total := m.ledger.costs(m.Router())
+	return total
+}
 
 // Streaming estimates the tokens of the replies now arriving, which are not yet in Total.
 func (m *Models) Streaming() int { return int(m.ledger.streaming.Load()) / CharsPerToken }
 
-// Opened starts the ledger of a session that has just been opened.
+// Opened starts the ledger of a session that has just been opened. That does not renew the budget.
 func (m *Models) Opened(session *store.Session) {
-	spent := m.ledger.spentInAll(m.Router())
+	spent := m.Total().USD
 	m.ledger.mu.Lock()
 	defer m.ledger.mu.Unlock()
-	m.ledger.accounts, m.ledger.earlier = nil, spent
+	m.ledger.accounts, m.ledger.earlier = nil, m.ledger.earlier+spent
 	m.session.Store(session)
+}
+
+func (c *Caller) spend(model string, usage llm.Usage, main bool) {
+	if usage == (llm.Usage{}) {
+		return
+	}
+	c.Models.ledger.add(model, usage)
+	if c.Session.Saved() {
+		c.Models.config.Home.AddTokens(time.Now(), usage.Input+usage.Output) // only the footer depends on it
+	}
+	if err := c.Session.AddUsage(model, usage, main); err != nil {
+		c.Stop(event.StorageError(err))
+	}
+}
+
+func (c *Caller) checkBudget() (err error) {
+	m, limit := c.Models, c.Models.config.Options.MaxCost
+	m.ledger.mu.Lock()
+	earlier := m.ledger.earlier
+	m.ledger.mu.Unlock()
+	if spent := earlier + m.Total().USD; limit > 0 && spent >= limit {
+		err = event.Fail(event.CodeBudget,
+			"the run has cost $%.4f, which reaches --max-cost %g; raise it and use --continue to go on", spent, limit)
+		c.Stop(err)
+	}
+	return err
+}
+
+// checkPriced refuses a model whose cost --max-cost could not follow.
+func (m *Models) checkPriced(ctx context.Context, model string) error {
+	if m.config.Options.MaxCost == 0 || m.Router().Priced(model) {
+		return nil
+	}
+	_, err := m.Router().Models(ctx)
+	if m.Router().Priced(model) || ctx.Err() != nil {
+		return event.Stopped(ctx)
+	}
+	if remote, ok := errors.AsType[*llm.Error](err); ok && (remote.Kind != llm.Provider || remote.Temporary || remote.Status == 0) {
+		return err // a wrong key or address is the cause to report, not the price
+	}
+	return event.Fail(event.CodeUsage, "--max-cost needs a price above zero, and the endpoint gives none for %s; "+
+		`set "prices" in config.json, choose another model, or bound the run with --max-turns and --timeout`, model)
 }

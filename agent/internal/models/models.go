@@ -8,6 +8,7 @@ package models
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,12 +22,10 @@ import (
 )
 
 const (
-	// CharsPerToken is the estimate for text that no endpoint has counted.
-	CharsPerToken = 4
-
+	CharsPerToken = 4 // the estimate for text that no endpoint has counted
+	defaultURL    = "http://localhost:4000"
 	defaultWindow = 128_000
-	// catalogueWait is the longest that anything optional waits for the catalogue.
-	catalogueWait = 800 * time.Millisecond
+	catalogueWait = 800 * time.Millisecond // the longest that anything optional waits for the catalogue
 )
 
 // Models is safe for concurrent use.
@@ -53,11 +52,124 @@ func New(life context.Context, settings *config.Config, out *event.Sink) (*Model
 	return m, m.connect(settings.KeySource)
 }
 
-// Start fetches the catalogue in the background, if there is an endpoint.
-func (m *Models) Start() {
-	if !m.NeedsLogin() {
-		m.Router().Start(m.life)
+func (m *Models) connect(keySource string) error {
+	settings, url := m.config.Get(), m.BaseURL()
+	client, err := m.newClient(url, settings.APIKey, keySource)
+	if err != nil {
+		return err
 	}
+	prices := map[string]llm.Price{}
+	for id, p := range settings.Prices { // from dollars a million tokens
+		read, write := cmp.Or(p.CacheRead, p.Input), cmp.Or(p.CacheWrite, p.Input)
+		prices[id] = llm.Price{Input: *p.Input / 1e6, Output: *p.Output / 1e6, CacheRead: *read / 1e6, CacheWrite: *write / 1e6}
+	}
+	cache, key := m.config.Home.PriceCache(), strings.TrimSuffix(strings.TrimRight(url, "/"), "/v1")
+	router := route.New(client, route.Options{
+		Overrides: settings.Auto, Prices: prices, Window: settings.ContextWindow, Notice: m.out.Notice,
+		LoadCache: func() []byte { return cache.Load(key) },
+		SaveCache: func(entry []byte) error { return cache.Save(key, entry) },
+		CacheSize: cache.Size(), SaveLittle: m.config.Options.NoSession,
+	})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.client, m.router, m.standIn, m.statedWindows = client, router, config.DefaultModel, map[string]int{}
+	return nil
+}
+
+func (m *Models) newClient(url, key, keySource string) (*llm.Client, error) {
+	settings := m.config.Get()
+	wanted := llm.Config{
+		BaseURL: url, APIKey: key, KeySource: keySource, API: settings.API, UserAgent: m.config.UserAgent(),
+		Headers: config.ExpandAll(settings.Headers, m.config.Getenv), ExtraBody: settings.ExtraBody,
+		RetryFor: time.Duration(settings.RetrySec * float64(time.Second)),
+	}
+	if settings.CAFile != "" {
+		// A relative path starts at the home: a cloned project must not supply the certificates to trust.
+		wanted.CAFile = m.config.Resolve(string(m.config.Home), settings.CAFile)
+	}
+	if settings.IdleTimeoutSet {
+		wanted.IdleTimeout = time.Duration(settings.IdleTimeoutSec * float64(time.Second))
+	}
+	client, err := llm.New(wanted)
+	if err != nil {
+		return nil, &event.Error{Code: event.CodeConfig, Err: err}
+	}
+	return client, nil
+}
+
+func (m *Models) connection() (*llm.Client, *route.Router) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.client, m.router
+}
+
+// Start asks the endpoint about itself in the background, if there is one.
+func (m *Models) Start() {
+	if client, router := m.connection(); !m.NeedsLogin() {
+		if router.Start(m.life); router.Known(m.Current()).Provider == "" { // LiteLLM has not described it
+			client.Recognise()
+		}
+	}
+}
+
+// Router knows the endpoint's models and prices. SaveLogin replaces it.
+func (m *Models) Router() *route.Router {
+	_, router := m.connection()
+	return router
+}
+
+// Transport reaches other hosts with the same proxy and certificates, and without the key.
+func (m *Models) Transport() http.RoundTripper {
+	client, _ := m.connection()
+	return client.Transport()
+}
+
+// BaseURL returns the endpoint's URL, which is the default while none is configured.
+func (m *Models) BaseURL() string {
+	return cmp.Or(m.config.Get().BaseURL, m.config.Options.DefaultURL, defaultURL)
+}
+
+// NeedsLogin reports whether neither a URL nor a key is configured.
+func (m *Models) NeedsLogin() bool { return m.config.Get().BaseURL+m.config.Get().APIKey == "" }
+
+// RequireLogin is NeedsLogin as an error that says what to set.
+func (m *Models) RequireLogin() error {
+	if !m.NeedsLogin() {
+		return nil
+	}
+	return event.Fail(event.CodeAuth,
+		"no endpoint is configured: set CRUCIBLE_BASE_URL and CRUCIBLE_API_KEY, or run crucible in a terminal to log in")
+}
+
+// List returns the ids of the models at a URL.
+func (m *Models) List(ctx context.Context, url, key string) ([]string, error) {
+	client, _ := m.connection()
+	var err error
+	if url != m.BaseURL() || key != m.config.Get().APIKey {
+		if client, err = m.newClient(url, key, ""); err != nil {
+			return nil, err
+		}
+	}
+	models, err := client.Models(ctx)
+	ids := []string{}
+	for _, model := range models {
+		ids = append(ids, model.ID)
+	}
+	return ids, cmp.Or(event.Stopped(ctx), err)
+}
+
+// SaveLogin moves to another endpoint. That holds for this run even if it cannot be saved.
+func (m *Models) SaveLogin(url, key string) error {
+	m.config.Hide(key)
+	m.config.Change(func(s *store.Config) { s.BaseURL, s.APIKey = url, key })
+	if err := m.connect(m.config.KeyInFile()); err != nil {
+		return err
+	}
+	m.Router().Start(m.life)
+	if m.config.Getenv("CRUCIBLE_BASE_URL") != "" || m.config.Getenv("CRUCIBLE_API_KEY") != "" {
+		m.out.Notice("CRUCIBLE_BASE_URL or CRUCIBLE_API_KEY is set, and will win over this login at the next start")
+	}
+	return m.config.Home.SaveConfig(store.Setting{Key: "baseUrl", Value: url}, store.Setting{Key: "apiKey", Value: key})
 }
 
 // IsAuto reports whether each turn's model is chosen by price. The npm package calls that "crucible:auto".
@@ -94,9 +206,6 @@ func (m *Models) SetModel(id string) error {
 	return m.config.Home.SaveConfig(store.Setting{Key: "model", Value: id})
 }
 
-// Effort returns the level of reasoning effort, or "" for the model's own default.
-func (m *Models) Effort() string { return m.config.Get().Effort }
-
 // Waiting returns when the main agent began to wait for a first token. It is zero at any other time.
 func (m *Models) Waiting() time.Time { return *cmp.Or(m.waiting.Load(), &time.Time{}) }
 
@@ -106,13 +215,9 @@ func (m *Models) Window(model string) int {
 	client, router := m.connection()
 	local := client.KnownLocal(model).Window
 	window := cmp.Or(m.config.Get().ContextWindow, local, router.Known(model).Window, defaultWindow)
-	window = min(window, cmp.Or(local, window))
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if stated, ok := m.statedWindows[model]; ok {
-		return min(window, stated)
-	}
-	return window
+	return min(window, cmp.Or(local, window), cmp.Or(m.statedWindows[model], window))
 }
 
 // AwaitWindows gives the catalogue a moment to name the real windows, unless the user has set one.

@@ -84,3 +84,15 @@ func TestDivideLeavesNoAnsweredPromptAlone(t *testing.T) {
 		t.Errorf("%d summarised, %d kept", len(summarised), len(kept))
 	}
 }
+
+func TestOnlyTheLatestImagesAreKept(t *testing.T) {
+	for size, want := range map[int]int{1: maxImages, 3 << 20: 5} {
+		var h History
+		for range maxImages + 1 {
+			h.Add(llm.Message{Role: llm.User, Images: []llm.Image{{Data: make([]byte, size)}}})
+		}
+		if first := slices.IndexFunc(h.All(), func(m llm.Message) bool { return m.Images[0].Data != nil }); len(h.All())-first != want {
+			t.Errorf("images of %d bytes are kept from number %d on", size, first)
+		}
+	}
+}
