@@ -100,11 +100,11 @@ func touchesUTF8(body string, m match) bool {
 // replace writes mark, and then the text with new in place of first and of the matches after it.
 func (e Edit) replace(f *finder, first match, new, mark string) (text, report string, err error) {
 	var out strings.Builder
-	size := int64(len(mark) + len(f.text) + len(f.text)/32 + 2*len(new)) // a guess, to save a second copy
-	if e.All {
-		size += int64(strings.Count(f.text, f.old)) * int64(len(new)-len(f.old))
+	size := len(mark) + len(f.text) + len(f.text)/32 + 2*len(new) // a guess, whose unused part takes no memory
+	if e.All && len(new)+strings.Count(new, "\n") > len(f.old) {
+		size *= 2
 	}
-	out.Grow(int(max(min(size, int64(e.Limit+len(mark))), 0)))
+	out.Grow(max(min(size, e.Limit+len(mark)), 0))
 	out.WriteString(mark)
 	rewrite := f.rewriter(new)
 	var places []string
