@@ -61,7 +61,9 @@ func (s Shell) Start(script string) (*Process, error) {
 		return nil, err
 	}
 	preferAsVictim(p.cmd.Process.Pid)
-	go s.collect(p, watch(p.cmd.Process.Pid, mark))
+	job := fmt.Sprintf("%d:%s", p.cmd.Process.Pid, mark)
+	setRunning(job, true)
+	go s.collect(p, func() { setRunning(job, false) })
 	return p, nil
 }
 

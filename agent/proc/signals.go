@@ -9,12 +9,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
 
-// lent is held while a child has the terminal. Like signals, the terminal belongs to the process.
-var lent sync.Mutex
+// lent counts the children that have the terminal. Like signals, the terminal belongs to the process.
+var lent atomic.Int32
 
 // UntilSignal returns a context that ends on SIGINT, SIGTERM or SIGHUP. A signal that was ignored
 // at start stays ignored. A closed pipe becomes a write error, and no longer kills the process.
@@ -33,20 +34,12 @@ func UntilSignal(parent context.Context) context.Context {
 	go func() {
 		defer cancel(nil)
 		for sig := range signals {
-			if sig != syscall.SIGPIPE && (sig != syscall.SIGINT || !terminalIsLent()) {
+			if sig != syscall.SIGPIPE && (sig != syscall.SIGINT || lent.Load() == 0) {
 				cancel(fmt.Errorf("stopped by a signal (%v)", sig))
 			}
 		}
 	}()
 	return ctx
-}
-
-func terminalIsLent() bool {
-	if lent.TryLock() {
-		lent.Unlock()
-		return false
-	}
-	return true
 }
 
 // Interactive runs a command that the user typed on the real terminal. Ctrl+C and Ctrl+\ are then
@@ -60,14 +53,14 @@ func Interactive(dir string, argv ...string) error {
 }
 
 func lendTerminal() (takeBack func()) {
-	lent.Lock()
+	lent.Add(1)
 	typed := make(chan os.Signal, 1)
 	signal.Notify(typed, syscall.SIGQUIT)
 	return func() {
 		// The signal that ended the child may still be on its way to this process.
 		time.AfterFunc(pipeGrace, func() {
 			signal.Stop(typed)
-			lent.Unlock()
+			lent.Add(-1)
 		})
 	}
 }
@@ -94,22 +87,14 @@ var watchdog struct {
 	jobs  []string
 }
 
-// watch has a script ended with crucible, until release is called.
-func watch(session int, mark string) (release func()) {
-	job := fmt.Sprintf("%d:%s", session, mark)
-	changeJobs(func(jobs []string) []string { return append(jobs, job) })
-	return func() {
-		changeJobs(func(jobs []string) []string {
-			return slices.DeleteFunc(jobs, func(old string) bool { return old == job })
-		})
-	}
-}
-
-// changeJobs sends the new list. It starts a watchdog if there is none yet, or none any more.
-func changeJobs(change func([]string) []string) {
+// setRunning adds a job to the watchdog's list, or takes it off. It starts a watchdog if there is
+// none yet, or none any more.
+func setRunning(job string, running bool) {
 	watchdog.Lock()
 	defer watchdog.Unlock()
-	watchdog.jobs = change(watchdog.jobs)
+	if watchdog.jobs = slices.DeleteFunc(watchdog.jobs, func(old string) bool { return old == job }); running {
+		watchdog.jobs = append(watchdog.jobs, job)
+	}
 	list := strings.Join(watchdog.jobs, " ") + "\n"
 	if _, err := watchdog.input.WriteString(list); err == nil {
 		return

@@ -137,30 +137,24 @@ func (c *Commands) report(p *proc.Process, state call.State, status string) call
 	return report
 }
 
-// Run is Commands.Run that can also use the user's terminal, and announces the end of a task.
+// Run is Commands.Run that announces the end of a task, and can also use the user's terminal.
+// There a command has no time limit, since the user can end it.
 func (c *Children) Run(ctx context.Context, command Command, wait call.Wait) (report call.Report, err error) {
-	if command.Terminal != nil {
-		return c.runOnTerminal(ctx, command)
+	if command.Terminal != nil && !c.isStopped() {
+		shell := c.Shell()
+		shell.Scratch = &c.scratch
+		command.Terminal(func() {
+			var p *proc.Process
+			if p, err = shell.OnTerminal(ctx, command.Script); err == nil {
+				report = c.report(p, call.Ended, "")
+			}
+		})
+		return report, err
 	}
 	if report, err = c.Commands.Run(ctx, command, wait); report.TaskID != "" {
 		go c.announceEnd(report.TaskID)
 	}
 	return report, err
-}
-
-// runOnTerminal has no time limit, since the user is there to end the command.
-func (c *Children) runOnTerminal(ctx context.Context, command Command) (call.Report, error) {
-	shell := c.Shell()
-	shell.Scratch = &c.scratch
-	var p *proc.Process
-	err := errStopped
-	if !c.isStopped() {
-		command.Terminal(func() { p, err = shell.OnTerminal(ctx, command.Script) })
-	}
-	if err != nil {
-		return call.Report{}, err
-	}
-	return c.report(p, call.Ended, ""), nil
 }
 
 // A Task is a command in the background. Status is "still running" while it is.

@@ -35,9 +35,6 @@ func Bash() Tool {
 			if strings.ContainsRune(a.Command, 0) {
 				return call.Call{}, errors.New("bad arguments: a command cannot hold a NUL character")
 			}
-			if err := checkMask("", a.Command); err != nil {
-				return call.Call{}, err
-			}
 			wait := call.Wait{Limit: timeout(a.TimeoutSec), Background: bool(a.Background)}
 			if a.Background && a.TimeoutSec <= 0 {
 				wait.Limit = 0
@@ -46,7 +43,7 @@ func Bash() Tool {
 			if a.Outside {
 				c.Outside = cmp.Or(strings.TrimSpace(a.Reason), "it gave no reason")
 			}
-			return c, nil
+			return c, checkMask("", a.Command)
 		})
 }
 
@@ -61,21 +58,17 @@ func Command(script string, wait call.Wait) call.Call {
 // resultOf words what became of a command or a task.
 // The user is shown the last lines, beside the status that the report has.
 func resultOf(report call.Report) call.Result {
-	status, failed := report.Status, !report.OK
 	switch report.State {
 	case call.Started:
 		return backgrounded("Started in the background", report.TaskID)
 	case call.Detached:
 		return backgrounded("The user moved the command to the background", report.TaskID)
-	case call.Interrupted:
-		failed = true
 	case call.TimedOut:
-		status, failed = status+"; raise timeout_sec or use background", true
-	case call.Killed, call.Running:
-		failed = false
+		report.Status += "; raise timeout_sec or use background"
 	}
+	failed := report.State == call.TimedOut || report.State == call.Interrupted || report.State == call.Ended && !report.OK
 	output := cmp.Or(strings.TrimRight(report.Output, "\n"), "(no output)")
-	return call.Result{Text: strings.TrimSuffix(output+"\n["+status+"]\n"+report.Note, "\n"), Shown: report.Last, Failed: failed}
+	return call.Result{Text: strings.TrimSuffix(output+"\n["+report.Status+"]\n"+report.Note, "\n"), Shown: report.Last, Failed: failed}
 }
 
 func backgrounded(how, id string) call.Result {

@@ -9,7 +9,7 @@ import (
 	"io"
 	"mime"
 	"net/url"
-	"slices"
+	"regexp"
 	"strings"
 	"time"
 
@@ -42,7 +42,8 @@ func Fetch() Tool {
 			if a.Offset < 0 {
 				return call.Call{}, errors.New("bad arguments: offset cannot be negative")
 			}
-			address.RawQuery = escapeQuery(address.RawQuery)
+			// A browser encodes spaces and accents. net/url does that for the path only.
+			address.RawQuery = regexp.MustCompile(`[^!#-~]`).ReplaceAllStringFunc(address.RawQuery, url.PathEscape)
 			return call.Call{Target: address.String(), Run: func(ctx context.Context, grant call.Grant) (call.Result, error) {
 				result, err := fetchPage(ctx, grant, a.Offset.count())
 				if errors.Is(err, context.DeadlineExceeded) {
@@ -54,19 +55,6 @@ func Fetch() Tool {
 				return result, err
 			}}, nil
 		})
-}
-
-// escapeQuery encodes spaces and accents, as a browser does. net/url does that for the path only.
-func escapeQuery(query string) string {
-	var escaped []byte
-	for _, b := range []byte(query) {
-		if b <= ' ' || b > '~' || b == '"' {
-			escaped = fmt.Appendf(escaped, "%%%02X", b)
-		} else {
-			escaped = append(escaped, b)
-		}
-	}
-	return string(escaped)
 }
 
 func fetchPage(ctx context.Context, grant call.Grant, offset int) (call.Result, error) {
@@ -111,16 +99,14 @@ func pageText(page call.Page, out *listing) ([]byte, error) {
 	kind, parameters, _ := mime.ParseMediaType(page.Type)
 	if kind != "" && !isTextType(kind) {
 		return nil, fmt.Errorf("its type is %.100s, and only text can be read", kind)
-	}
-	if coding := page.Encoding; coding != "" && coding != "identity" {
-		return nil, fmt.Errorf("it is compressed with %.100s, and only gzip can be read", coding)
+	} else if page.Encoding != "" && page.Encoding != "identity" {
+		return nil, fmt.Errorf("it is compressed with %.100s, and only gzip can be read", page.Encoding)
 	}
 	body, err := io.ReadAll(io.LimitReader(page.Body, maxPage+1))
 	if err != nil {
 		return nil, err
 	}
-	tooLarge := len(body) > maxPage
-	body = charset.Cut(body, maxPage)
+	body, tooLarge := charset.Cut(body, maxPage), len(body) > maxPage
 	if kind == "" {
 		kind, _, _ = strings.Cut(page.Sniff(body), ";")
 	}
@@ -133,10 +119,10 @@ func pageText(page call.Page, out *listing) ([]byte, error) {
 		return nil, fmt.Errorf("it is binary (%.100s), and only text can be read", strings.TrimSpace(kind+" "+label))
 	}
 	body, marked := bytes.CutPrefix(body, []byte(charset.BOM))
-	switch name := strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(label)); {
-	case marked, name == "", name == "utf8", name == "usascii", name == "ascii":
+	switch {
+	case marked, label == "", among(label, "utf8 usascii ascii"):
 		body = charset.Lenient(body)
-	case slices.Contains([]string{"iso88591", "latin1", "l1", "windows1252", "cp1252"}, name):
+	case among(label, "iso88591 latin1 l1 windows1252 cp1252"):
 		body = charset.Decode(body)
 	default:
 		body = bytes.ToValidUTF8(body, []byte("?"))
@@ -154,6 +140,5 @@ func pageText(page call.Page, out *listing) ([]byte, error) {
 
 func isTextType(kind string) bool {
 	subtype := strings.TrimPrefix(kind[strings.LastIndexAny(kind, "/+")+1:], "x-")
-	return strings.HasPrefix(kind, "text/") ||
-		slices.Contains([]string{"json", "ndjson", "jsonl", "xml", "javascript", "ecmascript", "yaml", "toml", "sh", "sql"}, subtype)
+	return strings.HasPrefix(kind, "text/") || among(subtype, "json ndjson jsonl xml javascript ecmascript yaml toml sh sql")
 }

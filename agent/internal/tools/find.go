@@ -35,7 +35,7 @@ func glob() Tool {
 			if err = cmp.Or(checkPattern(a.Pattern), err); err != nil {
 				return call.Call{}, err
 			}
-			return searching("glob", root, glob, func(ctx context.Context, walk search.Walker, out *listing) search.Skipped {
+			return searching(root, glob, false, func(ctx context.Context, walk search.Walker, out *listing) search.Skipped {
 				left := 0
 				skipped := walk(ctx, func(file search.Source) {
 					if left > 0 || !out.add(oneLine(file.Path)) {
@@ -44,8 +44,7 @@ func glob() Tool {
 				})
 				if left > 0 {
 					out.note(fmt.Sprintf("cut: %d more", left), narrowSearch)
-				}
-				if out.lines == 0 && !strings.Contains(a.Pattern, "**") {
+				} else if out.lines == 0 && !strings.Contains(a.Pattern, "**") {
 					out.note("without **/ in front, the pattern is matched from the top folder only", "")
 				}
 				if out.lines == 0 && strings.Contains(a.Pattern, "[") {
@@ -87,9 +86,9 @@ func checkPattern(pattern string) error {
 type finder func(ctx context.Context, walk search.Walker, out *listing) search.Skipped
 
 // searching is what glob and grep share: the root, the time limit and the notes.
-func searching(tool, root string, glob search.Glob, find finder) (call.Call, error) {
+func searching(root string, glob search.Glob, takesFile bool, find finder) (call.Call, error) {
 	return call.Call{Target: root, Run: func(ctx context.Context, grant call.Grant) (call.Result, error) {
-		if err := checkRoot(tool, grant); err != nil {
+		if err := checkRoot(grant, takesFile); err != nil {
 			return call.Result{}, cannot("search", grant, err)
 		}
 		ctx, cancel := context.WithTimeout(ctx, searchPatience)
@@ -101,8 +100,7 @@ func searching(tool, root string, glob search.Glob, find finder) (call.Call, err
 		skipped := find(ctx, walk, &out)
 		if errors.Is(ctx.Err(), context.Canceled) {
 			return call.Result{}, ctx.Err()
-		}
-		if ctx.Err() != nil {
+		} else if ctx.Err() != nil {
 			out.note("stopped at the time limit, so there may be more matches", narrowSearch)
 		}
 		out.noteSkipped(skipped)
@@ -113,13 +111,12 @@ func searching(tool, root string, glob search.Glob, find finder) (call.Call, err
 	}}, nil
 }
 
-// checkRoot lets a folder through, and for grep a text file.
-func checkRoot(tool string, grant call.Grant) error {
+// checkRoot lets a folder through, and with takesFile a text file.
+func checkRoot(grant call.Grant, takesFile bool) error {
 	info, err := grant.Stat()
 	if err != nil || info.IsDir() {
 		return err
-	}
-	if tool == "glob" {
+	} else if !takesFile {
 		return errors.New("it is not a folder")
 	}
 	file, err := grant.Open()

@@ -9,6 +9,7 @@ import (
 
 	"crucible/agent/internal/call"
 	"crucible/agent/internal/search"
+	"crucible/agent/tool/charset"
 )
 
 const (
@@ -33,25 +34,22 @@ func grep() Tool {
 			`"glob":{"type":"string","description":"only these files, as in *.{ts,tsx}"},"ignore_case":{"type":"boolean"},`+
 			`"context":{"type":"integer","description":"lines around each match"}},"required":["pattern"]}`,
 		func(a args) (call.Call, error) {
-			if err := cmp.Or(checkPattern(a.Pattern), checkPattern(a.Glob)); err != nil {
+			filter, err := search.ParseFilter(charset.Cut(a.Glob, maxPattern))
+			if err = cmp.Or(checkPattern(a.Pattern), checkPattern(a.Glob), err); err != nil {
 				return call.Call{}, err
 			}
 			query, err := search.Compile(a.Pattern, bool(a.IgnoreCase), min(max(a.Context.count(), 0), maxContext))
 			if err != nil {
 				return call.Call{}, advise(err, `. The syntax is RE2: put \ before a literal ( [ { . * + or ?; there is no lookaround or backreference`)
 			}
-			filter, err := search.ParseFilter(a.Glob)
-			if err != nil {
-				return call.Call{}, err
-			}
-			return searching("grep", a.Path, filter, func(ctx context.Context, walk search.Walker, out *listing) search.Skipped {
-				found := matches{withContext: a.Context > 0}
-				skipped := search.Grep(ctx, walk, query, found.add)
-				found.list(out)
-				if out.lines == 0 && a.Glob != "" && isEmpty(ctx, walk) {
+			return searching(a.Path, filter, true, func(ctx context.Context, walk search.Walker, out *listing) search.Skipped {
+				found, files := matches{withContext: a.Context > 0}, 0
+				skipped := search.Grep(ctx, func(ctx context.Context, visit func(search.Source)) search.Skipped {
+					return walk(ctx, func(file search.Source) { files++; visit(file) })
+				}, query, found.add)
+				if found.list(out); files == 0 && a.Glob != "" {
 					out.note("nothing was searched, as glob selects no file", `. It is matched below path; write several as *.{a,b}, and a bracket as \[`)
-				}
-				if out.lines == 0 && (strings.Contains(a.Pattern, "\n") || strings.Contains(a.Pattern, `\n`)) {
+				} else if out.lines == 0 && (strings.Contains(a.Pattern, "\n") || strings.Contains(a.Pattern, `\n`)) {
 					out.note("a match cannot span lines", "")
 				}
 				return skipped
@@ -61,32 +59,29 @@ func grep() Tool {
 
 // matches collects what a search finds.
 type matches struct {
-	withContext bool
-	rows        []string // every line, while they are few
-	size        int      // of the rows
-	tooMany     bool
-	foreign     bool
-	total       int
-	files       []matchingFile
+	withContext, tooMany, foreign bool
+
+	rows  []string // every line, while they are few
+	size  int      // of the rows
+	total int
+	files []*matchingFile
 }
 
 type matchingFile struct {
-	heading string
-	count   int
-	first   []string // its first matches
-	shown   int
+	count int
+	rows  []string // a heading, and its first matches
+	shown int      // of the rows
 }
 
 func (m *matches) add(found search.Found) (goOn bool) {
-	path := oneLine(found.Path)
-	file := matchingFile{heading: fmt.Sprintf("%s: %s", path, countOf(found.Matches, "matching line")), count: found.Matches}
-	last := -1
+	path, last := oneLine(found.Path), -1
+	file := &matchingFile{count: found.Matches, rows: []string{path + ": " + countOf(found.Matches, "matching line")}}
 	for _, line := range found.Lines {
 		row := fmt.Sprintf("%s-%d-%s", path, line.Number, line.Text)
 		if line.Match {
 			row = fmt.Sprintf("%s:%d:%s", path, line.Number, line.Text)
-			if m.size <= maxMatches || len(file.first) < search.FirstMatches {
-				file.first = append(file.first, row)
+			if m.size <= maxMatches || len(file.rows) <= search.FirstMatches {
+				file.rows = append(file.rows, row)
 			}
 		}
 		if m.withContext && m.size > 0 && line.Number != last+1 {
@@ -104,52 +99,42 @@ func (m *matches) add(found search.Found) (goOn bool) {
 func (m *matches) list(out *listing) {
 	if m.tooMany {
 		m.sumUp(out)
-	} else {
-		for _, row := range m.rows {
-			out.add(row)
-		}
+	}
+	for _, row := range m.rows {
+		out.add(row)
 	}
 	if m.foreign {
 		out.note("some lines are not UTF-8: their encoding is unknown, and they are shown as Latin-1", "")
 	}
 }
 
-// sumUp gives the count for each file, and shares out the room that is left among their first
-// matches. Files with few matches come first in that, since they are more often the ones sought.
+// sumUp replaces the rows by the count for each file, and shares out the room that is left among their
+// first matches. Files with few matches come first in that, since they are more often the ones sought.
 func (m *matches) sumUp(out *listing) {
+	fewestFirst := slices.SortedStableFunc(slices.Values(m.files), func(a, b *matchingFile) int { return a.count - b.count })
 	size := 0
-	var listed []*matchingFile
-	for i := 0; i < len(m.files) && size+len(m.files[i].heading) < maxSummary; i++ {
-		size += len(m.files[i].heading) + 1
-		listed = append(listed, &m.files[i])
-	}
-	slices.SortStableFunc(listed, func(a, b *matchingFile) int { return cmp.Compare(a.count, b.count) })
-	for room, before := maxSummary, 0; size > before; room = maxMatches - 200 {
+	for round, room, before := 0, maxSummary, -1; size > before; round++ {
 		before = size
-		for _, file := range listed {
-			if file.shown < len(file.first) && size+len(file.first[file.shown]) < room {
-				size += len(file.first[file.shown]) + 1
+		for _, file := range fewestFirst {
+			if file.shown == round && round < len(file.rows) && size+len(file.rows[round]) < room {
+				size += len(file.rows[round]) + 1
 				file.shown++
 			}
 		}
+		if round == 1 { // beyond a heading and one match for each
+			room = maxMatches - 200
+		}
 	}
-	for _, file := range m.files[:len(listed)] {
-		out.add(strings.Join(append([]string{file.heading}, file.first[:file.shown]...), "\n"))
+	fact := "cut: only the first matches of each file are shown, of " + countOf(m.total, "matching line") + " in " + countOf(len(m.files), "file")
+	m.rows = nil
+	for _, file := range m.files {
+		m.rows = append(m.rows, file.rows[:file.shown]...)
 	}
-	fact := fmt.Sprintf("cut: only the first matches of each file are shown, of %s in %s", countOf(m.total, "matching line"), countOf(len(m.files), "file"))
-	if len(listed) < len(m.files) {
-		fact += fmt.Sprintf("; %d files are not listed", len(m.files)-len(listed))
+	if unlisted := slices.DeleteFunc(fewestFirst, func(file *matchingFile) bool { return file.shown > 0 }); len(unlisted) > 0 {
+		fact += fmt.Sprintf("; %d files are not listed", len(unlisted))
 	}
 	if len(m.files) == maxFiles {
 		fact += "; the search stopped there"
 	}
 	out.note(fact, narrowSearch)
-}
-
-// isEmpty reports whether the walk finds no file. It stops at the first.
-func isEmpty(ctx context.Context, walk search.Walker) bool {
-	ctx, found := context.WithCancel(ctx)
-	defer found()
-	walk(ctx, func(search.Source) { found() })
-	return ctx.Err() == nil
 }

@@ -107,7 +107,7 @@ func (f *Files) read(ctx context.Context, grant call.Grant, first, limit int) (c
 func (r *lineReader) show(out *listing, first, limit int) (seen map[int]bool, more bool) {
 	seen = map[int]bool{}
 	foreign := false
-	for !more && r.next(r.number+1 >= first) {
+	for r.next(r.number+1 >= first) {
 		if r.number < first {
 			continue
 		}
@@ -118,8 +118,7 @@ func (r *lineReader) show(out *listing, first, limit int) (seen map[int]bool, mo
 		if more = out.lines == limit || !out.add(fmt.Sprintf("%d\t%s%s", r.number, charset.Lenient(raw), note)); more {
 			break
 		}
-		foreign = foreign || !utf8.Valid(raw)
-		if note == "" {
+		if foreign = foreign || !utf8.Valid(raw); note == "" {
 			seen[r.number] = true
 		}
 	}

@@ -33,33 +33,25 @@ func Spawn() Tool {
 			if len(a.Tasks) == 0 || len(a.Tasks) > maxSubtasks {
 				return call.Call{}, fmt.Errorf("bad arguments: \"tasks\" must list 1 to %d tasks", maxSubtasks)
 			}
-			c := call.Call{Run: relay}
+			tasks := make([]call.Subtask, len(a.Tasks))
 			for i, raw := range a.Tasks {
-				task, err := decodeSubtask(raw)
-				if err != nil {
+				if err := decodeSubtask(raw, &tasks[i]); err != nil {
 					return call.Call{}, fmt.Errorf("bad arguments: task %d: %w", i+1, err)
 				}
-				c.Tasks = append(c.Tasks, task)
 			}
-			return c, nil
+			return call.Call{Tasks: tasks, Run: relay}, nil
 		})
 }
 
-func decodeSubtask(raw json.RawMessage) (call.Subtask, error) {
-	var task call.Subtask
+// decodeSubtask takes an object, or a string as the prompt.
+func decodeSubtask(raw json.RawMessage, task *call.Subtask) (err error) {
 	if json.Unmarshal(raw, &task.Prompt) != nil {
-		if _, err := decode(raw, &task, true); err != nil {
-			return task, err
-		}
+		_, err = decode(raw, task, true)
 	}
-	task.Type = cmp.Or(task.Type, "general")
-	switch {
-	case strings.TrimSpace(task.Prompt) == "":
-		return task, fmt.Errorf("%q is required", "prompt")
-	case task.Type != "general" && task.Type != "explore" && task.Type != "plan":
-		return task, fmt.Errorf("the type %q is none of explore, plan and general", task.Type)
+	if task.Type = cmp.Or(task.Type, "general"); !slices.Contains([]string{"explore", "plan", "general"}, task.Type) {
+		return fmt.Errorf("the type %q is none of explore, plan and general", task.Type)
 	}
-	return task, nil
+	return cmp.Or(err, checkRequired(`{"required":["prompt"]}`, *task))
 }
 
 // AskUser returns the tool that puts a question to the user.
@@ -69,9 +61,7 @@ func AskUser() Tool {
 	}
 	return define("ask_user", call.AskUser, "Ask the user a question that you cannot settle yourself, and wait for the answer.",
 		`{"type":"object","properties":{"question":{"type":"string"}},"required":["question"]}`,
-		func(a args) (call.Call, error) {
-			return call.Call{Target: a.Question, Run: relay}, nil
-		})
+		func(a args) (call.Call, error) { return call.Call{Target: a.Question, Run: relay}, nil })
 }
 
 // LoadSkill returns the tool that reads a skill with one of these names.
@@ -91,15 +81,12 @@ func LoadSkill(names []string) Tool {
 
 // Remote returns a tool of an MCP server.
 func Remote(name, description string, schema json.RawMessage, readOnly bool) Tool {
-	return Tool{
-		Name: name, Description: description, Schema: schema, Op: call.MCP, ReadOnly: readOnly,
-		Decode: func(args json.RawMessage) (call.Call, error) {
-			if !bytes.HasPrefix(bytes.TrimSpace(args), []byte("{")) {
-				return call.Call{}, errors.New("bad arguments: they must be a JSON object")
-			}
-			return call.Call{Tool: name, Op: call.MCP, Args: args, Run: relay}, nil
-		},
-	}
+	return Tool{name, description, schema, call.MCP, readOnly, func(args json.RawMessage) (call.Call, error) {
+		if !bytes.HasPrefix(bytes.TrimSpace(args), []byte("{")) {
+			return call.Call{}, errors.New("bad arguments: they must be a JSON object")
+		}
+		return call.Call{Tool: name, Op: call.MCP, Args: args, Run: relay}, nil
+	}}
 }
 
 // ListResources returns list_mcp_resources.

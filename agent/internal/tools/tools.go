@@ -12,12 +12,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
 
 	"crucible/agent/internal/call"
+	"crucible/agent/tool/charset"
 )
 
 // A Tool is one function offered to the model.
@@ -41,29 +44,24 @@ func Names() (names []string) {
 
 // define builds a tool whose arguments are decoded into an A. Its calls have op unless they name another.
 func define[A any](name string, op call.Op, description, schema string, build func(A) (call.Call, error)) Tool {
-	return Tool{
-		Name: name, Op: op, Description: description, Schema: json.RawMessage(schema),
-		Decode: func(raw json.RawMessage) (call.Call, error) {
-			var args A
-			ignored, err := decode(raw, &args, op != call.Read)
-			if err = cmp.Or(err, checkRequired(schema, args)); err != nil {
-				return call.Call{}, advise(fmt.Errorf("bad arguments: %w", err), ". "+name+" takes "+schema)
+	return Tool{Name: name, Op: op, Description: description, Schema: []byte(schema), Decode: func(raw json.RawMessage) (call.Call, error) {
+		var args A
+		ignored, err := decode(raw, &args, op != call.Read)
+		if err = cmp.Or(err, checkRequired(schema, args)); err != nil {
+			return call.Call{}, advise(fmt.Errorf("bad arguments: %w", err), ". "+name+" takes "+schema)
+		}
+		c, err := build(args)
+		c.Tool, c.Op = name, cmp.Or(c.Op, op)
+		if run := c.Run; ignored != nil {
+			c.Run = func(ctx context.Context, grant call.Grant) (call.Result, error) {
+				result, err := run(ctx, grant)
+				result.Shown = cmp.Or(result.Shown, result.Text)
+				result.Text += fmt.Sprintf("\n[%s has no argument %.200s, which was ignored]", name, strings.Join(ignored, " or "))
+				return result, err
 			}
-			c, err := build(args)
-			if c.Tool = name; c.Op == 0 {
-				c.Op = op
-			}
-			if run := c.Run; ignored != nil {
-				c.Run = func(ctx context.Context, grant call.Grant) (call.Result, error) {
-					result, err := run(ctx, grant)
-					result.Shown = cmp.Or(result.Shown, result.Text)
-					result.Text += fmt.Sprintf("\n[%s has no argument %.200s, which was ignored]", name, strings.Join(ignored, " or "))
-					return result, err
-				}
-			}
-			return c, err
-		},
-	}
+		}
+		return c, err
+	}}
 }
 
 // remarks are arguments in which a model only explains itself.
@@ -173,4 +171,85 @@ func checkRequired(schema string, args any) error {
 		}
 	}
 	return nil
+}
+
+// An advised error is a cause that anyone can read, followed by advice for the model alone.
+type advised struct {
+	error
+	advice string
+}
+
+func advise(cause error, advice string) error { return advised{cause, advice} }
+
+func (a advised) Error() string  { return a.error.Error() + a.advice }
+func (a advised) Unwrap() error  { return a.error }
+func (a advised) Advice() string { return a.advice }
+
+// WithoutAdvice returns the text of a failed call for the user, or "" if it has no advice to the model.
+func WithoutAdvice(text string, err error) (cause string) {
+	var advised interface{ Advice() string }
+	if errors.As(err, &advised) { // only its start is sought, as a key in the advice has been masked in text
+		cause, _, _ = strings.Cut(text, charset.Cut(advised.Advice(), 20))
+	}
+	return cause
+}
+
+// cannot words a failure with the path as the model knows it. It returns nil for nil.
+func cannot(verb string, grant call.Grant, err error) error {
+	if pathErr, ok := err.(*fs.PathError); ok {
+		err = pathErr.Err
+	} else if err == nil {
+		return nil
+	}
+	resolved, name := grant.Target()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = advise(err, fmt.Sprintf(". glob with the pattern **/%s may find it", path.Base(resolved)))
+	}
+	return fmt.Errorf("cannot %s %s: %w", verb, oneLine(name), err)
+}
+
+// oneLine quotes a name that would pass for several lines of a listing.
+func oneLine(name string) string {
+	if strings.ContainsAny(name, "\r\n") {
+		return fmt.Sprintf("%q", name)
+	}
+	return name
+}
+
+// A listing is a result in the making: lines that keep to call.MaxResult, and then notes.
+type listing struct {
+	text         strings.Builder
+	lines        int
+	notes, shown string // the notes with their advice, and without
+}
+
+// add appends a line, if it fits.
+func (l *listing) add(line string) bool {
+	if l.text.Len()+len(line) >= call.MaxResult {
+		return false
+	}
+	l.text.WriteString(line + "\n")
+	l.lines++
+	return true
+}
+
+// note adds a fact for both the model and the user, and advice for the model alone.
+func (l *listing) note(fact, advice string) {
+	l.notes += "[" + fact + advice + "]\n"
+	l.shown += "[" + fact + "]\n"
+}
+
+func (l *listing) result() call.Result {
+	result := call.Result{Text: strings.TrimSuffix(l.text.String()+l.notes, "\n")}
+	if l.shown != l.notes {
+		result.Shown = strings.TrimSuffix(l.text.String()+l.shown, "\n")
+	}
+	return result
+}
+
+func countOf[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }
