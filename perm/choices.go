@@ -45,41 +45,37 @@ func (g Gate) Choices(request Request) Choices {
 // Hint returns the narrowest flags that would permit a request, quoted for a shell. It is empty if
 // the request is allowed, or if no flag would help.
 func (g Gate) Hint(request Request) string {
-	if g.Decide(request).Decision == Allow {
-		return ""
-	}
 	var flags []string
 	if request.Kind == Fetch && g.Ceiling.Offline {
 		g.Ceiling.Offline, flags = false, []string{"--sandbox-net"}
-		if g.Decide(request).Decision == Allow {
-			return flags[0]
-		}
+	}
+	if g.Decide(request).Decision == Allow {
+		return strings.Join(flags, " ")
 	}
 	c, lasting := g.propose(request)
 	for c.Dir != "" && !isDir(c.Dir) { // the flag takes a folder that exists
 		c.Dir = g.addable(filepath.Dir(c.Dir))
 	}
-	helps := g.permits(request, c.Always, c.Dir)
+	helps, approving := g.permits(request, c.Always, c.Dir), g
+	approving.ApproveAll = true
 	isWrite := func(o opening) bool { return o.Kind == Write }
-	if !(helps && lasting) && g.lookPermits(request) && !slices.ContainsFunc(g.read(request.Target).opens, isWrite) {
+	switch {
+	case !(helps && lasting) && g.lookPermits(request) && !slices.ContainsFunc(g.read(request.Target).opens, isWrite):
 		return "--look"
-	}
-	if !helps {
-		c.Always, c.Dir = []string{"bash(*)"}, ""
-	}
-	if !g.permits(request, c.Always, c.Dir) {
-		if g.ApproveAll = true; g.Decide(request).Decision == Allow {
-			return strings.Join(append(flags, "--auto-approve"), " ")
+	case helps:
+		for _, rule := range c.Always {
+			flags = append(flags, "--allow", shell.Quote(rule))
 		}
-		return ""
+		if c.Dir != "" {
+			flags = append(flags, "--add-dir", shell.Quote(c.Dir))
+		}
+		return strings.Join(flags, " ")
+	case g.permits(request, []string{"bash(*)"}, ""):
+		return "--allow 'bash(*)'"
+	case approving.Decide(request).Decision == Allow:
+		return strings.Join(append(flags, "--auto-approve"), " ")
 	}
-	for _, rule := range c.Always {
-		flags = append(flags, "--allow", shell.Quote(rule))
-	}
-	if c.Dir != "" {
-		flags = append(flags, "--add-dir", shell.Quote(c.Dir))
-	}
-	return strings.Join(flags, " ")
+	return ""
 }
 
 // Instead tells a model what would be allowed in place of a request that needs approval. It may be empty.

@@ -92,28 +92,18 @@ func (p commandPattern) denies(command shell.Command) likeness {
 	want, args := p.sought, command.Words[1:]
 	exact := p.exact && !slices.ContainsFunc(want, func(word shell.Word) bool { return word.Form == shell.Pattern })
 	found := leads(name, want, args, exact)
-	if found == alike || exact {
+	isMissing := func(word shell.Word) bool { return isOption(word) && !hasOption(args, word) }
+	if found == alike || exact || slices.ContainsFunc(want, isMissing) {
 		return found
 	}
 	// The pattern's options count wherever they stand: git push --force is also git push origin --force.
-	var operands []shell.Word
-	for _, word := range want {
-		if !isOption(word) {
-			operands = append(operands, word)
-		} else if !hasOption(args, word) {
-			return found
-		}
-	}
-	return max(found, leads(name, operands, args, false))
+	return max(found, leads(name, slices.DeleteFunc(slices.Clone(want), isOption), args, false))
 }
 
 // leads reports whether args start with want, once options and their values are skipped.
 func leads(program string, want, args []shell.Word, exact bool) likeness {
 	// ways[i][j]: args[:i] can be read as want[:j]. Only three rows are in use at a time.
-	var ways [3][]bool
-	for i := range ways {
-		ways[i] = make([]bool, len(want)+1)
-	}
+	ways := [3][]bool{make([]bool, len(want)+1), make([]bool, len(want)+1), make([]bool, len(want)+1)}
 	ways[0][0] = true
 	found := unlike
 	for i, arg := range args {
@@ -153,18 +143,10 @@ func isOption(word shell.Word) bool {
 // takesValue reports whether an option may stand alone, and whether it may take the next word.
 // Only git's leading options are known; any other may do either.
 func takesValue(option string, leadsGit bool) (alone, valued bool) {
-	if strings.Contains(option, "=") || option == "--" {
-		return true, false
-	}
-	if leadsGit {
-		switch option {
-		case "-C", "-c", "--git-dir", "--work-tree", "--namespace":
-			return false, true
-		case "-p", "-P", "--paginate", "--no-pager", "--bare", "--no-optional-locks":
-			return true, false
-		}
-	}
-	return true, true
+	isGits := func(options ...string) bool { return leadsGit && slices.Contains(options, option) }
+	needsValue := isGits("-C", "-c", "--git-dir", "--work-tree", "--namespace")
+	takesNone := isGits("-p", "-P", "--paginate", "--no-pager", "--bare", "--no-optional-locks")
+	return !needsValue, !takesNone && !strings.Contains(option, "=") && option != "--"
 }
 
 func couldBe(word shell.Word, text string) bool {

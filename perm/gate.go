@@ -7,7 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
+
+	"crucible/perm/shell"
 )
 
 // SettingsFile is where a project keeps its settings. No rule covers a write to it.
@@ -99,17 +100,14 @@ func (g Gate) denial(request Request, line commandLine) Verdict {
 // doubt asks about a call that a deny rule may cover, if that cannot be told beforehand.
 func (g Gate) doubt(request Request, line commandLine) Verdict {
 	for _, rule := range g.Deny {
-		var why string
+		why := line.Unknown
 		switch {
 		case rule.kind != request.Kind:
-		case rule.kind == Bash:
-			why = line.doubt(rule.command)
-		case rule.kind == Fetch:
-			// Such a name is mapped before it is looked up: a full-width letter becomes the plain one.
-			target, _ := addressOf(request.Target)
-			if strings.ContainsFunc(target.host, func(c rune) bool { return c > unicode.MaxASCII }) {
-				why = "the host's name is not plain ASCII"
-			}
+			continue
+		case slices.ContainsFunc(line.Commands, func(c shell.Command) bool { return rule.command.denies(c) == perhaps }):
+			why = cmp.Or(why, "an argument is known only at run time")
+		case rule.kind == Fetch && !hasPlainHost(request.Target):
+			why = "the host's name is not plain ASCII"
 		}
 		if why != "" {
 			reason := fmt.Sprintf("the deny rule %s cannot be checked here, as %s", rule, why)

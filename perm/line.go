@@ -68,14 +68,6 @@ func (g Gate) lineDenial(line commandLine) Verdict {
 	return Verdict{}
 }
 
-// doubt says why the line may run a command that the pattern denies, or returns "".
-func (line commandLine) doubt(denied commandPattern) string {
-	if line.Unknown == "" && slices.ContainsFunc(line.Commands, func(c shell.Command) bool { return denied.denies(c) == perhaps }) {
-		return "an argument is known only at run time"
-	}
-	return line.Unknown
-}
-
 // needs is what stands between a line and its being allowed by rules.
 type needs struct {
 	obstacle string // why only bash(*) can cover the line

@@ -168,13 +168,3 @@ func advance(reached []bool, name string, c byte, anyCharacter bool) (alive bool
 	}
 	return alive
 }
-
-// DenyStarts returns the files and folders under which the denies of these kinds can cover something.
-func (g Gate) DenyStarts(kinds ...Kind) (starts []string) {
-	for _, rule := range g.Deny {
-		if slices.Contains(kinds, rule.kind) {
-			starts = append(starts, rule.path.denyStarts(g.Roots)...)
-		}
-	}
-	return starts
-}

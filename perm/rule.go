@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // A Rule names calls that are allowed or denied. The zero Rule covers nothing.
@@ -59,19 +60,14 @@ func parseRule(text string) (rule Rule, err error) {
 }
 
 func (k Kind) example() string {
-	switch k {
-	case Bash:
-		return "bash(npm test), bash(npm test:*) or bash(*)"
-	case Read, Write:
-		return string(k) + "(src/**)"
-	case Fetch:
-		return "fetch(example.com) or fetch(localhost:3000)"
-	case MCP:
-		return "mcp(server:tool) or mcp(server:*)"
-	case Spawn:
-		return "spawn, with nothing after it"
-	}
-	return ""
+	return map[Kind]string{
+		Bash:  "bash(npm test), bash(npm test:*) or bash(*)",
+		Read:  "read(src/**)",
+		Write: "write(src/**)",
+		Fetch: "fetch(example.com) or fetch(localhost:3000)",
+		MCP:   "mcp(server:tool) or mcp(server:*)",
+		Spawn: "spawn, with nothing after it",
+	}[k]
 }
 
 // String returns the rule in a form that ParseRule reads back.
@@ -136,4 +132,10 @@ func addressOf(target string) (a address, usualPort string) {
 	}
 	a.port = cmp.Or(a.port, usualPort)
 	return a, usualPort
+}
+
+// hasPlainHost is false for a name that is mapped before it is looked up: a full-width letter becomes the plain one.
+func hasPlainHost(target string) bool {
+	a, _ := addressOf(target)
+	return !strings.ContainsFunc(a.host, func(c rune) bool { return c > unicode.MaxASCII })
 }
