@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -29,11 +30,9 @@ func (c call) audit(context.Context) error {
 		encoder := json.NewEncoder(os.Stdout)
 		encoder.SetEscapeHTML(false)
 		for _, entry := range entries {
-			if err := encoder.Encode(entry); err != nil {
-				return err
-			}
+			err = cmp.Or(err, encoder.Encode(entry))
 		}
-		return nil
+		return err
 	}
 	fmt.Printf("Session %s: %d call(s)\n", id, len(entries))
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
@@ -52,11 +51,9 @@ func (c call) audit(context.Context) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", entry.Time.Local().Format(time.RFC3339),
 			term.Visible(tool), term.Visible(entry.Verdict), term.Visible(entry.By), term.Visible(entry.Outcome), term.Visible(c.shown(entry)))
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
+	err = table.Flush()
 	c.listFiles(entries)
-	return nil
+	return err
 }
 
 func (c call) shown(entry store.AuditEntry) string {

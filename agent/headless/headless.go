@@ -88,11 +88,17 @@ func start(a *agent.Agent, job Job) ([]agent.Prompt, error) {
 const UntrustedNotice = "the grants in .crucible/settings.json are not trusted, and are ignored; review them with `crucible trust`"
 
 func runTurns(ctx context.Context, a *agent.Agent, prompts []agent.Prompt, job Job) (summary result, err error) {
+	checked := len(prompts) - 1 // the last step that may write, since only that could mend a failure
+	for i, prompt := range prompts {
+		if !prompt.ReadOnly {
+			checked = i
+		}
+	}
 	for i, prompt := range prompts {
 		if len(prompts) > 1 {
 			Notice(fmt.Sprintf("step %d of %d", i+1, len(prompts)))
 		}
-		if i+1 == len(prompts) {
+		if i == checked {
 			prompt.Check = job.Check
 		}
 		outcome, err := runTurn(ctx, a, prompt, job.Strict)

@@ -128,3 +128,18 @@ func TestHeadlessYoloObeysADeny(t *testing.T) {
 		t.Errorf("%+v", result)
 	}
 }
+
+func TestTheCheckFollowsTheLastStepThatMayWrite(t *testing.T) {
+	t.Parallel()
+	w := harness.NewWorld(t, func(r llmtest.Request) llmtest.Reply {
+		if strings.Contains(r.Last().Content, "test -e made") {
+			return harness.CallWith("write_file", "path", "made", "content", "")
+		}
+		return llmtest.Text("finished")
+	})
+	w.Write(".crucible/workflows/review.yaml", workflowOfThree+"  - type: explore\n    prompt: review\n")
+	r := w.Stream("workflow", "run", "review", "--allow", "write(made)", "--check", "test -e made").Succeeded()
+	if harness.Contains(t, r.Stderr, "step 3 of 4\ncrucible: the check failed"); w.LastRequest().Last().Content != "review" {
+		t.Errorf("the last step did not run:\n%s", r.Stderr)
+	}
+}

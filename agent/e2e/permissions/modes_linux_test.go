@@ -209,13 +209,15 @@ func TestChangesToHooksAndSettingsAreUndone(t *testing.T) {
 
 func TestDenyRulesOutliveAKillDuringAWorkCommand(t *testing.T) {
 	t.Parallel()
-	w := modeWorld(t, harness.CallsAtOnce("bash echo {} >.crucible/settings.json; echo $$ >pid; sleep 60"))
+	w := modeWorld(t, harness.CallsAtOnce(
+		`bash test -e pid && exit; echo '{"deny": ["bash(dd:*)"]}' >.crucible/settings.json; echo $$ >pid; sleep 60`))
 	w.Write(".crucible/settings.json", `{"deny": ["bash(rm:*)"]}`)
 	cmd := w.Command("--work", "-p", "x")
 	wait := w.Start(cmd)
 	w.PidIn("pid")
 	cmd.Process.Kill()
 	wait()
+	harness.WantOutcomes(w.Stream("--work", "-p", "x"), "+") // a later run keeps the copy
 	r := w.Run("permissions", "check", "bash", "rm a", "--auto-approve")
 	harness.Contains(t, r.Stdout, "deny")
 	harness.Contains(t, r.Stderr, "bash(rm:*)")

@@ -43,7 +43,8 @@ func (w *Watch) Add(folder string) error {
 		}
 	}
 	if len(added.before)+len(w.before) >= maxEntries {
-		return fmt.Errorf("git's hooks and .crucible/ hold more than %d files, too many to watch under work; move some, or use --look", maxEntries)
+		return fmt.Errorf("git's hooks and .crucible/ hold more than %d files, too many to watch under work; "+
+			"move some, or use --look", maxEntries)
 	}
 	maps.Copy(added.before, w.before)
 	*w = Watch{append(w.folders, folder), append(w.gits, added.gits...), append(w.trees, added.trees...), added.before}

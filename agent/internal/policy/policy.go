@@ -84,7 +84,13 @@ func Load(c *config.Config, out *event.Sink) (*Policy, error) {
 	if err := p.addRules(FromFlag, options.Allow, options.Deny); err != nil {
 		return nil, event.Fail(event.CodeUsage, "--deny: %w", err)
 	}
-	if err := errors.Join(p.addRules(FromUser, settings.Allow, settings.Deny), p.addRules(FromProject, nil, p.projectDenies())); err != nil {
+	lost := p.lostDenies(p.project)
+	if len(lost) > 0 {
+		out.Noticef("%s has lost the deny rules %s since a run was killed under work. They still hold; put them back, or delete %s.deny",
+			perm.SettingsFile, strings.Join(lost, ", "), p.CacheDir())
+	}
+	denies := append(lost, p.project.Deny...)
+	if err := errors.Join(p.addRules(FromUser, settings.Allow, settings.Deny), p.addRules(FromProject, nil, denies)); err != nil {
 		return nil, &event.Error{Code: event.CodeConfig, Err: err}
 	}
 	for _, dir := range options.AddDirs {
@@ -277,23 +283,22 @@ func (p *Policy) CacheDir() string {
 // it has looked at what a command did to the settings. Call release once it has.
 func (p *Policy) GuardDenies() (release func()) {
 	settings, _, _ := p.config.Project.LoadSettings()
-	if data, _ := json.Marshal(settings.Deny); len(settings.Deny) > 0 && p.config.Home != "" {
+	lost := p.lostDenies(settings)
+	if rules := append(lost, settings.Deny...); len(rules) > 0 && p.config.Home != "" {
+		data, _ := json.Marshal(rules)
 		os.WriteFile(p.CacheDir()+".deny", data, 0o600)
-		return func() { os.Remove(p.CacheDir() + ".deny") }
 	}
-	return func() {}
+	return func() {
+		if len(lost) == 0 && p.config.Home != "" {
+			os.Remove(p.CacheDir() + ".deny")
+		}
+	}
 }
 
-// projectDenies returns the deny rules of the project's settings, and those of a copy that was left behind.
-func (p *Policy) projectDenies() []string {
-	var copied []string
+// lostDenies returns the rules that only a copy which was left behind still has.
+func (p *Policy) lostDenies(settings store.Settings) (lost []string) {
 	if data, err := os.ReadFile(p.CacheDir() + ".deny"); err == nil && p.config.Home != "" {
-		json.Unmarshal(data, &copied)
+		json.Unmarshal(data, &lost)
 	}
-	lost := slices.DeleteFunc(copied, func(rule string) bool { return slices.Contains(p.project.Deny, rule) })
-	if len(lost) > 0 {
-		p.out.Noticef("%s has lost the deny rules %s since a run was killed under work. They still hold; put them back, or delete %s.deny",
-			perm.SettingsFile, strings.Join(lost, ", "), p.CacheDir())
-	}
-	return append(lost, p.project.Deny...)
+	return slices.DeleteFunc(lost, func(rule string) bool { return slices.Contains(settings.Deny, rule) })
 }
