@@ -49,8 +49,12 @@ func (w *worker) answer(ctx context.Context) (Outcome, error) {
 			cuts++
 			w.tell(goOnInParts)
 		case called:
+		case reply.Refused:
+			return Outcome{Text: text, StopReason: EndTurn, Flaw: "the model refused, or its reply was filtered"}, nil
+		case reply.Degenerate:
+			return Outcome{Text: text, StopReason: EndTurn, Flaw: "the reply ends in one passage, repeated over and over"}, nil
 		case !w.isWrittenCall(text):
-			return Outcome{Text: text, StopReason: EndTurn, Flaw: flawOf(reply)}, nil
+			return Outcome{Text: text, StopReason: EndTurn}, nil
 		case warnedOfTextCall:
 			return Outcome{}, event.Fail(event.CodeProvider,
 				"%s writes tool calls as text, which are never run; choose a model, or a server setting, that supports tool calling", w.model.Model)
@@ -62,16 +66,6 @@ func (w *worker) answer(ctx context.Context) (Outcome, error) {
 			text = ""
 		}
 	}
-}
-
-func flawOf(reply llm.Reply) string {
-	switch {
-	case reply.Refused:
-		return "the model refused, or its reply was filtered"
-	case reply.Degenerate:
-		return "the reply ends in one passage, repeated over and over"
-	}
-	return ""
 }
 
 // step calls the model and records its message. Text that was shown before a failure is recorded too.
@@ -109,34 +103,23 @@ func (w *worker) callInWindow(ctx context.Context, noCalls bool) (llm.Reply, err
 	if err := w.window.MakeRoom(ctx); err != nil {
 		return llm.Reply{}, err
 	}
-	reply, err := w.callModel(ctx, noCalls)
-	if !isOverflow(err) {
-		return reply, err
+	for compacted := false; ; compacted = true {
+		used, _ := w.history.Used(w.model.Fixed)
+		reply, err := w.model.Chat(ctx, used, true, llm.Request{
+			Model: w.model.Model, System: w.system, Messages: w.history.All(), Tools: w.offered, NoCalls: noCalls,
+			OnText: func(text string) { w.show(event.Event{Kind: event.TextDelta, Text: text}) },
+		})
+		if reply.Usage.Input > 0 {
+			w.history.Measure(reply.Usage.Input)
+		}
+		if remote, ok := errors.AsType[*llm.Error](err); !ok || remote.Kind != llm.Overflow {
+			return reply, err
+		} else if compacted {
+			return reply, w.window.TooFull(ctx, errors.New("compacting was not enough"), err)
+		} else if failure := w.window.Compact(ctx, true); failure != nil {
+			return reply, cmp.Or(event.Stopped(ctx), w.window.TooFull(ctx, err, failure))
+		}
 	}
-	if failure := w.window.Compact(ctx, true); failure != nil {
-		return reply, cmp.Or(event.Stopped(ctx), w.window.TooFull(ctx, err, failure))
-	}
-	if reply, err = w.callModel(ctx, noCalls); isOverflow(err) {
-		err = w.window.TooFull(ctx, errors.New("compacting was not enough"), err)
-	}
-	return reply, err
-}
-
-func isOverflow(err error) bool {
-	remote, ok := errors.AsType[*llm.Error](err)
-	return ok && remote.Kind == llm.Overflow
-}
-
-func (w *worker) callModel(ctx context.Context, noCalls bool) (llm.Reply, error) {
-	used, _ := w.history.Used(w.model.Fixed)
-	reply, err := w.model.Chat(ctx, used, true, llm.Request{
-		Model: w.model.Model, System: w.system, Messages: w.history.All(), Tools: w.offered, NoCalls: noCalls,
-		OnText: func(text string) { w.show(event.Event{Kind: event.TextDelta, Text: text}) },
-	})
-	if reply.Usage.Input > 0 {
-		w.history.Measure(reply.Usage.Input)
-	}
-	return reply, err
 }
 
 // maxLeadIn is how many bytes of prose may come before a call that is not in a model's own tags.
@@ -149,10 +132,7 @@ const callTags = "<tool <function <invoke <| <｜ [TOOL_CALL"
 // isWrittenCall reports whether a reply is a call in text, which is what a server without a
 // tool-call parser hands on. Prose may lead up to the call, and one sentence may follow its tags.
 func (w *worker) isWrittenCall(reply string) bool {
-	if w.isOnlyACall(reply) {
-		return true
-	}
-	for _, at := range regexp.MustCompile("(?:\n|[.:!…]) *").FindAllStringIndex(reply[:min(len(reply), maxLeadIn)], -1) {
+	for _, at := range regexp.MustCompile("(?:^|\n|[.:!…]) *").FindAllStringIndex(reply[:min(len(reply), maxLeadIn)], -1) {
 		if w.isOnlyACall(reply[at[1]:]) {
 			return true
 		}

@@ -161,7 +161,7 @@ func (w *worker) messageOf(ctx context.Context, prompt Prompt) llm.Message {
 	}
 	w.repeats, w.turn.activity = repeats{}, activity{} // the user made these calls, not the model
 
-	message := llm.Message{Role: llm.User, Content: prompt.Text + attached.String()}
+	message := llm.Message{Role: llm.User, Content: history.Quoted(prompt.Text + attached.String())}
 	message.Images = imagesOf(images, &message.Content)
 	reader := w.reader()
 	reader.Git = w.turn.git()

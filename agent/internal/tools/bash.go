@@ -3,7 +3,6 @@ package tools
 import (
 	"cmp"
 	"context"
-	"errors"
 	"regexp"
 	"strings"
 	"time"
@@ -32,9 +31,6 @@ func Bash() Tool {
 			`"timeout_sec":{"type":"integer","description":"default 300, at most 3600"},"background":{"type":"boolean"},`+
 			`"outside":{"type":"boolean","description":"ask to run unconfined; give a reason"},"reason":{"type":"string"}},"required":["command"]}`,
 		func(a args) (call.Call, error) {
-			if strings.ContainsRune(a.Command, 0) {
-				return call.Call{}, errors.New("bad arguments: a command cannot hold a NUL character")
-			}
 			wait := call.Wait{Limit: timeout(a.TimeoutSec), Background: bool(a.Background)}
 			if a.Background && a.TimeoutSec <= 0 {
 				wait.Limit = 0
@@ -43,7 +39,8 @@ func Bash() Tool {
 			if a.Outside {
 				c.Outside = cmp.Or(strings.TrimSpace(a.Reason), "it gave no reason")
 			}
-			return c, checkMask("", a.Command)
+			return c, cmp.Or(checkMask("", a.Command),
+				refuseIf(strings.ContainsRune(a.Command, 0), "bad arguments: a command cannot hold a NUL character", ""))
 		})
 }
 

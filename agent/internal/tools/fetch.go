@@ -39,9 +39,6 @@ func Fetch() Tool {
 			if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" || len(a.URL) > maxURL {
 				return call.Call{}, fmt.Errorf("bad arguments: %.200q is not a whole http or https URL of at most %d bytes", a.URL, maxURL)
 			}
-			if a.Offset < 0 {
-				return call.Call{}, errors.New("bad arguments: offset cannot be negative")
-			}
 			// A browser encodes spaces and accents. net/url does that for the path only.
 			address.RawQuery = regexp.MustCompile(`[^!#-~]`).ReplaceAllStringFunc(address.RawQuery, url.PathEscape)
 			return call.Call{Target: address.String(), Run: func(ctx context.Context, grant call.Grant) (call.Result, error) {
@@ -53,7 +50,7 @@ func Fetch() Tool {
 					err = fmt.Errorf("cannot fetch %s: %w", address.Redacted(), err)
 				}
 				return result, err
-			}}, nil
+			}}, refuseIf(a.Offset < 0, "bad arguments: offset cannot be negative", "")
 		})
 }
 

@@ -97,15 +97,15 @@ func (f *Files) checkKnown(old call.Content, replaceUnread bool) error {
 	const wayOn = ", or change a part with edit_file. To discard what you have not seen, set replace_unread"
 	switch seen := f.recall(old.Path); {
 	case old.Whole && old.Text == "":
+		return nil
 	case seen.Hash != "" && old.Whole && seen.Hash != hashOf(old.Text):
 		return advise(errors.New("it has changed"), " since you read it. Read it again first, so that the change is not lost")
 	case seen.Whole || replaceUnread || f.ReplaceUnread:
+		return nil
 	case seen.Hash != "":
 		return advise(errors.New("only a part of it has been read"), ". Read the rest first"+wayOn)
-	default:
-		return advise(errors.New("it exists, and has not been read"), ". Read it first with read_file"+wayOn)
 	}
-	return nil
+	return advise(errors.New("it exists, and has not been read"), ". Read it first with read_file"+wayOn)
 }
 
 func hashOf(texts ...string) string {
@@ -166,9 +166,7 @@ func countLines(text string) int { return strings.Count(strings.TrimSuffix(text,
 // checkMask refuses new text that has the mask of a key more often than the old, since the model
 // has then copied it from where the key was.
 func checkMask(old, new string) error {
-	if n := strings.Count(new, call.Mask); n == 0 || n <= strings.Count(old, call.Mask) {
-		return nil
-	}
-	return advise(fmt.Errorf("%s only stands for the key, and is never written", call.Mask),
+	n := strings.Count(new, call.Mask)
+	return refuseIf(n > 0 && n > strings.Count(old, call.Mask), call.Mask+" only stands for the key, and is never written",
 		". Leave the key where it is: use edit_file on the text around it")
 }

@@ -31,13 +31,10 @@ func (f *Files) readFile() Tool {
 		`{"type":"object","properties":{"path":{"type":"string"},"offset":{"type":"integer","description":"first line, from 1; -20 gives the last 20"},`+
 			`"limit":{"type":"integer","description":"number of lines"}},"required":["path"]}`,
 		func(a args) (call.Call, error) {
-			if a.Limit < 0 {
-				return call.Call{}, advise(errors.New("bad arguments: limit cannot be negative"), "; a negative offset reads the end")
-			}
 			return call.Call{Target: a.Path, Run: func(ctx context.Context, grant call.Grant) (call.Result, error) {
 				result, err := f.read(ctx, grant, a.Offset.count(), cmp.Or(a.Limit.count(), call.MaxResult))
 				return result, cannot("read", grant, err)
-			}}, nil
+			}}, refuseIf(a.Limit < 0, "bad arguments: limit cannot be negative", "; a negative offset reads the end")
 		})
 }
 
@@ -132,13 +129,8 @@ func (r *lineReader) show(out *listing, first, limit int) (seen map[int]bool, mo
 }
 
 func checkText(head []byte, size int64) error {
-	switch {
-	case charset.UTF16(head):
-		return advise(errors.New("it is UTF-16, which counts as binary"), "; iconv -f UTF-16 -t UTF-8 converts it")
-	case charset.Binary(head):
-		return fmt.Errorf("it is a binary file of %s", countOf(size, "byte"))
-	}
-	return nil
+	return cmp.Or(refuseIf(charset.UTF16(head), "it is UTF-16, which counts as binary", "; iconv -f UTF-16 -t UTF-8 converts it"),
+		refuseIf(charset.Binary(head), "it is a binary file of "+countOf(size, "byte"), ""))
 }
 
 // A lineReader holds no more of a line than its buffer does.
@@ -177,4 +169,44 @@ func (f *Files) readImage(mediaType string, file io.Reader, size int64) (call.Re
 	}
 	data, err := io.ReadAll(io.LimitReader(file, f.MaxImage))
 	return call.Result{Text: fmt.Sprintf("[an image, %s, %s]", mediaType, countOf(len(data), "byte")), Images: [][]byte{data}}, err
+}
+
+func ls() Tool {
+	type args struct {
+		Path string `json:"path" also:"dir directory folder dir_path file_path"`
+	}
+	return define("ls", call.Read, "List a folder, by default the project root. Files have their size in bytes.",
+		`{"type":"object","properties":{"path":{"type":"string"}}}`,
+		func(a args) (call.Call, error) { return call.Call{Target: a.Path, Run: list}, nil })
+}
+
+func list(_ context.Context, grant call.Grant) (call.Result, error) {
+	if info, err := grant.Stat(); err == nil && !info.IsDir() {
+		_, name := grant.Target()
+		return call.Result{Text: fmt.Sprintf("%s is not a folder: %s, %s", oneLine(name), info.Mode(), countOf(info.Size(), "byte"))}, nil
+	}
+	entries, skipped, err := grant.List()
+	if err != nil {
+		return call.Result{}, cannot("list", grant, err)
+	}
+	var out listing
+	for i, entry := range entries {
+		name := oneLine(entry.Name)
+		if entry.Mode.IsDir() {
+			name += "/"
+		} else if entry.Link != "" {
+			name += " -> " + oneLine(entry.Link)
+		} else if entry.Mode.IsRegular() {
+			name += fmt.Sprintf("\t%d", entry.Size)
+		}
+		if !out.add(name) {
+			out.note(fmt.Sprintf("cut: %d more entries", len(entries)-i), fmt.Sprintf(". glob with a pattern such as %.1s* lists a part of them", name))
+			break
+		}
+	}
+	if len(entries)+skipped.Hidden == 0 {
+		out.note("the folder is empty", "")
+	}
+	out.noteSkipped(skipped)
+	return out.result(), nil
 }

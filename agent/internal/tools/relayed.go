@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,20 +71,16 @@ func LoadSkill(names []string) Tool {
 	return define("load_skill", call.Skill, "Load the instructions of a skill listed in the system message.",
 		`{"type":"object","properties":{"name":{"type":"string"}},"required":["name"]}`,
 		func(a args) (call.Call, error) {
-			if !slices.Contains(names, a.Name) {
-				return call.Call{}, fmt.Errorf("there is no skill %q; there are: %s", a.Name, strings.Join(names, ", "))
-			}
-			return call.Call{Target: a.Name, Run: relay}, nil
+			return call.Call{Target: a.Name, Run: relay},
+				refuseIf(!slices.Contains(names, a.Name), fmt.Sprintf("there is no skill %q; there are: %s", a.Name, strings.Join(names, ", ")), "")
 		})
 }
 
 // Remote returns a tool of an MCP server.
 func Remote(name, description string, schema json.RawMessage, readOnly bool) Tool {
 	return Tool{name, description, schema, call.MCP, readOnly, func(args json.RawMessage) (call.Call, error) {
-		if !bytes.HasPrefix(bytes.TrimSpace(args), []byte("{")) {
-			return call.Call{}, errors.New("bad arguments: they must be a JSON object")
-		}
-		return call.Call{Tool: name, Op: call.MCP, Args: args, Run: relay}, nil
+		return call.Call{Tool: name, Op: call.MCP, Args: args, Run: relay},
+			refuseIf(!bytes.HasPrefix(bytes.TrimSpace(args), []byte("{")), "bad arguments: they must be a JSON object", "")
 	}}
 }
 

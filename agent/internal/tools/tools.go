@@ -43,6 +43,7 @@ func Names() (names []string) {
 }
 
 // define builds a tool whose arguments are decoded into an A. Its calls have op unless they name another.
+// If build returns an error, its call is never run.
 func define[A any](name string, op call.Op, description, schema string, build func(A) (call.Call, error)) Tool {
 	return Tool{Name: name, Op: op, Description: description, Schema: []byte(schema), Decode: func(raw json.RawMessage) (call.Call, error) {
 		var args A
@@ -154,10 +155,8 @@ type flag bool
 
 func (f *flag) UnmarshalJSON(data []byte) error {
 	word := string(unquoted(data))
-	if *f = flag(among(word, "true yes 1")); !bool(*f) && !among(word, "false no 0") {
-		return errors.New("not a boolean")
-	}
-	return nil
+	*f = flag(among(word, "true yes 1"))
+	return refuseIf(!among(word, "true yes 1 false no 0"), "not a boolean", "")
 }
 
 // checkRequired fails if an argument that the schema requires is absent, or is a blank string. A
@@ -185,10 +184,18 @@ func (a advised) Error() string  { return a.error.Error() + a.advice }
 func (a advised) Unwrap() error  { return a.error }
 func (a advised) Advice() string { return a.advice }
 
+// refuseIf returns nil, or an error with this cause and advice.
+func refuseIf(bad bool, cause, advice string) error {
+	if !bad {
+		return nil
+	}
+	return advise(errors.New(cause), advice)
+}
+
 // WithoutAdvice returns the text of a failed call for the user, or "" if it has no advice to the model.
 func WithoutAdvice(text string, err error) (cause string) {
 	var advised interface{ Advice() string }
-	if errors.As(err, &advised) { // only its start is sought, as a key in the advice has been masked in text
+	if errors.As(err, &advised) && advised.Advice() != "" { // only its start is sought, as a key in the advice has been masked in text
 		cause, _, _ = strings.Cut(text, charset.Cut(advised.Advice(), 20))
 	}
 	return cause

@@ -30,9 +30,6 @@ func (f *Files) writeFile() Tool {
 		`{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"},"append":{"type":"boolean"},`+
 			`"replace_unread":{"type":"boolean","description":"discard content that you have not seen"}},"required":["path","content"]}`,
 		func(a args) (call.Call, error) {
-			if err := checkArgument("content", *a.Content); err != nil {
-				return call.Call{}, err
-			}
 			op := call.Write
 			if a.Append {
 				op = call.Append
@@ -48,7 +45,7 @@ func (f *Files) writeFile() Tool {
 				}
 				content, note, err := f.replace(old, content, bool(a.ReplaceUnread))
 				return content, fmt.Sprintf("Wrote %s to %s.%s", countOf(len(content), "byte"), shown, note), err
-			})
+			}), cmp.Or(checkFileName(a.Path), checkArgument("content", *a.Content))
 		})
 }
 
@@ -79,19 +76,13 @@ func (f *Files) editFile() Tool {
 		`{"type":"object","properties":{"path":{"type":"string"},"old_string":{"type":"string"},"new_string":{"type":"string"},`+
 			`"replace_all":{"type":"boolean"}},"required":["path","old_string","new_string"]}`,
 		func(a args) (call.Call, error) {
-			switch err := errors.Join(checkArgument("old_string", *a.Old), checkArgument("new_string", *a.New)); {
-			case err != nil:
-				return call.Call{}, err
-			case *a.Old == "":
-				return call.Call{}, advise(errors.New("old_string is empty"), ". To create a file or append to one, use write_file")
-			case *a.Old == *a.New:
-				return call.Call{}, errors.New("old_string and new_string are the same, so nothing would change")
-			}
+			bad := cmp.Or(checkArgument("old_string", *a.Old), checkArgument("new_string", *a.New), checkFileName(a.Path),
+				refuseIf(*a.Old == "", "old_string is empty", ". To create a file or append to one, use write_file"),
+				refuseIf(*a.Old == *a.New, "old_string and new_string are the same, so nothing would change", ""))
 			return f.writing(call.Edit, a.Path, func(ctx context.Context, old call.Content) (string, string, error) {
 				if !old.Exists {
 					return "", "", advise(errors.New("there is no such file"), "; write_file creates one")
-				}
-				if !old.Whole {
+				} else if !old.Whole {
 					return "", "", fs.ErrPermission
 				}
 				head := []byte(charset.Cut(old.Text, 8000))
@@ -101,23 +92,22 @@ func (f *Files) editFile() Tool {
 				change := edit.Edit{Old: *a.Old, New: *a.New, All: bool(a.ReplaceAll), Limit: call.MaxRewritten + maxArgument}
 				text, report, err := change.ApplyContext(ctx, old.Text)
 				return text, fmt.Sprintf("Edited %s: %s.", oneLine(old.Name), report), err
-			})
+			}), bad
 		})
 }
 
-func checkArgument(name string, text string) error {
-	if len(text) > maxArgument {
-		return advise(fmt.Errorf("%s has %d bytes, above the limit of 48 KB (%d bytes); nothing was written", name, len(text), maxArgument),
-			". Split it: write the first part, then add the others with write_file and append=true, or make several smaller edits")
-	}
-	return nil
+func checkArgument(name, text string) error {
+	return refuseIf(len(text) > maxArgument,
+		fmt.Sprintf("%s has %d bytes, above the limit of 48 KB (%d bytes); nothing was written", name, len(text), maxArgument),
+		". Split it: write the first part, then add the others with write_file and append=true, or make several smaller edits")
+}
+
+func checkFileName(name string) error {
+	return refuseIf(strings.HasSuffix(name, "/"), name+" names a folder", "; give the path of a file")
 }
 
 // writing builds the call of a write. The guard commits the text that was composed last.
-func (f *Files) writing(op call.Op, name string, compose composer) (call.Call, error) {
-	if strings.HasSuffix(name, "/") {
-		return call.Call{}, advise(fmt.Errorf("%s names a folder", name), "; give the path of a file")
-	}
+func (f *Files) writing(op call.Op, name string, compose composer) call.Call {
 	var before call.Content
 	var text, report string
 	return call.Call{
@@ -133,5 +123,5 @@ func (f *Files) writing(op call.Op, name string, compose composer) (call.Call, e
 			f.wrote(op, before, text)
 			return call.Result{Text: report}, nil
 		},
-	}, nil
+	}
 }
