@@ -31,9 +31,10 @@ type Process struct {
 	report  *os.File  // brings the statuses of the last pipeline, if set
 	started time.Time
 
-	done    chan struct{} // closed when the output is in, and the next two fields are set
+	done    chan struct{} // closed when the output is in, and the next three fields are set
 	elapsed time.Duration
-	hidden  string // the failures inside the last pipeline
+	status  string
+	code    int
 
 	mu       sync.Mutex // guards the fields below
 	whole    *output
@@ -79,7 +80,8 @@ func (p *Process) Running() bool {
 // suspended does not count, since the script may have ended meanwhile, or be held up by its full
 // pipe. Wait calls enough, which may be nil, ten times a second, and returns if that is true.
 func (p *Process) Wait(ctx context.Context, limit time.Duration, enough func() bool) {
-	for last := time.Now(); limit > 0 && (enough == nil || !enough()); {
+	for limit > 0 && (enough == nil || !enough()) {
+		began := time.Now()
 		select {
 		case <-p.done:
 			return
@@ -87,8 +89,7 @@ func (p *Process) Wait(ctx context.Context, limit time.Duration, enough func() b
 			return
 		case <-time.After(min(limit, waitStep)):
 		}
-		took := time.Since(last)
-		if last = last.Add(took); took < 5*waitStep {
+		if took := time.Since(began); took < 5*waitStep {
 			limit -= took
 		} else {
 			limit = max(limit-waitStep, time.Second)
@@ -152,11 +153,8 @@ func (p *Process) Seek(pattern *regexp.Regexp) func() bool {
 // Progress may be called at any time, and takes nothing away from Output.
 func (p *Process) Progress() Progress {
 	progress := Progress{Elapsed: time.Since(p.started), Code: -1}
-	if !p.Running() && p.cmd.ProcessState != nil {
-		progress.Elapsed, progress.Code = p.elapsed, p.cmd.ProcessState.ExitCode()
-		if wait := p.cmd.ProcessState.Sys().(syscall.WaitStatus); wait.Signaled() {
-			progress.Code = 128 + int(wait.Signal())
-		}
+	if !p.Running() {
+		progress.Elapsed, progress.Code = p.elapsed, p.code
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -185,28 +183,24 @@ func (p *Process) File() (path string, whole bool) {
 // Exit describes how the script ended, and reports whether it succeeded. The description also
 // names a failure that the last command of a pipeline has hidden.
 func (p *Process) Exit() (status string, ok bool) {
-	if p.Running() || p.cmd.ProcessState == nil {
+	if p.Running() {
 		return "still running", false
 	}
-	wait := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
-	code := wait.ExitStatus()
-	status = fmt.Sprintf("exit status %d", code)
-	switch {
-	case wait.Signaled():
-		return "ended by " + describe(wait.Signal()), false
-	case code > 128 && code < 128+32: // how a shell reports its child's signal
-		status += ": " + describe(syscall.Signal(code-128))
-	}
-	if p.hidden != "" {
-		status += "; " + p.hidden
-	}
-	return status, code == 0
+	return p.status, p.code == 0
 }
 
-func describe(sig syscall.Signal) string {
-	text := fmt.Sprintf("signal %d, %s", sig, unix.SignalName(sig))
-	if sig == syscall.SIGKILL {
-		text += " (killed, perhaps for lack of memory)"
+// ending words the end of a shell, and gives its status as Progress.Code does.
+func ending(state *os.ProcessState) (status string, code int) {
+	code = state.ExitCode()
+	status = fmt.Sprintf("exit status %d: ", code)
+	if state != nil && state.Sys().(syscall.WaitStatus).Signaled() {
+		status, code = "ended by ", 128+int(state.Sys().(syscall.WaitStatus).Signal())
+	} else if code <= 128 || code >= 128+32 { // between these, a shell reports its child's signal
+		return strings.TrimSuffix(status, ": "), code
 	}
-	return text
+	sig := syscall.Signal(code - 128)
+	if status += fmt.Sprintf("signal %d, %s", sig, unix.SignalName(sig)); sig == syscall.SIGKILL {
+		status += " (killed, perhaps for lack of memory)"
+	}
+	return status, code
 }

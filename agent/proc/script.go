@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -164,9 +165,9 @@ func (s Shell) collect(p *Process, atExit func()) {
 	if exit.Wait(); open {
 		s.discardRest(p.pipe)
 	}
-	if p.report != nil && canRead(p.report, 0) {
+	if p.status, p.code = ending(p.cmd.ProcessState); p.report != nil && canRead(p.report, 0) {
 		n, _ := p.report.Read(buffer[:256])
-		p.hidden = hiddenFailure(string(buffer[:n]))
+		p.status += hiddenFailure(string(buffer[:n]))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -216,9 +217,8 @@ const (
 // canReport reports whether script may have a pipeline, and means the same with reportLine added.
 // It does not if it ends in the middle of a command or of a here-document.
 func canReport(script string) bool {
-	end := strings.TrimSpace(script)
-	if !strings.Contains(script, "|") || strings.HasSuffix(end, `\`) || strings.HasSuffix(end, "|") ||
-		strings.HasSuffix(end, "&&") || strings.HasSuffix(end, "|&") {
+	ends := func(suffix string) bool { return strings.HasSuffix(strings.TrimSpace(script), suffix) }
+	if !strings.Contains(script, "|") || slices.ContainsFunc([]string{`\`, "|", "&&", "|&"}, ends) {
 		return false
 	}
 	for rest := strings.ReplaceAll(script, "<<<", "") + "\n"; ; {
@@ -239,13 +239,12 @@ func canReport(script string) bool {
 
 // hiddenFailure describes the commands of a pipeline that failed before its last one. A command
 // that SIGPIPE ended, as in "yes | head", has not failed.
-func hiddenFailure(report string) string {
+func hiddenFailure(report string) (text string) {
 	statuses := strings.Fields(report)
-	var failures []string
 	for i, status := range statuses[:max(len(statuses)-1, 0)] {
-		if status != "0" && status != "141" && len(status) <= 3 && strings.Trim(status, "0123456789") == "" {
-			failures = append(failures, fmt.Sprintf("command %d of %d in the last pipeline failed with status %s", i+1, len(statuses), status))
+		if code, _ := strconv.Atoi(status); code != 0 && code != 128+int(syscall.SIGPIPE) {
+			text += fmt.Sprintf("; command %d of %d in the last pipeline failed with status %d", i+1, len(statuses), code)
 		}
 	}
-	return strings.Join(failures, ", and ")
+	return text
 }

@@ -74,14 +74,12 @@ func (c *Commands) Run(ctx context.Context, command Command, wait call.Wait) (ca
 
 // stop ends a command whose wait is over, if it still runs.
 func (c *Commands) stop(ctx context.Context, p *proc.Process, limit time.Duration) call.Report {
-	state, status := call.TimedOut, fmt.Sprintf("timed out after %gs and was stopped", limit.Seconds())
 	if !p.Running() {
-		state, status = call.Ended, ""
-	} else if ctx.Err() != nil {
-		state, status = call.Interrupted, "interrupted: the command was stopped"
+		return c.report(p, call.Ended, "")
+	} else if p.Kill(); ctx.Err() != nil {
+		return c.report(p, call.Interrupted, "interrupted: the command was stopped")
 	}
-	p.Kill()
-	return c.report(p, state, status)
+	return c.report(p, call.TimedOut, fmt.Sprintf("timed out after %gs and was stopped", limit.Seconds()))
 }
 
 func (c *Commands) startTask(command Command, limit time.Duration) (call.Report, error) {

@@ -88,8 +88,8 @@ func (l *Loop) runTurn(ctx context.Context, t *turn, prompt Prompt) (outcome Out
 	if hub := l.Children.Servers(); hub != nil {
 		hub.Settle(ctx)
 	}
-	if known := l.knowledge(); known.turns != known.session.Turns() && known.session.Saved() { // after a rewind, the model has seen less
-		l.known.Store(newKnowledge(known.session, known.briefing))
+	if known := l.knowledge(); known.turns != known.session.Turns() {
+		l.known.Store(newKnowledge(known.session, known.briefing)) // after a rewind, the model has seen less
 	}
 	w := l.mainWorker(t, prompt.ReadOnly)
 	l.Models.Router().NextTurn()
@@ -119,9 +119,7 @@ func (l *Loop) runTurn(ctx context.Context, t *turn, prompt Prompt) (outcome Out
 
 // endTurn runs however a turn ends. What the model has not yet been told waits for the next one.
 func (w *worker) endTurn(ctx context.Context, outcome Outcome, failure error) error {
-	w.notes = nil
-	w.tell(w.reviewTampering(ctx))
-	for _, note := range w.notes {
+	if note := w.reviewTampering(ctx); note != "" {
 		w.session.Tell(note)
 	}
 	ceiling := w.gate().Ceiling

@@ -3,10 +3,14 @@ package tools
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"regexp"
 	"strings"
+	"sync"
 
 	"crucible/agent/internal/call"
 	"crucible/agent/tool/charset"
@@ -124,4 +128,163 @@ func (f *Files) writing(op call.Op, name string, compose composer) call.Call {
 			return call.Result{Text: report}, nil
 		},
 	}
+}
+
+// Files gives the file tools, and remembers which files one model has seen, so that it overwrites
+// nothing that it does not know. The zero value has seen nothing, and is safe for concurrent use.
+type Files struct {
+	ImageType     func(start []byte) string // names an image's media type; if nil, images are binary files
+	MaxImage      int64                     // bytes
+	ReplaceUnread bool                      // write_file acts as if its replace_unread were always set
+
+	mu      sync.Mutex // guards the fields below
+	seen    map[string]memory
+	changed []Seen
+}
+
+// Seen says which content of a file the model last read or wrote.
+type Seen struct {
+	Path, Hash string
+	Whole      bool // it has seen all of it
+}
+
+type memory struct {
+	Seen
+	lines map[int]bool // those that were read, until Whole is true
+}
+
+// Tools returns read_file, ls, glob, grep, write_file and edit_file.
+func (f *Files) Tools() []Tool {
+	return []Tool{f.readFile(), ls(), glob(), grep(), f.writeFile(), f.editFile()}
+}
+
+// Changed returns what has been seen since it was last called, for the session to record.
+func (f *Files) Changed() (changed []Seen) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	changed, f.changed = f.changed, nil
+	return changed
+}
+
+// Remember notes that a file was seen, and which lines if not all.
+func (f *Files) Remember(seen Seen, lines map[int]bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.seen == nil {
+		f.seen = map[string]memory{}
+	}
+	if f.seen[seen.Path].Seen != seen {
+		f.changed = append(f.changed, seen)
+	}
+	f.seen[seen.Path] = memory{seen, lines}
+}
+
+func (f *Files) recall(path string) memory {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.seen[path]
+}
+
+// sawLines notes a read of a file with so many lines. Several reads can add up to the whole.
+func (f *Files) sawLines(path, hash string, total int, lines map[int]bool) {
+	before := f.recall(path)
+	if before.Hash == hash {
+		maps.Copy(lines, before.lines)
+	}
+	if len(lines) == total || before.Hash == hash && before.Whole {
+		lines = nil
+	}
+	f.Remember(Seen{path, hash, lines == nil}, lines)
+}
+
+// wrote notes a write. The model knows an edited file only as well as it knew the old content.
+func (f *Files) wrote(op call.Op, old call.Content, text string) {
+	switch before := f.recall(old.Path); {
+	case !old.Exists || op == call.Write:
+		f.Remember(Seen{old.Path, hashOf(text), true}, nil)
+	case before.Hash == "" || !old.Whole || before.Hash != hashOf(old.Text):
+	case op == call.Append:
+		f.Remember(Seen{old.Path, hashOf(old.Text, text), before.Whole}, nil)
+	default:
+		f.Remember(Seen{old.Path, hashOf(text), before.Whole}, nil)
+	}
+}
+
+// checkKnown refuses to replace content that the model has not seen, unless it says that it means to.
+func (f *Files) checkKnown(old call.Content, replaceUnread bool) error {
+	const wayOn = ", or change a part with edit_file. To discard what you have not seen, set replace_unread"
+	switch seen := f.recall(old.Path); {
+	case old.Whole && old.Text == "":
+		return nil
+	case seen.Hash != "" && old.Whole && seen.Hash != hashOf(old.Text):
+		return advise(errors.New("it has changed"), " since you read it. Read it again first, so that the change is not lost")
+	case seen.Whole || replaceUnread || f.ReplaceUnread:
+		return nil
+	case seen.Hash != "":
+		return advise(errors.New("only a part of it has been read"), ". Read the rest first"+wayOn)
+	}
+	return advise(errors.New("it exists, and has not been read"), ". Read it first with read_file"+wayOn)
+}
+
+func hashOf(texts ...string) string {
+	sum, buffer := sha256.New(), make([]byte, 32<<10) // a copy of a whole text could be 32 MB
+	for _, text := range texts {
+		for text != "" {
+			n := copy(buffer, text)
+			sum.Write(buffer[:n])
+			text = text[n:]
+		}
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// checkCopied refuses new text that stands for the old instead of holding it: the display of
+// read_file, or a remark in place of the lines that were to stay.
+func checkCopied(old, new string) error {
+	isNew := func(line string) bool { return !strings.Contains(old, strings.TrimSpace(line)) }
+	if note := regexp.MustCompile(`(?m)^\[(cut: lines \d|the file is not UTF-8).*|… \[line cut: it has \d+`).FindString(new); note != "" && isNew(note) {
+		return advise(fmt.Errorf("the new text holds a note of read_file, %.80q", note), ". Give the file's own text only")
+	}
+	numbered := regexp.MustCompile(`(?m)^ *\d+\t(.*)`)
+	rows, lines := numbered.FindAllStringSubmatch(new, -1), countLines(new)
+	start := old[:min(len(old), maxArgument)]
+	if 2*len(rows) > lines && 2*len(numbered.FindAllString(start, -1)) <= countLines(start) {
+		for _, row := range rows[:min(len(rows), 100)] {
+			if strings.TrimSpace(row[1]) != "" && !isNew(row[1]) {
+				return advise(fmt.Errorf("the new text has the line numbers that read_file adds, as in %.80q", row[0]), ". Leave them out")
+			}
+		}
+	}
+	if lost := countLines(old) - lines; lost > 1 {
+		for _, line := range regexp.MustCompile(placeholder).FindAllString(new, 100) {
+			if line = strings.TrimSpace(line); isNew(line) || line == "..." && !strings.Contains(old, "\n...") {
+				return advise(fmt.Errorf("%.80q looks like a placeholder, and %d lines would be lost", line, lost),
+					". Write out all that is to stay, or change only the part with edit_file")
+			}
+		}
+	}
+	return nil
+}
+
+// placeholder matches a line such as "# ... rest unchanged ..." or "// existing code here".
+const (
+	comment     = `(#|//|/\*|\{/\*|<!--|--|;|%|\(\*|"""|rem |\[|\(|<)`
+	ellipsis    = `(\.\.\.|…)`
+	leftOut     = `\b(rest|resto|restante|remain\w*|existing|unchanged|same|previous|original|omit\w*|other|more|truncated|snip|inalterad\w*)\b`
+	placeholder = `(?im)^[ \t]*(` +
+		comment + `.*(` + ellipsis + `\W.*` + leftOut + `|` + leftOut + `.*` + ellipsis + `(\W|$))|` +
+		ellipsis + `[ (\[].*` + leftOut + `|` +
+		comment + `\W*(the |o )?(rest of (the )?(file|code|config\w*|class|function|module|script|lines|content|document)|resto do (arquivo|c.digo)|` +
+		`(existing|remaining|other) (code|lines|content|\w+ (here|unchanged|omitted))|(\w+ ){0,6}(unchanged|as before|the same|for brevity)\W*$)|` +
+		comment + `+ *` + ellipsis + `\W*$).*|^` + ellipsis + `\s*?$`
+)
+
+func countLines(text string) int { return strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1 }
+
+// checkMask refuses new text that has the mask of a key more often than the old, since the model
+// has then copied it from where the key was.
+func checkMask(old, new string) error {
+	n := strings.Count(new, call.Mask)
+	return refuseIf(n > 0 && n > strings.Count(old, call.Mask), call.Mask+" only stands for the key, and is never written",
+		". Leave the key where it is: use edit_file on the text around it")
 }

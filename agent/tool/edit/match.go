@@ -58,16 +58,15 @@ func (f *finder) find(from int) (match, bool) {
 		}
 		return m, i >= 0
 	}
-	if f.way == shifted && from > 0 && f.text[from-1] != '\n' {
-		line, end, _ := cutLine(f.text[from:])
-		from += len(line) + len(end)
-	}
-	for from < len(f.text) && f.patience >= 0 && f.ctx.Err() == nil {
-		if m, ok := f.matchLines(from); ok {
+	atStart := f.way == loosely || from == 0 || f.text[from-1] == '\n' // a shifted match starts with its line
+	for line := range strings.Lines(f.text[from:]) {
+		if f.patience < 0 || f.ctx.Err() != nil {
+			break
+		}
+		if m, ok := f.matchLines(from); ok && atStart {
 			return m, true
 		}
-		line, end, _ := cutLine(f.text[from:])
-		from += len(line) + len(end)
+		from, atStart = from+len(line), true
 	}
 	return match{}, false
 }

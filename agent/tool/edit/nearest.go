@@ -23,29 +23,26 @@ func notFound(text, old string) error {
 		return refusal{"old_string was not found, and no line is like it", ". Read the file again"}
 	}
 	first := max(best-len(wanted), 1)
-	last := min(best+2, first+maxNearest-1)
-	var rows, alike strings.Builder // alike has the lines without their context
-	number := 0
+	rows, alike, number := "", "", 0 // alike has the lines without their context
 	for line := range strings.Lines(text) {
-		if number++; number > last {
+		if number++; number > min(best+2, first+maxNearest-1) {
 			break
+		} else if number < first {
+			continue
 		}
-		if number >= first {
-			line = strings.TrimRight(line, "\r\n")
-			if number > best-len(wanted) && number <= best {
-				alike.WriteString(readable(charset.Cut(line, 64<<10)))
-			}
-			fmt.Fprintf(&rows, "\n%d\t%s", number, readable(charset.Cut(line, maxNearestRow)))
+		line = readable(charset.Cut(strings.TrimRight(line, "\r\n"), 64<<10))
+		if rows += fmt.Sprintf("\n%d\t%s", number, charset.Cut(line, maxNearestRow)); number > best-len(wanted) && number <= best {
+			alike += line
 		}
 	}
-	hint, shown := "", rows.String()
+	hint := ""
 	switch old = "\n" + old; {
-	case strings.Contains(shown, "\t\t") && strings.Contains(old, "\n ") && !strings.Contains(old, "\t"):
+	case strings.Contains(rows, "\t\t") && strings.Contains(old, "\n ") && !strings.Contains(old, "\t"):
 		hint = " The file indents with tabs, and old_string with spaces."
-	case strings.Contains(shown, "\t ") && strings.Contains(old, "\n\t") && !strings.Contains(shown, "\t\t"):
+	case strings.Contains(rows, "\t ") && strings.Contains(old, "\n\t") && !strings.Contains(rows, "\t\t"):
 		hint = " The file indents with spaces, and old_string with tabs."
 	}
-	return refusal{"old_string was not found." + hint + lookalikes(alike.String(), strings.Join(wanted, "")), " The nearest lines:" + shown}
+	return refusal{"old_string was not found." + hint + lookalikes(alike, strings.Join(wanted, "")), " The nearest lines:" + rows}
 }
 
 // nearest returns the number of the last of those len(wanted) lines that have most in common
@@ -118,9 +115,4 @@ func onlyIn(text, other string) (only []rune) {
 	return only
 }
 
-func readable(text string) string {
-	if utf8.ValidString(text) {
-		return text
-	}
-	return string(charset.Lenient([]byte(text)))
-}
+func readable(text string) string { return string(charset.Lenient([]byte(text))) }
