@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"crucible/perm"
@@ -19,6 +18,7 @@ import (
 )
 
 const (
+	latestTreeFile  = "packs/latest"
 	maxCoveredFiles = 50_000
 	maxCoveredBytes = 512 << 20
 	// pulse is how long a span stays open after its last command. That is too short for a person to act
@@ -69,7 +69,7 @@ func (s *Session) Watch(ctx context.Context, scope Scope) {
 func (s *Session) EndWatch() error {
 	s.watch.Lock()
 	defer s.watch.Unlock()
-	err := s.closeSpan("")
+	err := s.closeSpan(false, "")
 	s.watch.ctx, s.watch.running = nil, 0
 	return err
 }
@@ -107,9 +107,7 @@ func (s *Session) watchesCommand(line string) bool {
 
 // Pause brackets a question to the user. What changes until resume is called is a person's work.
 func (s *Session) Pause() (resume func()) {
-	s.watch.Lock()
-	defer s.watch.Unlock()
-	s.closeSpan("") // after a failure, the next checkpoint closes the span as of now
+	s.settle() // after a failure, the next checkpoint closes the span as of now
 	return func() {
 		s.watch.Lock()
 		defer s.watch.Unlock()
@@ -126,24 +124,20 @@ func (s *Session) tick() {
 	switch idle := time.Since(w.lastEnded); {
 	case w.ctx == nil || w.opened.IsZero() || !w.until.IsZero():
 	case w.running > 0:
-		now := syscall.NsecToTimeval(time.Now().UnixNano())
-		syscall.Utimes(s.file.Name(), []syscall.Timeval{now, now})
+		os.Chtimes(s.file.Name(), time.Time{}, time.Now())
 		w.timer.Reset(pulse)
 	case idle < pulse:
 		w.timer.Reset(pulse - idle)
 	default:
-		s.closeSpan("")
+		s.closeSpan(false, "")
 	}
 }
 
-// settle closes a span that a kill or a failure left open.
+// settle closes the span that is open, if any. Between turns that is one which a kill or a failure left.
 func (s *Session) settle() error {
 	s.watch.Lock()
 	defer s.watch.Unlock()
-	if s.watch.until.IsZero() {
-		return nil
-	}
-	return s.closeSpan("")
+	return s.closeSpan(false, "")
 }
 
 // openSpan does nothing if a span is open for the same folders. Like all below, it needs the watch locked.
@@ -159,10 +153,12 @@ func (s *Session) openSpan() error {
 	return s.checkpoint(true, "")
 }
 
-func (s *Session) closeSpan(written string) error {
+// closeSpan also comes on each side of a file tool's write, so that the changes of a file are recorded
+// in order and once each. A command that is running then gets a new span, by reopen.
+func (s *Session) closeSpan(reopen bool, written string) error {
 	if now := time.Now(); s.watch.opened.IsZero() {
 		return nil
-	} else if err := s.checkpoint(false, written); err != nil {
+	} else if err := s.checkpoint(reopen, written); err != nil {
 		s.watch.until = cmp.Or(s.watch.until, now)
 		return fmt.Errorf("cannot record what the last commands changed: %w", err)
 	}
@@ -203,17 +199,17 @@ func (s *Session) checkpoint(open bool, written string) error {
 			covered = last.Names()
 		}
 		home, _ := perm.Roots{}.Resolve(filepath.Dir(filepath.Dir(s.project.dir)))
-		scanner := tree.Scanner{Store: &s.chunks, MaxFiles: maxCoveredFiles, MaxBytes: maxCoveredBytes, Exclude: home, Ignore: w.scope.Ignore}
+		scanner := tree.Scanner{Store: s.chunks, MaxFiles: maxCoveredFiles, MaxBytes: maxCoveredBytes, Exclude: home, Ignore: w.scope.Ignore}
 		now, err := scanner.Scan(ctx, covered, last)
 		if r.Tree = lastHash; err == nil && now != last {
-			if r.Tree, err = now.Save(&s.chunks); err == nil && ends && last != nil {
-				r.Changes, err = tree.Diff(last, now, written).Save(&s.chunks)
+			if r.Tree, err = now.Save(s.chunks); err == nil && ends && last != nil {
+				r.Changes, err = tree.Diff(last, now, written).Save(s.chunks)
 				r.Shared = s.othersWroteSince(w.opened)
 			}
 		}
 		over := slices.Concat(refused, now.LeftOut(tree.OverLimit))
-		r.Uncovered = append(refused, now.LeftOut(tree.Ignored, tree.Unreadable, tree.OverLimit)...)
-		r.Uncovered, r.Over, r.Lost = r.Uncovered[:min(len(r.Uncovered), 10)], len(over) > 0, ends && last == nil
+		uncovered := append(now.LeftOut(tree.Ignored, tree.Unreadable), over...)
+		r.Uncovered, r.Over, r.Lost = uncovered[:min(len(uncovered), 10)], len(over) > 0, ends && last == nil
 		if err == nil {
 			err = s.commit(r)
 		}
@@ -221,14 +217,11 @@ func (s *Session) checkpoint(open bool, written string) error {
 			return err
 		}
 		if r.Tree != lastHash {
-			os.WriteFile(s.project.latestTreePath(), r.Tree[:], 0o600) // only to save time
-		}
-		if len(over) > 5 {
-			over = append(over[:5], fmt.Sprintf("and %d more", len(over)-5))
+			os.WriteFile(s.project.path(latestTreeFile), r.Tree[:], 0o600) // only to save time
 		}
 		if r.Over && !w.told && w.scope.Notice != nil {
-			w.scope.Notice("rewind cannot undo what commands do in " + strings.Join(over, ", ") +
-				": checkpoints cover up to 50,000 files and 512 MB, and never / or a home directory")
+			w.scope.Notice(fmt.Sprintf("rewind cannot undo what commands do in %s: checkpoints cover up to 50,000 files and 512 MB, "+
+				"and never / or a home directory", strings.Join(firstOf(over, 5), ", ")))
 		}
 		w.tree, w.hash, w.told = now, r.Tree, w.told || r.Over
 		if w.opened, w.until = (time.Time{}), (time.Time{}); open {
@@ -247,10 +240,8 @@ func (s *Session) othersWroteSince(moment time.Time) bool {
 	})
 }
 
-func (p Project) latestTreePath() string { return p.path("packs", "latest") }
-
 func (p Project) latestTree() (hash chunks.Hash) {
-	data, _ := os.ReadFile(p.latestTreePath())
+	data, _ := os.ReadFile(p.path(latestTreeFile))
 	copy(hash[:], data)
 	return hash
 }
@@ -264,7 +255,7 @@ func (s *Session) lastTree() (*tree.Node, chunks.Hash, error) {
 	} else if s.watch.opened.IsZero() {
 		hash = s.project.latestTree()
 	}
-	last, err := tree.Load(&s.chunks, hash)
+	last, err := tree.Load(s.chunks, hash)
 	if errors.Is(err, chunks.ErrDamaged) {
 		return nil, chunks.Hash{}, nil
 	}

@@ -84,12 +84,7 @@ func update(path string, mode fs.FileMode, change func(old []byte) ([]byte, erro
 	if err := makeFolderFor(path, mode); err != nil {
 		return err
 	}
-	// Some network file systems cannot lock a folder. The save is still atomic there.
-	if folder, err := os.Open(filepath.Dir(path)); err == nil {
-		defer folder.Close()
-		for syscall.Flock(int(folder.Fd()), syscall.LOCK_EX) == syscall.EINTR {
-		}
-	}
+	defer lockFolder(filepath.Dir(path))()
 	old, err := readOptional(path)
 	if err != nil {
 		return err
@@ -110,8 +105,19 @@ func update(path string, mode fs.FileMode, change func(old []byte) ([]byte, erro
 	})
 }
 
+// lockFolder does nothing on the network file systems that cannot lock one. A save is still atomic there.
+func lockFolder(dir string) (unlock func() error) {
+	folder, err := os.Open(dir)
+	for err == nil && syscall.Flock(int(folder.Fd()), syscall.LOCK_EX) == syscall.EINTR {
+	}
+	return folder.Close
+}
+
 // makeFolderFor makes a folder that is private if the file is.
 func makeFolderFor(path string, mode fs.FileMode) error {
+	if path == "" {
+		return errNoHome
+	}
 	return os.MkdirAll(filepath.Dir(path), mode|mode>>2&0o111)
 }
 
@@ -137,19 +143,17 @@ func replace(path string, data []byte, mode fs.FileMode) error {
 // so that a full disk shows before any old byte is touched.
 func overwrite(file *os.File, size int64, open func() io.Reader) error {
 	old, err := file.Seek(0, io.SeekEnd)
-	if err == nil && size > old {
-		end := open()
-		if _, err = io.CopyN(io.Discard, end, old); err == nil {
-			_, err = io.Copy(file, end)
-		}
-		if err != nil {
-			file.Truncate(old)
-		}
-	}
-	if err == nil {
-		_, err = io.CopyN(io.NewOffsetWriter(file, 0), open(), min(old, size))
-	}
 	if err != nil {
+		return err
+	}
+	if size > old {
+		end := open()
+		io.CopyN(io.Discard, end, old)
+		if _, err := io.CopyN(file, end, size-old); err != nil {
+			return errors.Join(err, file.Truncate(old))
+		}
+	}
+	if _, err := io.CopyN(io.NewOffsetWriter(file, 0), open(), min(old, size)); err != nil {
 		return err
 	}
 	return file.Truncate(size)
@@ -157,9 +161,6 @@ func overwrite(file *os.File, size int64, open func() io.Reader) error {
 
 // appendTo adds data in one write, so that entries from several processes do not mix.
 func appendTo(path string, data []byte, mode fs.FileMode) error {
-	if path == "" {
-		return errNoHome
-	}
 	if err := makeFolderFor(path, mode); err != nil {
 		return err
 	}

@@ -9,12 +9,12 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -56,27 +56,13 @@ type Project struct {
 
 // Project names the folder by a hash of the whole path, so that no two projects share one.
 func (h Home) Project(root string) Project {
-	base := strings.Map(func(r rune) rune {
-		if isNameRune(r) {
-			return r
-		}
-		return '-'
-	}, filepath.Base(root))
+	base := regexp.MustCompile(`[^\w-]`).ReplaceAllString(filepath.Base(root), "-")
 	return Project{Root: root, dir: h.Path(filepath.Join("projects", base[:min(len(base), 40)]+"-"+digest([]byte(root))[:16]))}
 }
 
-func (p Project) path(name ...string) string {
-	return Home(p.dir).Path(filepath.Join(name...))
-}
+func (p Project) path(name ...string) string { return Home(p.dir).Path(filepath.Join(name...)) }
 
-func isNameRune(r rune) bool {
-	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '-' || r == '_'
-}
-
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
-}
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 // A Cache is a file of the home with one JSON value for each URL. It is safe to delete, and a
 // damaged one is started afresh.
@@ -98,8 +84,10 @@ func (c Cache) Size() int64 {
 
 // Load returns the value for url, or nil.
 func (c Cache) Load(url string) []byte {
+	var entries map[string]json.RawMessage
 	data, _ := readOptional(c.path)
-	return entriesOf(data)[url]
+	json.Unmarshal(data, &entries)
+	return entries[url]
 }
 
 // Save sets the value for url, and keeps the others.
@@ -108,18 +96,13 @@ func (c Cache) Save(url string, value []byte) error {
 		os.Remove(c.path)
 	}
 	return update(c.path, 0o600, func(old []byte) ([]byte, error) {
-		entries := entriesOf(old)
+		var entries map[string]json.RawMessage
+		if json.Unmarshal(old, &entries); entries == nil {
+			entries = map[string]json.RawMessage{}
+		}
 		entries[url] = value
 		return json.Marshal(entries)
 	})
-}
-
-func entriesOf(data []byte) map[string]json.RawMessage {
-	var entries map[string]json.RawMessage
-	if json.Unmarshal(data, &entries) != nil || entries == nil {
-		return map[string]json.RawMessage{}
-	}
-	return entries
 }
 
 const (

@@ -52,9 +52,6 @@ func (s *Session) AddSeen(seen Seen) error { return s.write(record{Type: "seen",
 // Seen returns, by path, what the model last saw of each file in the turns that were not rewound.
 func (s *Session) Seen() (map[string]Seen, error) {
 	all := map[string]Seen{}
-	if s.file == nil {
-		return all, nil
-	}
 	return all, s.eachSaid("seen", func(r record) { all[r.Seen.Path] = *r.Seen })
 }
 
@@ -63,11 +60,8 @@ func (s *Session) AddUsage(model string, usage llm.Usage, main bool) error {
 	return s.write(record{Type: "usage", Model: model, Usage: usage, Main: main})
 }
 
-// EachUsage visits every model call of the session, rewound or not.
+// EachUsage visits every model call of a saved session, rewound or not.
 func (s *Session) EachUsage(visit func(model string, usage llm.Usage)) error {
-	if s.file == nil {
-		return nil
-	}
 	_, err := scan(s.file, 0, func(r record) { visit(r.Model, r.Usage) }, "usage")
 	return err
 }
@@ -142,10 +136,8 @@ func (s *Session) statePath() string { return s.project.path(s.ID + ".state.json
 
 // State returns the saved state, or an empty one.
 func (s *Session) State() (state State) {
-	if s.file != nil {
-		data, _ := readOptional(s.statePath())
-		json.Unmarshal(data, &state)
-	}
+	data, _ := readOptional(s.statePath())
+	json.Unmarshal(data, &state)
 	return state
 }
 

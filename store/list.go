@@ -28,12 +28,9 @@ type SessionInfo struct {
 // Sessions returns up to limit sessions that have had a turn, the latest first.
 func (p Project) Sessions(limit int) (listed []SessionInfo, err error) {
 	all, err := p.sessionFiles()
-	for _, info := range all {
-		if len(listed) == limit {
-			break
-		}
-		if _, info.Prompt = p.head(info.ID); info.Prompt != "" {
-			listed = append(listed, info)
+	for i := 0; i < len(all) && len(listed) != limit; i++ {
+		if _, all[i].Prompt = p.head(all[i].ID); all[i].Prompt != "" {
+			listed = append(listed, all[i])
 		}
 	}
 	return listed, err
@@ -218,7 +215,7 @@ func (p Project) collect(ctx context.Context, store *chunks.Store) error {
 		os.Truncate(p.path(id+".deleted"), 0) // the name stays until the sweep is done
 	}
 	if !inUse[p.latestTree()] {
-		err = cmp.Or(err, os.RemoveAll(p.latestTreePath()))
+		err = cmp.Or(err, os.RemoveAll(p.path(latestTreeFile)))
 	}
 	chunks.Sync(p.dir) // after a power cut, no session may come back without its contents
 	chunks.Sync(store.Dir)

@@ -91,37 +91,29 @@ func (p Project) ReadGit(ctx context.Context, wrap func(argv []string) []string)
 	}
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	git := func(args ...string) (string, bool) { return p.git(ctx, wrap, args) }
 	var group sync.WaitGroup
 	group.Go(func() {
-		commit, _ := git("log", "-1", "--no-show-signature", "--no-color", "--format=%h %s")
+		commit, _ := p.git(ctx, wrap, "log", "-1", "--no-show-signature", "--no-color", "--format=%h %s")
 		state.Commit = strings.TrimSpace(commit)
 	})
-	if args, ok := withoutFilters(git); ok {
-		status, _ := git(append(args, "status", "--porcelain", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=all")...)
+	var args []string // they switch off every content filter, which status would run
+	keys, safe := p.git(ctx, wrap, "config", "--list", "--name-only", "-z")
+	for key := range strings.SplitSeq(keys, "\x00") {
+		if strings.HasPrefix(key, "filter.") {
+			args, safe = append(args, "-c", key+"="), safe && !strings.Contains(key, "=") // -c cannot name one with =
+		}
+	}
+	if safe {
+		args = append(args, "status", "--porcelain", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=all")
+		status, _ := p.git(ctx, wrap, args...)
 		state.Branch, state.Modified = parseStatus(status)
 	}
 	group.Wait()
 	return state
 }
 
-// withoutFilters returns the options that switch off every content filter, which status would run.
-func withoutFilters(git func(...string) (string, bool)) (args []string, ok bool) {
-	keys, whole := git("config", "--list", "--name-only", "-z")
-	for key := range strings.SplitSeq(keys, "\x00") {
-		if !strings.HasPrefix(key, "filter.") {
-			continue
-		}
-		if strings.Contains(key, "=") { // -c cannot name this one
-			return nil, false
-		}
-		args = append(args, "-c", key+"=")
-	}
-	return args, whole
-}
-
 // git returns the start of a command's output, and whether that is all of a command that succeeded.
-func (p Project) git(ctx context.Context, wrap func([]string) []string, args []string) (string, bool) {
+func (p Project) git(ctx context.Context, wrap func([]string) []string, args ...string) (string, bool) {
 	env := append(proc.Environ(), "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none")
 	argv := append([]string{"git", "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"}, args...)
 	cmd := proc.Command(ctx, p.Root, env, wrap(argv)...)
@@ -136,25 +128,23 @@ func (p Project) git(ctx context.Context, wrap func([]string) []string, args []s
 }
 
 func parseStatus(status string) (branch string, modified []string) {
-	count := 0
 	for entry := range strings.SplitSeq(status, "\x00") {
-		if header, ok := strings.CutPrefix(entry, "## "); ok {
-			branch, _, _ = strings.Cut(strings.TrimPrefix(header, "No commits yet on "), "...")
-			continue
-		}
-		if len(entry) < len("XY f") {
-			continue
-		}
-		name := entry[len("XY "):]
-		if strings.ContainsFunc(name, unicode.IsControl) {
-			name = strconv.Quote(name)
-		}
-		if count++; count <= maxModified {
+		switch name := entry[min(len(entry), len("XY ")):]; {
+		case strings.HasPrefix(entry, "## "):
+			branch, _, _ = strings.Cut(strings.TrimPrefix(name, "No commits yet on "), "...")
+		case strings.ContainsFunc(name, unicode.IsControl):
+			modified = append(modified, strconv.Quote(name))
+		case name != "":
 			modified = append(modified, name)
 		}
 	}
-	if count > maxModified {
-		modified = append(modified, fmt.Sprintf("and %d more", count-maxModified))
+	return branch, firstOf(modified, maxModified)
+}
+
+// firstOf cuts a list, and ends it with the count of the rest.
+func firstOf(items []string, limit int) []string {
+	if len(items) > limit {
+		return append(items[:limit:limit], fmt.Sprintf("and %d more", len(items)-limit))
 	}
-	return branch, modified
+	return items
 }

@@ -108,7 +108,11 @@ func scan(file io.ReaderAt, from int64, visit func(record), types ...string) (da
 		if int64(len(line)) < length { // too long, or behind a run of NULs
 			damaged++
 		}
-		if len(bytes.TrimSpace(line)) == 0 || !first && isOtherThan(types, line) {
+		// Its two ends can tell that a line is of another type, which spares decoding most of a file.
+		rest, typed := bytes.CutPrefix(line, []byte(`{"type":"`))
+		name, _, _ := bytes.Cut(rest, []byte(`"`))
+		other := !first && typed && bytes.HasSuffix(line, []byte("}\n")) && !slices.Contains(types, string(name))
+		if other || len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		r := record{offset: end - int64(len(line))}
@@ -126,14 +130,6 @@ func scan(file io.ReaderAt, from int64, visit func(record), types ...string) (da
 		err = nil
 	}
 	return damaged, err
-}
-
-// isOtherThan tells from its two ends that a line is a record of none of these types, which
-// spares decoding most of a file.
-func isOtherThan(types []string, line []byte) bool {
-	rest, typed := bytes.CutPrefix(line, []byte(`{"type":"`))
-	name, _, _ := bytes.Cut(rest, []byte(`"`))
-	return typed && bytes.HasSuffix(line, []byte("}\n")) && !slices.Contains(types, string(name))
 }
 
 // readLine returns what follows the last NUL of the next line, and the length of the whole line.

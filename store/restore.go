@@ -36,6 +36,15 @@ func (r *Rewind) Restore() error {
 	return errors.Join(err, r.lost)
 }
 
+// Record notes in the session what was rewound, and returns the history as it now stands.
+func (r *Rewind) Record(files, conversation bool) (Conversation, error) {
+	if err := r.session.write(record{Type: "rewind", Turn: r.Turn, Files: files, Conversation: conversation}); err != nil {
+		return Conversation{}, err
+	}
+	_, past, err := r.session.load()
+	return past, err
+}
+
 // restore takes all files through each step in turn, and leaves out those that failed. It runs inside Use.
 func (s *Session) restore(files []*FileUndo) error {
 	var failures []error
@@ -172,6 +181,11 @@ func (s *Session) putBack(u *FileUndo, linked map[uint64]string) error {
 		}
 	}
 	return s.replace(u.Path, func(temp string) error { return create(temp, content()) })
+}
+
+func (v version) isLinkedTo(path string) bool {
+	other, _ := tree.Lstat(path)
+	return other.Inode == v.Inode
 }
 
 // inPlace first narrows the mode, as the content must not be open to more people than either version was.

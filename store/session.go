@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -27,17 +29,18 @@ type Session struct {
 	ID         string
 	project    Project
 	backup     string // the latest copy of the state
-	chunks     chunks.Store
+	chunks     *chunks.Store
 	watch      *watch
 	named      sync.Once  // puts the file's name on disk
 	unfinished *fileState // the snapshot of a write that a kill cut short
 
-	mu    sync.Mutex
 	file  *os.File // nil if unsaved
-	torn  bool     // the file does not end with a whole line
-	older bool     // its format is an earlier one, until the next record
-	turns int
-	used  bool // it is worth keeping
+	turns atomic.Int32
+	used  atomic.Bool // it is worth keeping
+
+	mu    sync.Mutex // guards the end of the file, and the rest
+	torn  bool       // the file does not end with a whole line
+	older bool       // its format is an earlier one, until the next record
 }
 
 // Unsaved returns a session that needs no home.
@@ -47,10 +50,7 @@ func Unsaved() *Session {
 
 // NewSession creates a session file.
 func (p Project) NewSession() (*Session, error) {
-	if p.dir == "" {
-		return nil, errNoHome
-	}
-	if err := os.MkdirAll(p.dir, 0o700); err != nil {
+	if err := makeFolderFor(p.path("session"), 0o600); err != nil {
 		return nil, err
 	}
 	s, err := p.hold(Unsaved().ID, os.O_CREATE|os.O_EXCL)
@@ -78,8 +78,9 @@ func (p Project) OpenSession(id string) (*Session, Conversation, error) {
 	if err != nil {
 		return nil, Conversation{}, err
 	}
-	s.torn, s.used = endsInsideLine(s.file), true
+	s.used.Store(true)
 	t, past, err := s.load()
+	s.torn, s.older = endsInsideLine(s.file), t.version < formatVersion
 	if err = cmp.Or(err, s.takeOver(t)); err != nil {
 		s.Close()
 		return nil, past, fmt.Errorf("session %s: %w", id, err)
@@ -89,13 +90,10 @@ func (p Project) OpenSession(id string) (*Session, Conversation, error) {
 
 // load reads the conversation as the file now has it.
 func (s *Session) load() (t timeline, past Conversation, err error) {
-	if t, err = s.timeline(); err != nil {
-		return t, past, err
+	if t, err = s.timeline(); err == nil {
+		s.turns.Store(int32(len(t.turns)))
+		past, err = t.conversation()
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.turns, s.older = len(t.turns), t.version < formatVersion
-	past, err = t.conversation()
 	return t, past, err
 }
 
@@ -110,7 +108,7 @@ func endsInsideLine(file *os.File) bool {
 // openSessionFile takes an id only if it is a plain name, so that it cannot lead out of the folder.
 func (p Project) openSessionFile(id string, flag int) (*os.File, error) {
 	unknown := fmt.Errorf("session %q: %w; `crucible sessions list` lists them", id, ErrUnknownSession)
-	if id == "" || len(id) > 128 || strings.ContainsFunc(id, func(r rune) bool { return !isNameRune(r) }) {
+	if len(id) > 128 || !regexp.MustCompile(`^[\w-]+$`).MatchString(id) {
 		return nil, unknown
 	}
 	file, err := openRegular(p.path(id+".jsonl"), flag, 0o600)
@@ -133,7 +131,7 @@ func (p Project) hold(id string, flag int) (*Session, error) {
 		file.Close()
 		return nil, fmt.Errorf("session %q: %w", id, ErrUnknownSession)
 	}
-	return &Session{ID: id, project: p, file: file, chunks: chunks.Store{Dir: p.path("packs")}, watch: new(watch)}, nil
+	return &Session{ID: id, project: p, file: file, chunks: &chunks.Store{Dir: p.path("packs")}, watch: new(watch)}, nil
 }
 
 func (s *Session) header() record {
@@ -182,18 +180,13 @@ func (s *Session) BeginTurn(prompt string) error {
 	if used, _ := os.ReadFile(s.project.path("used")); s.file != nil && string(used) != s.ID { // for when the clock cannot tell
 		os.WriteFile(s.project.path("used"), []byte(s.ID), 0o600)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.turns, s.used = s.turns+1, true
+	s.turns.Add(1)
+	s.used.Store(true)
 	return nil
 }
 
 // Turns returns the number of turns in the conversation.
-func (s *Session) Turns() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.turns
-}
+func (s *Session) Turns() int { return int(s.turns.Load()) }
 
 func (s *Session) timeline() (timeline, error) {
 	if s.file == nil {
@@ -216,9 +209,7 @@ func (s *Session) Close() {
 // Discard closes the session, and deletes it if it is new and never had a turn.
 func (s *Session) Discard() {
 	defer s.Close()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.file != nil && !s.used {
+	if s.file != nil && !s.used.Load() {
 		os.Remove(s.file.Name())
 		os.Remove(s.statePath())
 	}

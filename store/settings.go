@@ -57,6 +57,7 @@ func (p Project) ChangeSettings(change func(*Settings)) (trusted bool, err error
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
 	}
+	defer lockFolder(p.Root)() // the settings and the trust in them change together
 	var old, changed Settings
 	err = update(path, mode, func(data []byte) (_ []byte, err error) {
 		if _, err := jsonc.Decode(perm.SettingsFile, data, &old); err != nil {

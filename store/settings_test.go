@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -66,7 +67,8 @@ func TestTwentySavesAtOnceLoseNothing(t *testing.T) {
 	group.Wait()
 	settings, _, _ := p.LoadSettings()
 	_, unknownKeys, _ := home.LoadConfig()
-	prices := entriesOf(must(os.ReadFile(home.PriceCache().path)))
+	var prices map[string]json.RawMessage
+	check(t, json.Unmarshal(must(os.ReadFile(home.PriceCache().path)), &prices))
 	if len(settings.Allow) != 20 || !p.Trusts(settings) || len(unknownKeys) != 20 || len(prices) != 20 || len(home.PromptHistory()) != 20 {
 		t.Errorf("rules %v, keys %v, prices %d, history %q", settings.Allow, unknownKeys, len(prices), home.PromptHistory())
 	}

@@ -98,9 +98,7 @@ func throughLink(path string) bool {
 }
 
 // blobPath is where format 1 kept a content.
-func (p Project) blobPath(hash chunks.Hash) string {
-	return p.path("snapshots", fmt.Sprintf("%x", hash[:]))
-}
+func (p Project) blobPath(h chunks.Hash) string { return p.path("snapshots", fmt.Sprintf("%x", h)) }
 
 // stored returns a content of either format. It runs inside Use.
 func (s *Session) stored(hash chunks.Hash) io.Reader {
@@ -159,9 +157,7 @@ func (f *fileState) version() version {
 }
 
 // Snapshot is BeforeWrite for a text that is not known.
-func (s *Session) Snapshot(path string, appending bool) error {
-	return s.BeforeWrite(path, "", appending)
-}
+func (s *Session) Snapshot(path string, appends bool) error { return s.BeforeWrite(path, "", appends) }
 
 // BeforeWrite saves what a rewind needs to undo a write to path, and the text that is to be written,
 // by which Recover knows a write that was cut short. Call Sync before the write starts: files are
@@ -172,7 +168,7 @@ func (s *Session) BeforeWrite(path, text string, appending bool) error {
 	}
 	s.watch.Lock()
 	defer s.watch.Unlock()
-	if err := s.splitSpan(""); err != nil {
+	if err := s.closeSpan(s.watch.running > 0, ""); err != nil {
 		return err
 	}
 	now, err := observe(path)
@@ -207,21 +203,12 @@ func (s *Session) Written(path string) error {
 	}
 	s.watch.Lock()
 	defer s.watch.Unlock()
-	s.splitSpan(path) // the write has happened, so it is recorded even if this fails
+	s.closeSpan(s.watch.running > 0, path) // the write has happened, so it is recorded even if this fails
 	now, err := observe(path)
 	if err != nil || now.Kind() != tree.File && now.Kind() != tree.Absent {
 		return nil // a rewind then keeps what it finds there
 	}
 	return s.write(record{Type: "written", File: stateOf(now)})
-}
-
-// splitSpan ends an open span on each side of a write, so that the changes of a file are recorded in
-// order and once each. A command that is running gets a new span.
-func (s *Session) splitSpan(written string) error {
-	if s.watch.opened.IsZero() || s.watch.running == 0 {
-		return s.closeSpan(written)
-	}
-	return s.checkpoint(true, written)
 }
 
 // takeOver works out what the last process to hold the session left unfinished. It must run before
@@ -258,7 +245,7 @@ func (s *Session) Recover(scope Scope) (report string, err error) {
 	s.watch.scope = scope
 	snapshot := s.unfinished
 	if s.unfinished = nil; snapshot == nil {
-		return "", s.closeSpan("")
+		return "", s.closeSpan(false, "")
 	}
 	if err := s.chunks.Use(context.Background(), func() (err error) {
 		report, err = s.mend(snapshot.version(), snapshot.Next)
@@ -266,7 +253,7 @@ func (s *Session) Recover(scope Scope) (report string, err error) {
 	}); err != nil {
 		report = fmt.Sprintf("may be half written, and cannot be mended: %v", err)
 	}
-	return fmt.Sprintf("crucible was ended during a write to %s. The file %s", snapshot.Path, report), s.closeSpan(snapshot.Path)
+	return fmt.Sprintf("crucible was ended during a write to %s. The file %s", snapshot.Path, report), s.closeSpan(false, snapshot.Path)
 }
 
 func (s *Session) mend(old version, next chunks.Hash) (result string, err error) {

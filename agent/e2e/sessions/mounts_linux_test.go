@@ -9,12 +9,19 @@ import (
 )
 
 // hasOwnMounts runs the test again in a mount namespace, so that nobody else sees its mounts. It
-// returns true in that second run.
+// returns true in that second run. A user other than root gets the right to mount from a user namespace.
 func hasOwnMounts(t *testing.T) bool {
 	if os.Getenv("CRUCIBLE_TEST_MOUNTS") != "" {
 		return true
 	}
-	again := exec.Command("unshare", "-m", os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")
+	flags := "-m"
+	if os.Geteuid() != 0 {
+		flags = "-rm"
+	}
+	if output, err := exec.Command("unshare", flags, "true").CombinedOutput(); err != nil {
+		t.Fatalf("this test mounts small disks, so it needs root or user namespaces: unshare %s: %v: %s", flags, err, output)
+	}
+	again := exec.Command("unshare", flags, os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")
 	again.Env = append(os.Environ(), "CRUCIBLE_TEST_MOUNTS=1")
 	output, err := again.CombinedOutput()
 	if t.Logf("%s", output); err != nil {

@@ -57,12 +57,11 @@ func (s *Sessions) rewind(session *Session, options RewindOptions) (string, erro
 	if !options.Files {
 		plan.Files = nil
 	}
-	if len(plan.Files) > 0 && s.config.Options.Inspect {
-		return "", event.Fail(event.CodeUsage, "--inspect writes nothing, so it cannot restore files")
-	}
 	var changed []string
 	for _, file := range plan.Files {
-		if file.Changed && !options.Force {
+		if s.config.Options.Inspect {
+			return "", event.Fail(event.CodeUsage, "--inspect writes nothing, so it cannot restore files")
+		} else if file.Changed && !options.Force {
 			changed = append(changed, s.show(file.Path))
 		}
 	}
@@ -70,17 +69,24 @@ func (s *Sessions) rewind(session *Session, options RewindOptions) (string, erro
 		return "", &ChangedError{changed}
 	}
 	if options.Files {
-		if err := plan.Restore(); err != nil {
-			displaced := slices.DeleteFunc(plan.Files, func(file store.FileUndo) bool { return file.Displaced == "" })
-			return "", fmt.Errorf("%w\nThe other files are back, and the conversation is as it was. Mend the cause and rewind again, or rewind only the conversation%s",
-				err, listOf(displaced, maxReported, func(file store.FileUndo) string {
-					return "What " + s.show(file.Path) + " held is kept in " + oneLine(file.Displaced)
-				}))
+		err = plan.Restore()
+	}
+	// The files with a kept copy come first, so that a long list does not hide them.
+	slices.SortStableFunc(plan.Files, func(a, b store.FileUndo) int { return min(len(b.Displaced), 1) - min(len(a.Displaced), 1) })
+	if err != nil {
+		displaced := slices.DeleteFunc(plan.Files, func(file store.FileUndo) bool { return file.Displaced == "" })
+		kept := func(file store.FileUndo) string {
+			return "What " + s.show(file.Path) + " held is kept in " + oneLine(file.Displaced)
 		}
+		return "", fmt.Errorf("%w\nThe other files are back, and the conversation is as it was. "+
+			"Mend the cause and rewind again, or rewind only the conversation%s", err, listOf(displaced, maxReported, kept))
 	}
 	past, err := plan.Record(options.Files, options.Conversation)
-	if err == nil && !options.Conversation && len(plan.Files) > 0 {
-		err = session.tellRewound(plan)
+	if err == nil && !options.Conversation && len(plan.Files) > 0 { // stored at once, since the next turn may be another process's
+		note := history.Note(s.config.Mask(fmt.Sprintf("The user rewound the files to before turn %d, so what was done to them since is undone. "+
+			"Read them again before you rely on them:", plan.Turn) + listOf(plan.Files, maxTold, s.describeFile)))
+		session.History.Add(note)
+		err = session.AddMessage(note)
 	}
 	if err != nil && len(plan.Files) > 0 {
 		return "", event.Fail(event.CodeStorage, "the files are back, but the session could not record that: %w. Make room, and rewind again", err)
@@ -95,14 +101,6 @@ func (s *Sessions) rewind(session *Session, options RewindOptions) (string, erro
 	return s.describeRewind(plan, options), nil
 }
 
-// tellRewound stores its note at once, since the next turn may be another process's.
-func (s *Session) tellRewound(plan *store.Rewind) error {
-	note := history.Note(s.owner.config.Mask(fmt.Sprintf("The user rewound the files to before turn %d, so what was done to them since is undone. "+
-		"Read them again before you rely on them:", plan.Turn) + s.owner.describeFiles(plan.Files, maxTold, false)))
-	s.History.Add(note)
-	return s.AddMessage(note)
-}
-
 func (s *Sessions) describeRewind(plan *store.Rewind, options RewindOptions) string {
 	what := "files and conversation"
 	if !options.Files {
@@ -110,7 +108,7 @@ func (s *Sessions) describeRewind(plan *store.Rewind, options RewindOptions) str
 	} else if !options.Conversation {
 		what = "files"
 	}
-	report := fmt.Sprintf("Rewound the %s to before turn %d.", what, plan.Turn) + s.describeFiles(plan.Files, maxReported, true)
+	report := fmt.Sprintf("Rewound the %s to before turn %d.", what, plan.Turn) + listOf(plan.Files, maxReported, s.describeFile)
 	if !options.Files {
 		report += " The files stay as they are."
 	} else if len(plan.Left) > 0 {
@@ -127,21 +125,15 @@ func (s *Sessions) describeRewind(plan *store.Rewind, options RewindOptions) str
 	return report
 }
 
-func (s *Sessions) describeFiles(files []store.FileUndo, limit int, withCopies bool) string {
-	if withCopies { // those come first, so that a long list does not hide them
-		files = slices.Clone(files)
-		slices.SortStableFunc(files, func(a, b store.FileUndo) int { return min(len(b.Displaced), 1) - min(len(a.Displaced), 1) })
+func (s *Sessions) describeFile(file store.FileUndo) string {
+	line := "restored " + s.show(file.Path)
+	if file.Removes {
+		line = "removed  " + s.show(file.Path)
 	}
-	return listOf(files, limit, func(file store.FileUndo) string {
-		line := "restored " + s.show(file.Path)
-		if file.Removes {
-			line = "removed  " + s.show(file.Path)
-		}
-		if file.Displaced != "" && withCopies {
-			line += " (what it held is kept in " + oneLine(file.Displaced) + ")"
-		}
-		return line
-	})
+	if file.Displaced != "" {
+		line += " (what it held is kept in " + oneLine(file.Displaced) + ")"
+	}
+	return line
 }
 
 func (s *Sessions) show(path string) string { return oneLine(s.roots().Show(path)) }
@@ -155,13 +147,12 @@ func oneLine(name string) string {
 }
 
 // listOf returns an indented line for each of the first items.
-func listOf[T any](items []T, limit int, line func(T) string) string {
-	var list strings.Builder
+func listOf[T any](items []T, limit int, line func(T) string) (list string) {
 	for _, item := range items[:min(len(items), limit)] {
-		list.WriteString("\n  " + line(item))
+		list += "\n  " + line(item)
 	}
 	if len(items) > limit {
-		fmt.Fprintf(&list, "\n  and %d more", len(items)-limit)
+		list += fmt.Sprintf("\n  and %d more", len(items)-limit)
 	}
-	return list.String()
+	return list
 }

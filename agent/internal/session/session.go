@@ -24,11 +24,10 @@ import (
 	"crucible/store"
 )
 
-const maxListed = 500
-
-func errNoSessions() error {
-	return event.Fail(event.CodeUsage, "no stored session is opened under --no-session")
-}
+const (
+	maxListed  = 500
+	noSessions = "no stored session is opened under --no-session"
+)
 
 // Sessions is safe for concurrent use, but Open and Rewind must not overlap a turn.
 type Sessions struct {
@@ -56,7 +55,7 @@ func (s *Sessions) Current() *Session { return s.current.Load() }
 // List returns the project's sessions that can be resumed, the latest first.
 func (s *Sessions) List() ([]store.SessionInfo, error) {
 	if s.config.Options.NoSession {
-		return nil, errNoSessions()
+		return nil, event.Fail(event.CodeUsage, noSessions)
 	}
 	sessions, err := s.config.Project.Sessions(maxListed)
 	return sessions, event.StorageError(err)
@@ -98,7 +97,7 @@ func (s *Sessions) load(id string) (*Session, error) {
 	file, past, err := store.Unsaved(), store.Conversation{}, error(nil)
 	switch noSession := s.config.Options.NoSession; {
 	case noSession && id != "":
-		err = errNoSessions()
+		err = event.Fail(event.CodeUsage, noSessions)
 	case noSession:
 	case id == "":
 		file, err = s.config.Project.NewSession()
@@ -237,9 +236,8 @@ type Ending struct {
 
 // EndTurn runs however a turn ends. One that failed leaves the earlier next action standing.
 func (s *Session) EndTurn(end Ending) error {
-	s.History.EndTurn()
 	if err := s.EndWatch(); err != nil {
-		s.owner.out.Noticef("%v. The next turn or rewind tries again", err)
+		s.owner.out.Noticef("what the last commands changed is not recorded yet: %v. The next turn or rewind does that", err)
 	}
 	recap := store.Recap{Time: time.Now(), Session: s.ID, Next: history.NextAction(end.Answer)}
 	if !end.Failed {

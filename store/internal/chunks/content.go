@@ -10,6 +10,7 @@ import (
 	"hash"
 	"io"
 	"os"
+	"slices"
 )
 
 const (
@@ -103,8 +104,8 @@ func (s *Store) putChunk(hash Hash, chunk []byte, compress bool) error {
 	return s.add(hash, chunk, plain)
 }
 
-// read returns bytes as they are stored.
-func (at place) read() ([]byte, error) {
+// read returns bytes as they are stored, in the buffer if they fit.
+func (at place) read(buffer []byte) ([]byte, error) {
 	if at.pack == nil {
 		return nil, ErrDamaged
 	}
@@ -113,7 +114,7 @@ func (at place) read() ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	stored := make([]byte, at.length)
+	stored := slices.Grow(buffer[:0], int(at.length))[:at.length]
 	_, err = file.ReadAt(stored, int64(at.offset))
 	return stored, err
 }
@@ -123,7 +124,7 @@ func (s *Store) partsOf(hash Hash) (parts []Hash, err error) {
 	if s.places[hash].form != list {
 		return []Hash{hash}, nil
 	}
-	data, err := s.places[hash].read()
+	data, err := s.places[hash].read(nil)
 	for ; len(data) >= len(hash); data = data[len(hash):] {
 		parts = append(parts, Hash(data))
 	}
@@ -138,41 +139,37 @@ func (s *Store) Open(hash Hash) io.Reader {
 }
 
 type reader struct {
-	store *Store
-	want  Hash
-	sum   hash.Hash
-	parts []Hash // the chunks yet to be loaded
-	chunk []byte // what is left of the last one
-	err   error
+	store  *Store
+	want   Hash
+	sum    hash.Hash
+	parts  []Hash // the chunks yet to be loaded
+	stored []byte // the last one
+	chunk  []byte // what is left of its content
+	err    error
 }
 
 func (r *reader) Read(p []byte) (int, error) {
-	for r.err == nil && len(r.chunk) == 0 {
-		switch {
-		case len(r.parts) > 0:
-			r.chunk, r.err = r.store.load(r.parts[0])
-			r.sum.Write(r.chunk)
-			r.parts = r.parts[1:]
-		case Hash(r.sum.Sum(nil)) == r.want:
-			r.err = io.EOF
-		default:
-			r.err = ErrDamaged
+	for ; r.err == nil && len(r.chunk) == 0 && len(r.parts) > 0; r.parts = r.parts[1:] {
+		at := r.store.places[r.parts[0]]
+		r.stored, r.err = at.read(r.stored)
+		if r.chunk = r.stored; at.form == deflated {
+			if r.store.decompressor == nil {
+				r.store.decompressor = flate.NewReader(nil)
+			}
+			r.store.decompressor.(flate.Resetter).Reset(bytes.NewReader(r.stored), nil)
+			r.chunk, _ = io.ReadAll(io.LimitReader(r.store.decompressor, maxChunk)) // the hash tells of a failure
 		}
+		r.sum.Write(r.chunk)
 	}
-	n := copy(p, r.chunk)
-	r.chunk = r.chunk[n:]
-	return n, r.err
-}
-
-func (s *Store) load(hash Hash) ([]byte, error) {
-	stored, err := s.places[hash].read()
-	if err != nil || s.places[hash].form != deflated {
-		return stored, err
+	switch {
+	case r.err != nil:
+		return 0, r.err
+	case len(r.chunk) > 0:
+		n := copy(p, r.chunk)
+		r.chunk = r.chunk[n:]
+		return n, nil
+	case Hash(r.sum.Sum(nil)) != r.want:
+		return 0, ErrDamaged
 	}
-	if s.decompressor == nil {
-		s.decompressor = flate.NewReader(nil)
-	}
-	s.decompressor.(flate.Resetter).Reset(bytes.NewReader(stored), nil)
-	chunk, _ := io.ReadAll(io.LimitReader(s.decompressor, maxChunk)) // the hash tells of a failure
-	return chunk, nil
+	return 0, io.EOF
 }

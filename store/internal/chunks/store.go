@@ -244,7 +244,7 @@ func (s *Store) Sweep(ctx context.Context, inUse map[Hash]bool) error {
 
 func (s *Store) retire(p *pack, staying []Hash) error {
 	for _, hash := range staying {
-		data, err := s.places[hash].read()
+		data, err := s.places[hash].read(nil)
 		if err == nil {
 			err = s.add(hash, data, s.places[hash].form)
 		}

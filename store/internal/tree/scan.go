@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -25,17 +24,14 @@ const (
 	smallBytes = 2 << 20
 )
 
-// A Scanner records folders, and puts the contents of their files in a store.
+// A Scanner records folders once, and puts the contents of their files in a store.
 type Scanner struct {
 	Store    *chunks.Store
 	MaxFiles int
 	MaxBytes int64
 	Exclude  string                                                      // a path to leave out altogether
 	Ignore   func(texts []string) func(names []string, folder bool) bool // as in store.Scope
-}
 
-type scan struct {
-	Scanner
 	ctx          context.Context
 	start        int64
 	stale        sync.Map // has the path of each folder in which, at any depth, something may have changed
@@ -55,8 +51,9 @@ type place struct {
 
 // Scan records the roots, which must be sorted. It reads only what differs from last, which may be nil,
 // and returns last itself if nothing does. What last covers has the first claim on the limits.
-func (scanner Scanner) Scan(ctx context.Context, roots []string, last *Node) (*Node, error) {
-	s, top := &scan{Scanner: scanner, ctx: ctx, start: time.Now().UnixNano()}, new(Node)
+func (s *Scanner) Scan(ctx context.Context, roots []string, last *Node) (*Node, error) {
+	s.ctx, s.start = ctx, time.Now().UnixNano()
+	top := new(Node)
 	for _, root := range roots {
 		s.count(last.child(root), 1)
 		s.findStale(last.child(root))
@@ -67,27 +64,20 @@ func (scanner Scanner) Scan(ctx context.Context, roots []string, last *Node) (*N
 	return reuse(last, top), s.err
 }
 
-// findStale uses all cores, and lists no folder: a new name shows in the Stat of the folder itself.
-func (s *scan) findStale(root *Node) {
-	checks := make(chan func(), 256)
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), 8) {
-		workers.Go(func() {
-			for check := range checks {
-				check()
-			}
-		})
-	}
+// findStale works in parallel, and lists no folder: a new name shows in the Stat of the folder itself.
+func (s *Scanner) findStale(root *Node) {
+	var checks sync.WaitGroup
+	slots := make(chan bool, 8)
 	cmp.Or(root, new(Node)).Each(func(dir string, folder *Node) {
 		for batch := range slices.Chunk(folder.Children, 500) {
-			checks <- func() { s.check(filepath.Join(dir, folder.Name), batch) }
+			slots <- true
+			checks.Go(func() { s.check(filepath.Join(dir, folder.Name), batch); <-slots })
 		}
 	})
-	close(checks)
-	workers.Wait()
+	checks.Wait()
 }
 
-func (s *scan) check(folder string, children []*Node) {
+func (s *Scanner) check(folder string, children []*Node) {
 	dir, err := open(unix.AT_FDCWD, folder, unix.O_DIRECTORY)
 	if err == nil {
 		defer unix.Close(dir)
@@ -102,7 +92,7 @@ func (s *scan) check(folder string, children []*Node) {
 }
 
 // count adds a tree, if any, to what is used of the limits, or with a sign of -1 takes it away.
-func (s *scan) count(top *Node, sign int) {
+func (s *Scanner) count(top *Node, sign int) {
 	if top == nil {
 		return
 	}
@@ -120,7 +110,7 @@ func reuse(old, n *Node) *Node {
 	return n
 }
 
-func (s *scan) node(in place, name string, old *Node) *Node {
+func (s *Scanner) node(in place, name string, old *Node) *Node {
 	stat, err := statIn(in.fd, name)
 	n := &Node{Entry: Entry{Name: name, Stat: stat, Recent: s.isRecent(stat.Changed)}}
 	path, kind := filepath.Join(in.path, name), stat.Kind()
@@ -150,7 +140,7 @@ func (s *scan) node(in place, name string, old *Node) *Node {
 }
 
 // isRecent allows for the tick of the kernel's clock, and for file systems that keep whole seconds.
-func (s *scan) isRecent(changed int64) bool {
+func (s *Scanner) isRecent(changed int64) bool {
 	tick := 20 * time.Millisecond
 	if changed%int64(time.Second) == 0 {
 		tick += 2 * time.Second
@@ -172,7 +162,7 @@ func isSmall(path string) bool {
 }
 
 // folder fills in the children of n, and counts them in place of those of old.
-func (s *scan) folder(in place, n, old *Node) Reason {
+func (s *Scanner) folder(in place, n, old *Node) Reason {
 	fd, err := open(in.fd, n.Name, unix.O_DIRECTORY)
 	if err != nil {
 		return Unreadable
@@ -216,7 +206,7 @@ func (s *scan) folder(in place, n, old *Node) Reason {
 }
 
 // enter gives a folder the ignore rules of its parent, and its own.
-func (s *scan) enter(parent place, name string, fd int) place {
+func (s *Scanner) enter(parent place, name string, fd int) place {
 	here := place{fd: fd, path: filepath.Join(parent.path, name), inIgnored: parent.inIgnored}
 	if s.Ignore == nil || here.inIgnored {
 		return here
@@ -236,15 +226,14 @@ func (s *scan) enter(parent place, name string, fd int) place {
 }
 
 // content records what a file holds, or where a link leads.
-func (s *scan) content(in place, n *Node) Reason {
+func (s *Scanner) content(in place, n *Node) Reason {
 	if s.files >= s.MaxFiles || s.bytes+n.Size > s.MaxBytes {
 		return OverLimit
 	}
 	if n.Kind() == Link {
-		if n.Target, _ = os.Readlink(filepath.Join(in.path, n.Name)); n.Target == "" {
-			return Unreadable
+		if n.Target, _ = os.Readlink(filepath.Join(in.path, n.Name)); n.Target != "" {
+			return Covered
 		}
-		return Covered
 	}
 	file := openFile(in.fd, n.Name)
 	if file == nil {

@@ -27,7 +27,7 @@ func TestLimits(t *testing.T) {
 			t.Fatal(err)
 		}
 		if err := store.Use(context.Background(), func() (err error) {
-			last, err = Scanner{Store: store, MaxFiles: 5, MaxBytes: 10}.Scan(context.Background(), []string{root}, last)
+			last, err = (&Scanner{Store: store, MaxFiles: 5, MaxBytes: 10}).Scan(context.Background(), []string{root}, last)
 			return err
 		}); err != nil {
 			t.Fatal(err)

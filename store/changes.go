@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
-	"crucible/perm"
 	"crucible/store/internal/chunks"
 	"crucible/store/internal/tree"
 )
@@ -39,9 +40,9 @@ func (s *Session) readHistory(records []record) *history {
 	for _, r := range records {
 		switch {
 		case r.Type == "snapshot":
-			for dir := filepath.Dir(r.File.Path); r.File.NewFolder != "" && dir != "/" && perm.Within(r.File.NewFolder, dir); dir = filepath.Dir(dir) {
-				made := step{before: version{Entry: tree.Entry{Name: dir}}}
-				made.after.Mode = tree.Folder
+			for dir, top := filepath.Dir(r.File.Path), r.File.NewFolder; len(top) > 1 && len(dir) >= len(top); dir = filepath.Dir(dir) {
+				var made step
+				made.before.Name, made.after.Mode = dir, tree.Folder
 				h.add(made)
 			}
 			h.add(step{before: r.File.version(), after: r.File.version(), cut: true})
@@ -50,7 +51,7 @@ func (s *Session) readHistory(records []record) *history {
 			last.after, last.cut = r.File.version(), false
 		case r.Lost || r.Changes != chunks.Hash{}:
 			if err := s.chunks.Use(context.Background(), func() error {
-				changes, err := tree.Load(&s.chunks, r.Changes)
+				changes, err := tree.Load(s.chunks, r.Changes)
 				for i := 1; err == nil && i < len(changes.Children); i += 2 {
 					h.addChange(version{Entry: changes.Children[i-1].Entry}, version{Entry: changes.Children[i].Entry}, opened, r)
 				}
@@ -100,7 +101,7 @@ func (h *history) addChange(before, after version, opened time.Time, end record)
 	}
 }
 
-// findTurn returns the timeline with every change recorded, and the number of a turn. Zero is the last.
+// findTurn returns the timeline, and the number of a turn. Zero is the last. No turn may be running.
 func (s *Session) findTurn(turn int) (t timeline, number int, err error) {
 	if err = s.settle(); err == nil {
 		t, err = s.timeline()
@@ -193,4 +194,108 @@ func (c Change) content(v version) ([]byte, error) {
 	}
 	data, _, err := ReadHead(v.Name, int(v.Size))
 	return data, err
+}
+
+// A Rewind is a plan to go back to just before a turn. Making it changes no file.
+type Rewind struct {
+	Turn      int
+	Files     []FileUndo
+	Commands  []string // those that may have had effects which cannot be undone
+	Left      []string // the paths that changed meanwhile, and that stay as they are
+	Uncovered []string // some of the paths that no checkpoint looked into
+	session   *Session
+	lost      error
+}
+
+// A FileUndo returns one file, link or folder to its earlier state.
+type FileUndo struct {
+	Path    string
+	Removes bool // crucible created it
+	Changed bool // someone else has changed it since crucible first did
+	// Displaced is where Restore kept content that was, or may have been, someone else's.
+	Displaced string
+
+	want, now version
+	source    chunks.Hash // a stored content that starts with the one wanted; zero if the file itself does
+	unsure    bool
+}
+
+// PlanRewind works out a rewind to a turn, counted from 1. Zero is the last turn.
+func (s *Session) PlanRewind(turn int) (*Rewind, error) {
+	t, turn, err := s.findTurn(turn)
+	if err != nil {
+		return nil, err
+	}
+	plan, unwatched := &Rewind{Turn: turn, session: s}, false
+	var records, commands []record
+	_, err = scan(t.file, t.turns[turn-1].offset, func(r record) {
+		switch {
+		case r.Type == "verdict" && r.Decision.runsCommand():
+			commands = append(commands, r)
+		case r.Outcome == "vetoed":
+			commands = slices.DeleteFunc(commands, func(command record) bool { return command.ID == r.ID })
+		case r.ID == "" && !anyHolds(t.undone, r.offset):
+			records = append(records, r)
+		}
+		plan.Uncovered, unwatched = append(plan.Uncovered, r.Uncovered...), unwatched || r.Running
+	}, "verdict", "outcome", "snapshot", "written", "checkpoint")
+	h := s.readHistory(records)
+	slices.Sort(plan.Uncovered)
+	plan.Left, plan.Uncovered, plan.lost = slices.Sorted(maps.Keys(h.gaps)), slices.Compact(plan.Uncovered), h.lost
+	// A command under work writes only where checkpoints look, unless they missed something there.
+	missed, usesGit := unwatched || len(plan.Uncovered) > 0 || len(h.gaps) > 0 || h.repoChanged, regexp.MustCompile(`\bgit\b`)
+	// A command that no checkpoint saw may have changed modes, and so may a rewind that was cut short.
+	accessKnown := !t.restoring
+	for _, r := range commands {
+		accessKnown = accessKnown && r.Watched
+		if r.Decision.Confined != "work" || !r.Watched || missed || usesGit.MatchString(r.Decision.Target) {
+			plan.Commands = append(plan.Commands, Abridge(r.Decision.Target, 200))
+		}
+	}
+	wanted := map[chunks.Hash]bool{}
+	for _, path := range h.order {
+		wanted[h.steps[path][0].before.Hash] = true
+	}
+	for _, path := range h.order {
+		if undo, needed := s.planUndo(h.steps[path], accessKnown, t.restoring); needed {
+			undo.unsure = undo.unsure && !wanted[undo.now.Hash] // it was only moved, and comes back elsewhere
+			plan.Files = append(plan.Files, undo)
+		}
+	}
+	return plan, err
+}
+
+// planUndo takes the steps of one path. With resumed, an earlier rewind was cut short.
+func (s *Session) planUndo(steps []step, accessKnown, resumed bool) (undo FileUndo, needed bool) {
+	want, left := steps[0].before, steps[len(steps)-1].after
+	now, err := observe(want.Name, want, left)
+	undo = FileUndo{Path: want.Name, Removes: want.Kind() == tree.Absent, Changed: err != nil, want: want, now: now, source: sourceOf(steps)}
+	for i, step := range steps {
+		next := now
+		if i+1 < len(steps) {
+			next = steps[i+1].before
+		}
+		undo.unsure = undo.unsure || step.unsure || step.cut && now.Size <= hashWindow
+		if step.cut || !step.after.hasContent() && !next.hasContent() {
+			continue
+		}
+		differs := !step.after.sameContent(next) || accessKnown && !step.after.sameAccess(next)
+		if differs && resumed && i == len(steps)-1 { // unless it is that rewind's own work
+			s.chunks.Use(context.Background(), func() error {
+				differs = now.Kind() != tree.Absent && !s.isMix(now.Name, 0, undo.source, left.Hash)
+				return nil
+			})
+		}
+		undo.Changed = undo.Changed || differs || step.late
+	}
+	switch {
+	case err != nil, now.sameContent(want) && want.Kind() == tree.File && want.Target != "" && !now.isLinkedTo(want.Target):
+		return undo, true
+	case now.sameContent(want): // only the mode or the owner can differ, and a person's choice of them stays
+		undo.Changed, undo.unsure = false, false
+		return undo, !now.sameAccess(want) && (!accessKnown || now.sameAccess(left))
+	case !want.hasContent() && !left.hasContent() && !now.hasContent(): // a folder that a person made or removed
+		return undo, now.Kind() == left.Kind() || resumed
+	}
+	return undo, true
 }
