@@ -133,7 +133,7 @@ func (a *assembly) addChunk(c chunk) (generated int) {
 		if choice.Index != 0 {
 			continue
 		}
-		usage, a.finish = cmp.Or(usage, choice.Usage), cmp.Or(choice.Finish, a.finish)
+		usage, a.finish = cmp.Or(usage, choice.Usage), cmp.Or(strings.ToLower(choice.Finish), a.finish)
 		d := choice.Delta
 		if a.size == 0 && d.Content == nil && d.Calls == nil && (choice.Message.Content != nil || choice.Message.Calls != nil) {
 			d = choice.Message
@@ -248,9 +248,7 @@ func (a *assembly) continued(d callDelta) *partialCall {
 }
 
 // cut reports whether the token cap ended the reply.
-func (a *assembly) cut() bool {
-	return a.finish == "length" || strings.EqualFold(a.finish, "max_tokens")
-}
+func (a *assembly) cut() bool { return a.finish == "length" || a.finish == "max_tokens" }
 
 func (a *assembly) filtered() bool { return a.finish == "content_filter" || a.finish == "refusal" }
 

@@ -228,11 +228,10 @@ func parsePrice(input, output, read, write loose) *Price {
 		return otherwise
 	}
 	const unknown = -1
-	in, out := part(input, unknown), part(output, unknown)
-	if in == unknown || out == unknown {
-		return nil
+	if in, out := part(input, unknown), part(output, unknown); in != unknown && out != unknown {
+		return &Price{in, out, part(read, in), part(write, in)}
 	}
-	return &Price{in, out, part(read, in), part(write, in)}
+	return nil
 }
 
 // merge joins two deployments of one model. Either may answer, so it assumes the worse of each.

@@ -64,7 +64,9 @@ func (x *exchange) run(ctx context.Context) (reply Reply, err error) {
 		}
 		if err == nil {
 			if x.quirks.claude = x.quirks.claude || a.claude; x.quirks != known {
-				x.rememberQuirks()
+				x.client.mu.Lock()
+				x.client.learned[x.Model] = x.quirks
+				x.client.mu.Unlock()
 			}
 			reply.Usage, reply.Cut, reply.Refused = a.usage, a.cut(), a.refusal || a.filtered()
 			reply.Degenerate = endsInRepetition(reply.Message.Text())

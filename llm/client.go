@@ -132,11 +132,8 @@ func loadRoots(caFile string) (*x509.CertPool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("caFile: %w", err)
 	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	if !roots.AppendCertsFromPEM(pem) {
+	roots, _ := x509.SystemCertPool()
+	if roots = cmp.Or(roots, x509.NewCertPool()); !roots.AppendCertsFromPEM(pem) {
 		return nil, fmt.Errorf("caFile: %s holds no certificate in PEM format", caFile)
 	}
 	return roots, nil

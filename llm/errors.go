@@ -116,7 +116,7 @@ func (c *Client) unreachable(request *http.Request, err error) *Error {
 	case untrusted:
 		return c.fail(Provider, "cannot trust %s (%v): check baseUrl, or name its root certificate in caFile", c.where(), err)
 	case proxy != nil:
-		return c.temporary("cannot reach %s through the proxy %s that %s names (%v): correct or unset it, or add the host to NO_PROXY",
+		return c.temporary("cannot reach %s through the proxy %s that %s names (%v): check that proxy, or add the host to NO_PROXY",
 			c.where(), proxy.Host, variable, err)
 	case notTLS || errors.Is(err, http.ErrSchemeMismatch):
 		return c.fail(Provider, "%s does not speak TLS: try http:// in baseUrl", c.where())
@@ -180,7 +180,12 @@ func (c *Client) classify(status int, body []byte) *Error {
 		text = "the provider refused the proxy's own key (%s): tell the proxy's admin, or choose another model"
 	case status == http.StatusUnauthorized || status == http.StatusForbidden ||
 		e.says("no_db_connection", "expired_key") || !e.says("litellm.") && e.says("api key not valid", "valid api key"):
-		e.Kind, text = Auth, c.keyRefused()
+		e.Kind, text = Auth, c.where()+" refused the API key (%s): set CRUCIBLE_API_KEY or apiKey, or use /login"
+		if c.header.Get("Authorization") == "" {
+			text = c.where() + " wants an API key, and none is set (%s): set CRUCIBLE_API_KEY or apiKey, or use /login"
+		} else if c.config.KeySource != "" {
+			text = c.where() + " refused the API key from " + c.config.KeySource + " (%s): correct it there"
+		}
 	case status == http.StatusRequestEntityTooLarge || status != http.StatusTooManyRequests && e.isOverflow():
 		e.Kind, text = Overflow, "the conversation does not fit the model's context window (%s): compact it, or choose a larger model"
 		const lead = `(?:context|prompt) (?:length|size|window)(?: is| of| of only)? \(?|n_ctx(?:: | \()|tokens allowed \(|<= |\d(?: tokens)? > `
@@ -215,17 +220,6 @@ func statusOf(code string) int {
 		return http.StatusBadRequest
 	}
 	return http.StatusInternalServerError
-}
-
-func (c *Client) keyRefused() string {
-	const wayOut = "set CRUCIBLE_API_KEY or apiKey, or use /login"
-	switch {
-	case c.header.Get("Authorization") == "":
-		return c.where() + " wants an API key, and none is set (%s): " + wayOut
-	case c.config.KeySource != "":
-		return c.where() + " refused the API key from " + c.config.KeySource + " (%s): correct it there"
-	}
-	return c.where() + " refused the API key (%s): " + wayOut
 }
 
 func (e *Error) needsResponses() bool {

@@ -34,7 +34,7 @@ type quirks struct {
 }
 
 func (q quirks) refuses(field string) bool {
-	return slices.Contains(strings.Fields(q.refusedFields), field)
+	return strings.Contains(q.refusedFields+" ", " "+field+" ")
 }
 
 // recallQuirks starts an exchange from what is known of its model.
@@ -55,12 +55,6 @@ func (x *exchange) recallQuirks() {
 	if q.window > 0 {
 		x.MaxTokens = min(x.MaxTokens, max(q.window-x.size()/3, 2*minOutput))
 	}
-}
-
-func (x *exchange) rememberQuirks() {
-	x.client.mu.Lock()
-	defer x.client.mu.Unlock()
-	x.client.learned[x.Model] = x.quirks
 }
 
 func (x *exchange) usesResponses() bool {
@@ -140,7 +134,7 @@ func (x *exchange) changeEffort(e *Error) {
 		return
 	}
 	q.effortRefused, q.effortInstead = x.Effort, map[string]string{"minimal": "low", "xhigh": "high", "max": "high"}[sent]
-	x.notice("%s does not take the effort %s, so %s is set: %s", x.Model, sent, cmp.Or(q.effortInstead, "none"), e.text)
+	x.notice("%s does not take the effort %s: retrying with %s", x.Model, sent, cmp.Or(q.effortInstead, "default"))
 }
 
 // dropImages meets a refusal of a request with images. Unless the model takes none at all, the

@@ -171,13 +171,9 @@ func prune(tree any, level simplicity) (deleted int) {
 type part struct {
 	Type         string          `json:"type"`
 	Text         string          `json:"text,omitempty"`
-	Image        any             `json:"image_url,omitempty"` // the URL in Responses, and an imageURL in Chat Completions
+	Image        any             `json:"image_url,omitempty"` // the URL in Responses, and an object with it in Chat Completions
 	Detail       string          `json:"detail,omitempty"`
 	CacheControl json.RawMessage `json:"cache_control,omitempty"`
-}
-
-type imageURL struct {
-	URL string `json:"url"`
 }
 
 func (m wireMessage) parts(textType string, imagePart func(url string) part) (parts []part) {
@@ -201,7 +197,7 @@ func (x *exchange) chatMessages() []wireMessage {
 	for i := range messages {
 		// A message keeps its form when the mark moves on.
 		if m := &messages[i]; len(m.images) > 0 || marking && m.Role != Assistant {
-			parts := m.parts("text", func(url string) part { return part{Type: "image_url", Image: imageURL{url}} })
+			parts := m.parts("text", func(url string) part { return part{Type: "image_url", Image: map[string]string{"url": url}} })
 			// Claude caches only up to a mark, and looks back only a little way from one. So the
 			// system message, the end of the last request and the end of this one each get a mark.
 			if marking && (i == 0 || i == lastReply-1 || i == len(messages)-1) {

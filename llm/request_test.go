@@ -87,7 +87,7 @@ func TestEffort(t *testing.T) {
 		e, request := serve(t, refuses(refusal), says("Hi")), ask()
 		request.Effort = "low"
 		e.mustChat(t, request)
-		check(t, e.last()+e.notices[0], "!reasoning_effort\"", "none is set")
+		check(t, e.last()+e.notices[0], "!reasoning_effort\"", "effort low: retrying with default")
 
 		request.Effort, request.Traits.NestedEffort = "high", true
 		e.mustChat(t, request)

@@ -7,7 +7,6 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,10 +62,11 @@ type Config struct {
 func New(options Options) (*Config, error) {
 	root, err := filepath.Abs(options.Dir)
 	if err == nil {
-		root, err = filepath.EvalSymlinks(root + "/") // the slash refuses a file
+		_, err = os.Stat(root + "/.") // which fails for a file
 	}
-	if err != nil {
-		return nil, event.Fail(event.CodeUsage, "cannot work in that folder (%s): %w", options.Dir, cmp.Or(errors.Unwrap(err), err))
+	root, badLink := filepath.EvalSymlinks(root)
+	if err = cmp.Or(err, badLink); err != nil {
+		return nil, event.Fail(event.CodeUsage, "cannot work in that folder: %w", err)
 	}
 	if options.Environ == nil {
 		options.Environ = os.Environ()

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +13,187 @@ import (
 	"crucible/agent/internal/models"
 	"crucible/agent/internal/shorten"
 	"crucible/llm"
+	"crucible/store"
 )
+
+// Shares of the window, in percent.
+const warnAt, compactAt = 80, 90
+
+// smallHistory is a size in bytes that cannot be what fills a window, whatever the endpoint says.
+const smallHistory = 4000
+
+var (
+	errNothingToCompact = errors.New("there is nothing to compact yet")
+	errTooFull          = errors.New("too much is left after compacting")
+)
+
+// A Window keeps one agent's history inside its model's window, during one turn.
+type Window struct {
+	History *History
+	Model   *models.Caller
+	Owner   Owner
+	Out     *event.Sink
+
+	isLocal      bool // the model runs on a local server
+	fixedTokens  int  // the most that its counts have shown the system message and the tools to take
+	waited       bool // for the catalogue
+	cannotShrink bool // a compaction failed in this turn
+}
+
+// An Owner is the agent whose history it is.
+type Owner interface {
+	BeforeCompaction(summarising bool)
+	RunningTasks() []string
+	// Compacted records the new history. If that fails, the old one stays.
+	Compacted(kept []llm.Message) error
+}
+
+// MakeRoom runs before each model call, and compacts a window that is nearly full. After a failed
+// summary the turn goes on for as long as the history still fits.
+func (w *Window) MakeRoom(ctx context.Context) error {
+	w.isLocal = w.Model.Local(ctx).Server != ""
+	percent := w.fullness(ctx)
+	if percent < compactAt || w.cannotShrink {
+		w.WarnIfFilling(ctx)
+		return nil
+	}
+	err := w.Compact(ctx, false)
+	switch {
+	case err == nil || err == errNothingToCompact || ctx.Err() != nil:
+		return event.Stopped(ctx)
+	case percent >= 100 || errors.Is(err, errTooFull):
+		return w.TooFull(ctx, errors.New("the context is full"), err)
+	}
+	w.cannotShrink = true
+	w.Out.Noticef("the history stays as it was: %v", err)
+	return nil
+}
+
+// used returns the tokens of the next prompt, and how many of them the system message and the tools take.
+// A local server's window is small, and may be passed without an error, so there whatever it has not
+// counted is reckoned high.
+func (w *Window) used() (tokens, fixed int) {
+	if !w.isLocal {
+		tokens, _ = w.History.Used(w.Model.Fixed)
+		return tokens, w.Model.Fixed / models.CharsPerToken
+	}
+	measured, counted, recent := w.History.sinceCount()
+	w.fixedTokens = max(w.fixedTokens, w.Model.Fixed/3, measured-mostTokens(counted))
+	return cmp.Or(measured, w.fixedTokens) + mostTokens(recent), w.fixedTokens
+}
+
+func mostTokens(messages []llm.Message) (tokens int) {
+	for _, message := range messages {
+		text := message.Content
+		for _, call := range message.Calls {
+			text += string(call.Arguments)
+		}
+		_, most := llm.Tokens(text)
+		tokens += most + (Size(message)-len(text))/models.CharsPerToken
+	}
+	return tokens
+}
+
+// density is how many bytes of the history make a token. Code, numbers and most scripts other than
+// Latin have fewer than prose. No tokenizer has fewer than one, so only a local server is believed in that.
+func (w *Window) density() float64 {
+	used, fixed := w.used()
+	bytes, tokens := Size(w.History.All()...), used-fixed
+	if tokens <= 0 || bytes < tokens && !w.isLocal {
+		return models.CharsPerToken
+	}
+	return min(max(float64(bytes)/float64(tokens), 1), models.CharsPerToken)
+}
+
+// fullness is the percentage of the window that the next prompt takes.
+func (w *Window) fullness(ctx context.Context) int64 {
+	used, _ := w.used()
+	percent := func() int64 { return int64(used) * 100 / int64(w.Model.Window()) }
+	if percent() >= warnAt && !w.waited {
+		w.Model.Models.AwaitCatalogue(ctx) // the real window may be larger than the default
+		w.waited = true
+	}
+	return percent()
+}
+
+// WarnIfFilling tells the user that a compaction is near, once between compactions.
+func (w *Window) WarnIfFilling(ctx context.Context) {
+	if percent := w.fullness(ctx); percent >= warnAt && w.Model.Main && !w.History.warned.Swap(true) {
+		w.Out.Noticef("the context is %d%% full; from %d%% on it is compacted", percent, compactAt)
+	}
+}
+
+// TooFull explains a full window, unless the cause is one that less context would not mend.
+func (w *Window) TooFull(ctx context.Context, full, cause error) error {
+	if code := event.Code(cause); code != event.CodeContext && code != event.CodeProvider {
+		return cause
+	}
+	return event.Fail(event.CodeContext, "%v; %w. Send less at once, start a new session, choose a larger model, "+
+		"or correct contextWindow; or %s", full, cause, w.Model.Local(ctx).Advice())
+}
+
+// Compact replaces the older history with a summary. Any failure leaves the history as it was.
+// overflowed says that the endpoint has just refused it as too long.
+func (w *Window) Compact(ctx context.Context, overflowed bool) error {
+	summarised, kept, err := w.planCompaction(overflowed)
+	if err != nil {
+		return err
+	}
+	w.Owner.BeforeCompaction(len(summarised) > 0)
+	if len(summarised) > 0 {
+		summary, err := w.summarise(ctx, summarised)
+		if running := w.Owner.RunningTasks(); running != nil {
+			summary += "\n\nBackground tasks still running:\n" + shorten.To(strings.Join(running, "\n"), 4000)
+		}
+		kept = slices.Concat([]llm.Message{Note(summaryHeading + summary + skillsIn(summarised))}, kept)
+		if err = cmp.Or(err, w.checkFit(kept)); err != nil {
+			return err
+		}
+	}
+	for i := range kept {
+		kept[i] = kept[i].Saved() // signed reasoning is tied to the messages before it, which have just changed
+	}
+	if err := w.Owner.Compacted(kept); err != nil {
+		return err
+	}
+	before, _ := w.History.Used(w.Model.Fixed)
+	w.History.Restore(store.Conversation{Messages: kept})
+	if after, _ := w.History.Used(w.Model.Fixed); w.Model.Main {
+		w.Out.Noticef("compacted the conversation from about %d tokens to %d", before, after)
+	}
+	return nil
+}
+
+// planCompaction divides the history. It fails at once if no summary could make that worthwhile.
+func (w *Window) planCompaction(overflowed bool) (summarised, kept []llm.Message, err error) {
+	messages := w.History.All()
+	total := Size(messages...)
+	_, fixed := w.used()
+	space := int(float64(w.usableWindow()-fixed) * w.density())
+	if overflowed {
+		space = min(space, max(total, smallHistory))
+	}
+	freesNothing := func() bool { return len(summarised) == 0 && Size(kept...) == total }
+	summarised, kept = divide(messages, space)
+	if freesNothing() && (overflowed || total > smallHistory) {
+		// It seems to fit, and yet the endpoint or the user finds it too much.
+		summarised, kept = divide(messages, total)
+	}
+	if err = w.checkFit(kept); err == nil && freesNothing() {
+		err = errNothingToCompact
+	}
+	return summarised, kept, err
+}
+
+// usableWindow is the number of tokens at which a compaction is due.
+func (w *Window) usableWindow() int { return int(int64(w.Model.Window()) * compactAt / 100) }
+
+func (w *Window) checkFit(messages []llm.Message) error {
+	if tokens := (w.Model.Fixed + Size(messages...)) / models.CharsPerToken; tokens >= w.usableWindow() {
+		return fmt.Errorf("%w: about %d tokens, in a window of %d", errTooFull, tokens, w.Model.Window())
+	}
+	return nil
+}
 
 const (
 	summaryRules = "You summarise a coding session, so that an agent can go on with it from your summary alone. Keep: what the user " +
@@ -21,85 +202,6 @@ const (
 	summaryHeading = "The conversation was compacted. This is a summary of it so far; do not redo what it reports as done.\n\n"
 	lostSkills     = "\n\nThe text of these skills is gone from the conversation. Call load_skill again before you rely on one: "
 )
-
-// divide decides what a compaction summarises and what it keeps, for a history that may take space
-// bytes. What is kept leaves room for the summary. It has the prompt being answered, and never a
-// call without its results.
-func divide(messages []llm.Message, space int) (summarised, kept []llm.Message) {
-	var prompts []int
-	for i, message := range messages {
-		if isPrompt(message) {
-			prompts = append(prompts, i)
-		}
-	}
-	if prompts == nil {
-		return nil, messages
-	}
-	fitsFrom := func(i int) bool { return Size(messages[i:]...) <= space/8*7 }
-	n := len(prompts)
-	latest, start := prompts[n-1], prompts[max(0, n-2)]
-	if latest == len(messages)-1 && n > 3 && fitsFrom(prompts[n-3]) {
-		start = prompts[n-3] // a prompt alone is not yet a turn
-	}
-	// An earlier summary is not worth summarising by itself, unless it is large.
-	onlySummary := start == prompts[0] && Size(messages[:start]...) <= space/4
-	if onlySummary && fitsFrom(0) {
-		return nil, messages
-	} else if !onlySummary && fitsFrom(start) {
-		return messages[:start], messages[start:]
-	}
-
-	kept, lost := shrink(messages[start:], latest-start, space)
-	if onlySummary && lost == 0 {
-		return nil, slices.Concat(messages[:start], kept)
-	}
-	return messages[:start+lost], kept
-}
-
-// shrink brings turns down to about half of space, so that the next compaction is not due at once.
-// The oldest tool results are shortened, and then the oldest steps go. The first lost messages hold
-// all that the model had seen and no longer has.
-func shrink(turns []llm.Message, prompt, space int) (kept []llm.Message, lost int) {
-	kept = slices.Clone(turns)
-	space -= Size(turns[prompt])
-	unseen := len(turns)
-	for turns[unseen-1].Role == llm.ToolResult {
-		unseen--
-	}
-	// The results that the model is waiting for are cut only if they alone are too much.
-	var waiting []string
-	room := space / 2
-	for i := unseen; i < len(kept); i++ {
-		if len(kept[i].Images)*imageSize > room {
-			kept[i].Images, kept[i].Content = nil, kept[i].Content+"\n[An image is left out here: the context window is too small for it.]"
-		}
-		waiting, room = append(waiting, kept[i].Content), room-Size(llm.Message{Images: kept[i].Images})
-	}
-	for i, short := range shorten.Together(waiting, room) {
-		kept[unseen+i].Content = short
-	}
-	goal := max(space/2, space/4+min(Size(kept[unseen:]...), space/2))
-	excess := Size(kept...) - Size(turns[prompt]) - goal
-
-	for i := 0; i < unseen && excess > 0; i++ {
-		if short := shorten.To(turns[i].Content, shorten.Least); turns[i].Role == llm.ToolResult && short != turns[i].Content {
-			excess -= len(turns[i].Content) - len(short)
-			kept[i].Content, lost = short, i+1
-		}
-	}
-	gone := 0
-	for ; gone < len(kept) && (excess > 0 || kept[gone].Role == llm.ToolResult); gone++ {
-		if gone != prompt {
-			excess -= Size(kept[gone])
-		}
-	}
-	// A prompt that has had its answer must not be left standing alone, as if it still wanted one.
-	answered := turns[len(turns)-1].Role == llm.Assistant
-	if kept = kept[gone:]; gone > prompt && (len(kept) > 0 || !answered) {
-		kept = slices.Insert(kept, 0, turns[prompt])
-	}
-	return kept, max(lost, gone)
-}
 
 // summarise sends the messages as plain text, which every route takes without a tool list.
 func (w *Window) summarise(ctx context.Context, messages []llm.Message) (string, error) {

@@ -124,13 +124,6 @@ func Size(messages ...llm.Message) (chars int) {
 	return chars
 }
 
-func withoutReasoning(messages []llm.Message) []llm.Message {
-	for i, message := range messages {
-		messages[i] = message.Saved()
-	}
-	return messages
-}
-
 // paired returns a copy in which each call has exactly one result, right behind it.
 func paired(messages []llm.Message) []llm.Message {
 	whole := make([]llm.Message, 0, len(messages)+1)
@@ -168,8 +161,9 @@ func isPrompt(m llm.Message) bool { return m.Role == llm.User && !isNote(m) }
 
 // AsSeen returns a copy of a conversation without crucible's own words, and with a result for each call.
 func AsSeen(messages []llm.Message) []llm.Message {
-	seen := withoutReasoning(slices.DeleteFunc(paired(messages), isNote))
+	seen := slices.DeleteFunc(paired(messages), isNote)
 	for i, message := range seen {
+		seen[i] = message.Saved()
 		if end := strings.LastIndex(message.Content, TurnNoteMarker); end >= 0 && isPrompt(message) {
 			seen[i].Content = message.Content[:end]
 		}

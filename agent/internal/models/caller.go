@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -53,38 +52,27 @@ func (c *Caller) Choose(ctx context.Context, prompt string, planning bool, used 
 			m.out.Noticef("AUTO is not available, so %s is used: %v", c.Model, err)
 		}
 	}
-	err = cmp.Or(event.Stopped(ctx), m.checkPriced(ctx, c.Model))
-	if event.Code(err) == event.CodeUsage && !slices.Contains(m.chatModels(ctx), c.Model) { // it has no price because it is gone
-		err = c.replaceDefault(ctx, err)
-	}
-	return announcement, err
-}
-
-func (m *Models) chatModels(ctx context.Context) (ids []string) {
-	all, _ := m.Router().Models(ctx)
-	for _, model := range all {
-		if model.Usable() {
-			ids = append(ids, model.ID)
-		}
-	}
-	return ids
+	return announcement, c.FallBack(ctx, cmp.Or(event.Stopped(ctx), m.checkPriced(ctx, c.Model)))
 }
 
 // FallBack meets the endpoint's refusal of the default model, by moving to its only chat model. It
 // then returns nil. It never chooses among several, and returns any other failure as it is.
 func (c *Caller) FallBack(ctx context.Context, failure error) error {
-	if remote, ok := errors.AsType[*llm.Error](failure); ok && remote.NoModel {
-		return c.replaceDefault(ctx, failure)
-	}
-	return failure
-}
-
-func (c *Caller) replaceDefault(ctx context.Context, failure error) error {
-	if !c.byDefault || c.Model != config.DefaultModel {
+	remote, _ := errors.AsType[*llm.Error](failure)
+	refused, unpriced := remote != nil && remote.NoModel, failure != nil && event.Code(failure) == event.CodeUsage
+	if !refused && !unpriced || !c.byDefault || c.Model != config.DefaultModel {
 		return failure
 	}
 	m := c.Models
-	ids := slices.DeleteFunc(m.chatModels(ctx), func(id string) bool { return id == c.Model })
+	all, _ := m.Router().Models(ctx)
+	var ids []string
+	for _, model := range all {
+		if model.Usable() && model.ID != c.Model {
+			ids = append(ids, model.ID)
+		} else if model.Usable() && unpriced { // it is there, so that is not why --max-cost finds no price
+			return failure
+		}
+	}
 	if len(ids) == 0 {
 		return cmp.Or(event.Stopped(ctx), fmt.Errorf("no model is chosen, so the default, %s, was tried: %w", c.Model, failure))
 	} else if len(ids) > 1 {
@@ -156,12 +144,12 @@ func (c *Caller) Chat(ctx context.Context, used int, isHistory bool, request llm
 	request.OnOutput = func(bytes int) {
 		c.setWaiting(nil)
 		streamed += bytes
-		m.ledger.streaming.Add(int64(bytes))
+		m.streaming.Add(int64(bytes))
 	}
 	c.setWaiting(new(time.Now()))
 	reply, err := client.Chat(ctx, request)
 	c.setWaiting(nil)
-	m.ledger.streaming.Add(-int64(streamed))
+	m.streaming.Add(-int64(streamed))
 	if remote, ok := errors.AsType[*llm.Error](err); ok && remote.Kind == llm.Overflow {
 		c.lowerWindow(model, remote.Window)
 	} else if ok {

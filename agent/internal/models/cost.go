@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"crucible/agent/internal/event"
@@ -25,11 +24,8 @@ type Cost struct {
 // A ledger adds up the model calls. Each is priced by itself, as a long prompt may cost more a
 // token, and only when asked, as the prices may arrive after it.
 type ledger struct {
-	streaming atomic.Int64 // bytes of the replies now arriving
-
 	mu       sync.Mutex
 	accounts []*account
-	earlier  float64 // the cost of the sessions that this process had before
 }
 
 type account struct {
@@ -54,12 +50,12 @@ func (l *ledger) costs(prices *route.Router) (costs []Cost, total Cost) {
 	defer l.mu.Unlock()
 	total.Priced = len(l.accounts) > 0
 	for _, a := range l.accounts {
-		a.unpriced = slices.DeleteFunc(a.unpriced, func(usage llm.Usage) bool {
-			usd, known := prices.Cost(a.Model, usage)
-			a.USD += usd
-			return known
-		})
-		a.Priced = len(a.unpriced) == 0
+		for a.Priced = true; a.Priced && len(a.unpriced) > 0; {
+			var usd float64
+			if usd, a.Priced = prices.Cost(a.Model, a.unpriced[0]); a.Priced {
+				a.USD, a.unpriced = a.USD+usd, a.unpriced[1:]
+			}
+		}
 		costs = append(costs, a.Cost)
 		total.Usage, total.USD, total.Priced = total.Usage.Plus(a.Usage), total.USD+a.USD, total.Priced && a.Priced
 	}
@@ -84,14 +80,13 @@ func (m *Models) Total() Cost {
 }
 
 // Streaming estimates the tokens of the replies now arriving, which are not yet in Total.
-func (m *Models) Streaming() int { return int(m.ledger.streaming.Load()) / CharsPerToken }
+func (m *Models) Streaming() int { return int(m.streaming.Load()) / CharsPerToken }
 
 // Opened starts the ledger of a session that has just been opened. That does not renew the budget.
 func (m *Models) Opened(session *store.Session) {
-	spent := m.Total().USD
 	m.ledger.mu.Lock()
 	defer m.ledger.mu.Unlock()
-	m.ledger.accounts, m.ledger.earlier = nil, m.ledger.earlier+spent
+	m.ledger.accounts = nil
 	m.session.Store(session)
 }
 
@@ -100,6 +95,7 @@ func (c *Caller) spend(model string, usage llm.Usage, main bool) {
 		return
 	}
 	c.Models.ledger.add(model, usage)
+	c.Models.wholeRun.add(model, usage)
 	if c.Session.Saved() {
 		c.Models.config.Home.AddTokens(time.Now(), usage.Input+usage.Output) // only the footer depends on it
 	}
@@ -109,13 +105,10 @@ func (c *Caller) spend(model string, usage llm.Usage, main bool) {
 }
 
 func (c *Caller) checkBudget() (err error) {
-	m, limit := c.Models, c.Models.config.Options.MaxCost
-	m.ledger.mu.Lock()
-	earlier := m.ledger.earlier
-	m.ledger.mu.Unlock()
-	if spent := earlier + m.Total().USD; limit > 0 && spent >= limit {
+	_, spent := c.Models.wholeRun.costs(c.Models.Router())
+	if limit := c.Models.config.Options.MaxCost; limit > 0 && spent.USD >= limit {
 		err = event.Fail(event.CodeBudget,
-			"the run has cost $%.4f, which reaches --max-cost %g; raise it and use --continue to go on", spent, limit)
+			"the run has cost $%.4f, which reaches --max-cost %g; raise it and use --continue to go on", spent.USD, limit)
 		c.Stop(err)
 	}
 	return err

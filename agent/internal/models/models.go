@@ -25,17 +25,19 @@ const (
 	CharsPerToken = 4 // the estimate for text that no endpoint has counted
 	defaultURL    = "http://localhost:4000"
 	defaultWindow = 128_000
+	longCatalogue = 32 << 10               // bytes in the price cache
 	catalogueWait = 800 * time.Millisecond // the longest that anything optional waits for the catalogue
 )
 
 // Models is safe for concurrent use.
 type Models struct {
-	life    context.Context
-	config  *config.Config
-	out     *event.Sink
-	ledger  ledger
-	waiting atomic.Pointer[time.Time]
-	session atomic.Pointer[store.Session]
+	life             context.Context
+	config           *config.Config
+	out              *event.Sink
+	ledger, wholeRun ledger       // since the session was opened, and since the start
+	streaming        atomic.Int64 // bytes of the replies now arriving
+	waiting          atomic.Pointer[time.Time]
+	session          atomic.Pointer[store.Session]
 
 	mu            sync.Mutex // guards the fields below
 	client        *llm.Client
@@ -105,7 +107,15 @@ func (m *Models) connection() (*llm.Client, *route.Router) {
 
 // Start asks the endpoint about itself in the background, if there is one.
 func (m *Models) Start() {
-	if client, router := m.connection(); !m.NeedsLogin() {
+	client, router := m.connection()
+	switch {
+	case m.NeedsLogin():
+	case m.config.Home.PriceCache().Size() > longCatalogue: // it would slow the answers that the first request waits for
+		go func() {
+			<-client.Recognise()
+			router.Start(m.life)
+		}()
+	default:
 		if router.Start(m.life); router.Known(m.Current()).Provider == "" { // LiteLLM has not described it
 			client.Recognise()
 		}
@@ -218,13 +228,6 @@ func (m *Models) Window(model string) int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return min(window, cmp.Or(local, window), cmp.Or(m.statedWindows[model], window))
-}
-
-// AwaitWindows gives the catalogue a moment to name the real windows, unless the user has set one.
-func (m *Models) AwaitWindows(ctx context.Context) {
-	if m.config.Get().ContextWindow == 0 {
-		m.AwaitCatalogue(ctx)
-	}
 }
 
 // AwaitCatalogue gives prices and windows that are still on their way under a second to arrive.
