@@ -28,10 +28,11 @@ type Config struct {
 	BaseURL, APIKey, CAFile, UserAgent string
 	Headers                            map[string]string
 	ExtraBody                          map[string]json.RawMessage // more request fields; null removes one
-	IdleTimeout                        time.Duration              // the longest silence; by default 10 minutes before the first token, and 5 after it
-	RetryFor                           time.Duration              // how long a busy server is tried; by default it gets the retries of any failure
-	API                                string                     // ChatAPI or ResponsesAPI; by default the one that the model needs
-	KeySource                          string                     // where APIKey came from, for the error that says it was refused
+
+	IdleTimeout time.Duration // the longest silence; by default 10 minutes before the first token, and 5 after it
+	RetryFor    time.Duration // how long a busy server is tried; by default it gets the retries of any failure
+	API         string        // ChatAPI or ResponsesAPI; by default the one that the model needs
+	KeySource   string        // where APIKey came from, for the error that says it was refused
 }
 
 // The values of Config.API.

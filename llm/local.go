@@ -39,15 +39,13 @@ func (l Local) Cuts() bool { return l.Server == ollama || l.Server == lmStudio }
 
 // Advice names the setting that enlarges the window.
 func (l Local) Advice() string {
-	switch l.Server {
-	case ollama:
-		return "start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or raise num_ctx in the Modelfile"
-	case llamaCpp:
-		return "start llama-server with a larger --ctx-size (-c)"
-	case lmStudio:
-		return "load the model in LM Studio with a larger Context Length"
-	}
-	return "on a local server, raise OLLAMA_CONTEXT_LENGTH (Ollama), --ctx-size (llama.cpp), --max-model-len (vLLM) or Context Length (LM Studio)"
+	return map[string]string{
+		ollama:   "start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or raise num_ctx in the Modelfile",
+		llamaCpp: "start llama-server with a larger --ctx-size (-c)",
+		lmStudio: "load the model in LM Studio with a larger Context Length",
+		"": "on a local server, raise OLLAMA_CONTEXT_LENGTH (Ollama), --ctx-size (llama.cpp), " +
+			"--max-model-len (vLLM) or Context Length (LM Studio)",
+	}[l.Server]
 }
 
 // A localStatus is the answer of a local server's own route.
@@ -200,16 +198,13 @@ func (r Request) CheckPrompt(reply Reply) *Error {
 	cuts := r.Local.Cuts() && window > 0
 	switch {
 	case counted == 0 || cuts && r.size() < window: // no token is shorter than a byte
-		return nil
-	case !cuts && counted >= r.size()/4:
-		return nil
+	case !cuts && counted >= r.size()/4: // as many as prose has
 	case !cuts && counted < leastCut && counted%512 != 0: // some gateways make up a count; a real cut leaves much, or a whole window
-		return nil
-	case (!cuts || counted < window-window/32) && counted >= r.leastTokens(cuts)*9/10:
-		return nil
+	case cuts && counted >= window-window/32 || counted < r.leastTokens(cuts)*9/10:
+		const text = "the server cut the prompt to %d tokens to fit its context window, so the model did not see all of it: %s"
+		return &Error{Kind: Overflow, Window: window, text: fmt.Sprintf(text, counted, r.Local.Advice())}
 	}
-	const text = "the server cut the prompt to %d tokens to fit its context window, so the model did not see all of it: %s"
-	return &Error{Kind: Overflow, Window: window, text: fmt.Sprintf(text, counted, r.Local.Advice())}
+	return nil
 }
 
 // leastTokens is a lower bound on the tokens of the request. With anchored it builds on the
