@@ -54,10 +54,7 @@ func readable(text string) string {
 // Preview returns what a write would do to its file as that is now. It changes nothing.
 func (g *Guard) Preview(ctx context.Context, action Action) (*event.Change, error) {
 	d, err := (&job{Action: action, guard: g}).preview(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return d.change(), nil
+	return d.change(), err
 }
 
 func (j *job) preview(ctx context.Context) (*draft, error) {
