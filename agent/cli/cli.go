@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,34 +68,26 @@ func (l *commandLine) run(ctx context.Context) error {
 	if len(named(l.words)) > 0 {
 		return l.runSubcommand(ctx)
 	}
-	var notices []string
+	var warnings []string
 	if l.yolo && l.auto {
-		l.auto, notices = false, []string{"--yolo wins over --auto, which is ignored"}
+		l.auto, warnings = false, []string{"--yolo wins over --auto, which is ignored"}
 	}
-	if !l.auto && !l.hasPrompt && !l.stdin && !l.streamJSON && isTerminal(os.Stdin) && isTerminal(os.Stdout) {
-		return l.runREPL(ctx, notices)
-	}
-	if len(l.words) > 0 {
+	switch talks := !l.auto && !l.hasPrompt && !l.stdin && !l.streamJSON && isTerminal(os.Stdin) && isTerminal(os.Stdout); {
+	case talks && l.check != "":
+		return errCheckNeedsRun
+	case talks:
+		if err := repl.Run(ctx, l.Options, repl.Start{
+			Continue: l.resumeLatest, Pick: l.pick, Session: l.session, Prompt: strings.Join(l.words, " "),
+			Workflow: l.workflow, Yolo: l.yolo, Notices: warnings,
+		}); err != nil {
+			return &agent.Error{Code: agent.Code(err), Err: errors.New(userLanguage().Message(err.Error()))}
+		}
+		return nil
+	case len(l.words) > 0:
 		return usage("unknown command %q; without a terminal a prompt goes behind -p, and crucible --help lists the rest", l.words[0])
 	}
-	for _, notice := range notices {
-		headless.Notice(notice)
-	}
+	notices(warnings)
 	return l.runHeadless(ctx)
-}
-
-func (l *commandLine) runREPL(ctx context.Context, notices []string) error {
-	if l.check != "" {
-		return errCheckNeedsRun
-	}
-	err := repl.Run(ctx, l.Options, repl.Start{
-		Continue: l.resumeLatest, Pick: l.pick, Session: l.session, Prompt: strings.Join(l.words, " "),
-		Workflow: l.workflow, Yolo: l.yolo, Notices: notices,
-	})
-	if err != nil {
-		return &agent.Error{Code: agent.Code(err), Err: errors.New(userLanguage().Message(err.Error()))}
-	}
-	return nil
 }
 
 func (l *commandLine) runHeadless(ctx context.Context) error {
@@ -130,4 +124,38 @@ func isTerminal(file *os.File) bool { return xterm.IsTerminal(int(file.Fd())) }
 
 func usage(format string, args ...any) error {
 	return &agent.Error{Code: agent.CodeUsage, Err: fmt.Errorf(format, args...)}
+}
+
+// workflowSteps reads the workflow of a headless run, whole, before any step starts.
+func (l *commandLine) workflowSteps(a *agent.Agent) ([]agent.Prompt, error) {
+	name := l.workflow
+	if name == "" {
+		names, skipped := a.Places().Workflows()
+		notices(skipped)
+		switch {
+		case slices.Contains(names, "default"):
+			name = "default"
+		case len(names) == 1 && l.auto:
+			name = names[0]
+		case len(names) == 0:
+			return nil, usage("there is nothing to run: give a prompt with -p, or %s", whereWorkflows)
+		default:
+			return nil, usage("no workflow is named default; choose one with --workflow: %s", strings.Join(names, ", "))
+		}
+	}
+	workflow, err := a.Places().Workflow(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, usage("%w", err)
+	case err != nil:
+		return nil, &agent.Error{Code: agent.CodeConfig, Err: err}
+	case l.workflow == "" && l.ApproveAll && workflow.Scope == "project":
+		return nil, usage("the project's workflow would run with everything approved; read %s, then name it with --workflow %s", a.Roots().Show(workflow.Path), name)
+	}
+	notices(workflow.Warnings)
+	var prompts []agent.Prompt
+	for _, step := range workflow.Steps {
+		prompts = append(prompts, agent.StepPrompt(step))
+	}
+	return prompts, nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"crucible/agent"
+	"crucible/agent/internal/text"
 )
 
 // A commandLine is the parsed arguments.
@@ -56,7 +57,7 @@ func parse(args []string) (*commandLine, error) {
 			continue
 		}
 		if arg == "--look" || arg == "--work" {
-			arg = "--permission-mode=" + arg[2:]
+			l.given, arg = append(l.given, arg), "--permission-mode="+arg[2:]
 		}
 		name, value, hasValue := strings.Cut(arg, "=")
 		i := slices.IndexFunc(flags, func(f flag) bool { return f.name == name || f.short == name })
@@ -86,6 +87,8 @@ func (l *commandLine) apply(f flag, value string, hasValue bool) error {
 		*on = value != "false"
 	case f.value == "":
 		return usage("%s takes no value", f.name)
+	case f.name == "--check" && l.check != "":
+		return usage("give --check once; join the commands with &&")
 	case f.name == "--resume" && !hasValue:
 		l.pick = true
 	case !hasValue:
@@ -145,9 +148,10 @@ func list(into *[]string) func(string) string {
 	}
 }
 
+// checkCombination checks the flags against each other, and against the subcommand or the prompt.
 func (l *commandLine) checkCombination() error {
 	for _, pair := range [][2]string{
-		{"-p", "--prompt-file"}, {"-p", "--workflow"}, {"--prompt-file", "--workflow"},
+		{"-p", "--prompt-file"}, {"-p", "--workflow"}, {"--prompt-file", "--workflow"}, {"--look", "--work"},
 		{"--continue", "--resume"}, {"--continue", "--resume-session"}, {"--resume", "--resume-session"},
 		{"--no-session", "--continue"}, {"--no-session", "--resume"}, {"--no-session", "--resume-session"},
 	} {
@@ -155,30 +159,18 @@ func (l *commandLine) checkCombination() error {
 			return usage("%s and %s cannot be used together", pair[0], pair[1])
 		}
 	}
-	if l.auto && l.hasPrompt && !l.yolo {
-		return usage("--auto runs a workflow, and takes no prompt; for approve-all use --auto-approve, and for AUTO --model auto")
-	}
-	if l.check != "" && (l.Inspect || l.Plan) {
-		return usage("--check runs a command, which --inspect and plan mode rule out")
-	}
-	return l.checkWords()
-}
-
-// checkWords checks the subcommand or the prompt against the flags.
-func (l *commandLine) checkWords() error {
 	family := named(l.words[:min(1, len(l.words))])
 	for _, own := range l.subcommandFlags() {
-		var owners []string
-		for _, sub := range subcommands() {
-			if own.belongsTo(sub) {
-				owners = append(owners, sub.family())
-			}
-		}
 		if l.has(own.name) && !slices.ContainsFunc(family, own.belongsTo) {
-			return usage("%s belongs to crucible %s; see crucible --help", own.name, strings.Join(slices.Compact(owners), " and crucible "))
+			owner := subcommands()[slices.IndexFunc(subcommands(), own.belongsTo)]
+			return usage("%s belongs to subcommands such as crucible %s; see crucible --help", own.name, owner.name)
 		}
 	}
 	switch {
+	case l.auto && l.hasPrompt && !l.yolo:
+		return usage("--auto runs a workflow, and takes no prompt; for approve-all use --auto-approve, and for AUTO --model auto")
+	case l.check != "" && (l.Inspect || l.Plan):
+		return usage("--check runs a command, which --inspect and plan mode rule out")
 	case len(l.words) == 0:
 	case l.hasPrompt:
 		return usage("unexpected argument %q; put the whole prompt in quotes", l.words[0])
@@ -194,3 +186,22 @@ func (l *commandLine) checkWords() error {
 }
 
 func isFlag(arg string) bool { return len(arg) > 1 && arg[0] == '-' }
+
+// meantSubcommand returns the subcommand that words are a slip for, or "" if they are a prompt.
+func meantSubcommand(words []string) string {
+	families := []string{"--version"}
+	for _, sub := range subcommands() {
+		families = append(families, strings.Fields(sub.name)[0])
+	}
+	meant := text.Nearest(words[0], families)
+	if words[0] == "help" {
+		meant = "--help"
+	}
+	if len(words) == 1 && !strings.Contains(words[0], " ") {
+		return meant
+	}
+	if len(words) > 1 && slices.ContainsFunc(subcommands(), func(s subcommand) bool { return s.name == meant+" "+words[1] }) {
+		return meant + " " + words[1]
+	}
+	return ""
+}

@@ -51,6 +51,8 @@ func TestUsageErrorsNameTheirCause(t *testing.T) {
 		"-c -r":                           "cannot be used together",
 		"audit --check x":                 "--check needs",
 		"-p a --inspect --check x":        "--inspect",
+		"-p a --check x --check y":        "give --check once",
+		"--look --work":                   "cannot be used together",
 		"--nope":                          "--nope",
 		"--strict=1":                      "--strict",
 		"--permission-mode bold":          "bold",

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"os"
 	"slices"
 	"strings"
@@ -9,6 +10,112 @@ import (
 	"crucible/agent/term"
 	"crucible/store"
 )
+
+// A subcommand is one row of the table behind dispatch, usage errors and --help.
+type subcommand struct {
+	name       string
+	args, help text.Phrase
+	min, max   int    // how many arguments it takes
+	flags      string // that only subcommands take
+	// run is nil for a front end, which makes its own agent.
+	run func(call, context.Context) error
+}
+
+func subcommands() []subcommand {
+	return []subcommand{
+		{"models", "", "list the endpoint's models", 0, 0, "--json", call.models},
+		{"permissions check", "KIND TARGET", "show the verdict on a call; KIND is bash, read, write, fetch, mcp or spawn", 1, 2, "", call.check},
+		{"trust", "", "review and trust the project's settings", 0, 0, "--yes", call.trust},
+		{"audit", "[ID]", "list each call of a session, by default the latest", 0, 1, "--json", call.audit},
+		{"rewind", "[ID]", "take a session's files and conversation back", 0, 1, "--turn --only --force", call.rewind},
+		{"sessions list", "", "list this project's sessions", 0, 0, "--all --json", call.listSessions},
+		{"sessions delete", "ID", "delete a session, and what only it kept", 1, 1, "--all", call.deleteSession},
+		{"sessions prune", "", "delete old sessions", 0, 0, "--older-than --all", call.pruneSessions},
+		{"skill install", "SOURCE", "install a skill from a folder or a git repository", 1, 1, "--path --project --force", call.changeSkills},
+		{"skill list", "", "list the skills", 0, 0, "", call.listSkills},
+		{"skill update", "[NAME]", "fetch one installed skill again, or all", 0, 1, "--project", call.changeSkills},
+		{"skill remove", "NAME", "remove an installed skill", 1, 1, "--project", call.changeSkills},
+		{"workflow list", "", "list the workflows", 0, 0, "", call.listWorkflows},
+		{"workflow run", "NAME", "run a workflow, with nobody to ask", 1, 1, "", nil},
+		{"agent stdio", "", "serve an editor over ACP", 0, 0, "", nil},
+	}
+}
+
+// A flag is one row of the table behind the parser and --help.
+type flag struct {
+	name, short string
+	value, help text.Phrase
+	into        any // a pointer to where the value goes, or a function that takes it; nil for a mode's short form
+}
+
+type flagGroup struct {
+	title text.Phrase
+	flags []flag
+}
+
+// flagGroups lists the flags of a run. Subcommands take them too, where they apply.
+func (l *commandLine) flagGroups() []flagGroup {
+	return []flagGroup{
+		{"Where and with what:", []flag{
+			{"--model", "-m", "ID|auto", "auto picks by price, turn by turn", &l.Model},
+			{"--effort", "", "LEVEL", "how hard the model thinks, such as low or high", &l.Effort},
+			{"--cwd", "", "DIR", "the project (default: this folder)", &l.Dir},
+			{"--continue", "-c", "", "go on with the latest session", &l.resumeLatest},
+			{"--resume", "-r", "[ID]", "go on with that session, or pick one", &l.session},
+			{"--resume-session", "", "ID", "go on with that session", &l.session},
+			{"--no-session", "", "", "save nothing: no session, audit trail, snapshot or recap", &l.NoSession},
+		}},
+		{"What it may do:", []flag{
+			{"--look", "", "", "run any command unasked, where it can change nothing", nil},
+			{"--work", "", "", "the same, but edits and commands may write in the project", nil},
+			{"--allow", "", "RULE", "such as 'bash(go test:*)' or 'write(src/**)'; repeats", &l.Allow},
+			{"--deny", "", "RULE", "refuse that, whatever else allows it; repeats", &l.Deny},
+			{"--add-dir", "", "DIR", "also write there; repeats", &l.AddDirs},
+			{"--permission-mode", "", "MODE", "settings, look, work, allow-all or plan",
+				oneOf(&l.mode, "settings", "look", "work", "allow-all", "plan")},
+			{"--auto-approve", "", "", "the same as allow-all; deny rules still hold", &l.ApproveAll},
+			{"--yolo", "", "", "approve all, and take a workflow's steps unasked", &l.yolo},
+			{"--tools", "", "A,B", "offer only these tools", list(&l.Tools)},
+			{"--disallowed-tools", "", "A,B", "offer all but these", list(&l.Without)},
+			{"--sandbox", "", "MODE", "workspace, read-only or off: have the kernel confine commands (Linux)",
+				oneOf(&l.Sandbox, "workspace", "read-only", "off")},
+			{"--sandbox-net", "", "", "let them use the network", &l.SandboxNet},
+			{"--inspect", "", "", "read code that you do not trust, and do nothing else", &l.Inspect},
+		}},
+		{"For scripts:", []flag{
+			{"-p", "", "PROMPT", "run one turn; piped input joins the prompt", &l.prompt},
+			{"--prompt-file", "", "FILE", "the same, with the prompt from a file", &l.promptFile},
+			{"--auto", "", "", "run the default workflow", &l.auto},
+			{"--workflow", "", "NAME", "run that workflow", &l.workflow},
+			{"--check", "", "COMMAND", "succeed only if this does; the model gets three more tries", &l.check},
+			{"--output-format", "", "FORMAT", "text or stream-json", oneOf(&l.format, "text", "stream-json")},
+			{"--max-turns", "", "N", "model calls in a turn (default 50)", &l.MaxSteps},
+			{"--max-cost", "", "USD", "stop when the run has cost this much", &l.MaxCost},
+			{"--timeout", "", "DURATION", "stop after, say, 10m", &l.timeout},
+			{"--strict", "", "", "fail on a refusal, or on anything else that leaves the work incomplete", &l.strict},
+			{"--stdin", "", "", "wait for piped input, however slow", &l.stdin},
+		}},
+		{"About crucible:", []flag{
+			{"--help", "-h", "", "show this; behind a subcommand, show its own help", &l.help},
+			{"--version", "-v", "", "show the version", &l.version},
+		}},
+	}
+}
+
+// subcommandFlags lists the flags that only the subcommands which name them take.
+func (l *commandLine) subcommandFlags() []flag {
+	return []flag{
+		{"--json", "", "", "print JSON", &l.json},
+		{"--yes", "", "", "agree without being asked", &l.yes},
+		{"--turn", "", "N", "go back to before that turn (default: the last)", &l.turn},
+		{"--only", "", "PART", "files or conversation", oneOf(&l.only, "files", "conversation")},
+		{"--force", "", "", "overwrite what is in the way", &l.force},
+		{"--older-than", "", "AGE", "such as 30d", &l.olderThan},
+		{"--all", "", "", "in every project", &l.all},
+		{"--path", "", "DIR", "the skill's folder inside the source", &l.path},
+		{"--project", "", "", "the project's skills, and not your own", &l.project},
+	}
+}
 
 // The help's second column starts at helpIndent, and ends before helpWidth.
 const helpIndent, helpWidth = 29, 80
@@ -28,7 +135,12 @@ type helpPage struct {
 func helpFor(words []string, language text.Language) string {
 	page := &helpPage{language: language}
 	if subs := named(words); len(subs) > 0 {
-		page.subcommandHelp(subs)
+		page.line("Usage:")
+		for _, sub := range subs {
+			page.row(sub.form(language), "", sub.help)
+		}
+		page.flags("Flags:", append(flagsOf(subs...), flag{name: "--cwd", value: "DIR", help: "the project (default: this folder)"}))
+		page.line("\ncrucible --help lists the flags for the model and for permissions.")
 		return page.String()
 	}
 	page.line("Crucible is a coding agent for the terminal.")
@@ -39,9 +151,7 @@ func helpFor(words []string, language text.Language) string {
 		page.row("crucible "+sub.name, sub.args, sub.help)
 	}
 	for _, group := range new(commandLine).flagGroups() {
-		page.WriteString("\n")
-		page.line(group.title)
-		page.flags(group.flags)
+		page.flags(group.title, group.flags)
 	}
 	page.line("\nEnvironment: CRUCIBLE_BASE_URL, CRUCIBLE_API_KEY, CRUCIBLE_MODEL, and\nCRUCIBLE_HOME (default ~/.config/crucible), which holds config.json.")
 	return page.String()
@@ -74,20 +184,10 @@ func flagsOf(subs ...subcommand) []flag {
 
 func (f flag) belongsTo(s subcommand) bool { return slices.Contains(strings.Fields(s.flags), f.name) }
 
-func (p *helpPage) subcommandHelp(subs []subcommand) {
-	p.line("Usage:")
-	for _, sub := range subs {
-		p.row(sub.form(p.language), "", sub.help)
-	}
-	p.line("\nFlags:")
-	p.flags(flagsOf(subs...))
-	p.row("--cwd", "DIR", "the project (default: this folder)")
-	p.line("\ncrucible --help lists the flags for the model and for permissions.")
-}
-
 func (p *helpPage) line(phrase text.Phrase) { p.WriteString(p.language.Sprintf(phrase) + "\n") }
 
-func (p *helpPage) flags(flags []flag) {
+func (p *helpPage) flags(title text.Phrase, flags []flag) {
+	p.WriteString("\n" + p.language.Sprintf(title) + "\n")
 	for _, f := range flags {
 		p.row(strings.TrimPrefix(f.short+", "+f.name, ", "), f.value, f.help)
 	}

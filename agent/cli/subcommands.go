@@ -10,11 +10,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"text/tabwriter"
 
 	"crucible/agent"
 	"crucible/agent/acp"
 	"crucible/agent/headless"
 	"crucible/agent/internal/text"
+	"crucible/agent/skill"
 	"crucible/agent/term"
 	"crucible/perm"
 )
@@ -50,25 +52,6 @@ func (l *commandLine) runSubcommand(ctx context.Context) error {
 		return err
 	}
 	return sub.run(call{l, a, l.words[len(name):]}, ctx)
-}
-
-// meantSubcommand returns the subcommand that words are a slip for, or "" if they are a prompt.
-func meantSubcommand(words []string) string {
-	families := []string{"--version"}
-	for _, sub := range subcommands() {
-		families = append(families, sub.family())
-	}
-	meant := text.Nearest(words[0], families)
-	if words[0] == "help" {
-		meant = "--help"
-	}
-	if len(words) == 1 && !strings.Contains(words[0], " ") {
-		return meant
-	}
-	if len(words) > 1 && slices.ContainsFunc(subcommands(), func(s subcommand) bool { return s.name == meant+" "+words[1] }) {
-		return meant + " " + words[1]
-	}
-	return ""
 }
 
 func (c call) arg(i int) string {
@@ -130,7 +113,7 @@ func confirm(ctx context.Context, question string) bool {
 	}()
 	select {
 	case answer := <-typed:
-		return slices.Contains([]string{"y", "yes", "s", "sim"}, answer)
+		return slices.Contains([]string{"y", "yes", "sim"}, answer)
 	case <-ctx.Done():
 		return false
 	}
@@ -164,4 +147,65 @@ func (c call) rewind(ctx context.Context) error {
 	}
 	say(report)
 	return err
+}
+
+// changeSkills is crucible skill install, update and remove.
+func (c call) changeSkills(ctx context.Context) (err error) {
+	if c.Inspect {
+		return usage("--inspect runs and writes nothing, so it cannot %s a skill", c.words[1])
+	}
+	places, report := c.agent.Places(), ""
+	if c.project {
+		places.Home = ""
+	} else if places.Home == "" {
+		return usage("there is no home for your own skills: set CRUCIBLE_HOME, or pass --project")
+	}
+	switch c.words[1] {
+	case "install":
+		report, err = places.Install(ctx, c.arg(0), skill.InstallOptions{Path: c.path, Force: c.force})
+	case "update":
+		report, err = places.Update(ctx, c.arg(0))
+	case "remove":
+		report, err = places.Remove(c.arg(0))
+	}
+	say(report)
+	return err
+}
+
+func (c call) listSkills(context.Context) error {
+	skills, skipped := c.agent.Places().Skills()
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, s := range skills {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", term.Visible(s.Name), s.Scope, term.Visible(s.Description))
+	}
+	if len(skills) == 0 {
+		skipped = append(skipped, "there are no skills; add one with crucible skill install SOURCE")
+	}
+	defer notices(skipped)
+	return table.Flush()
+}
+
+func notices(lines []string) {
+	for _, line := range lines {
+		headless.Notice(line)
+	}
+}
+
+const whereWorkflows = "put NAME.yaml in .crucible/workflows/, or in workflows/ in crucible's home"
+
+func (c call) listWorkflows(context.Context) error {
+	names, skipped := c.agent.Places().Workflows()
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, name := range names {
+		if workflow, err := c.agent.Places().Workflow(name); err != nil {
+			fmt.Fprintf(table, "%s\tbroken\t%s\n", term.Visible(name), term.Visible(err.Error()))
+		} else {
+			fmt.Fprintf(table, "%s\t%s\t%d step(s)\n", term.Visible(name), workflow.Scope, len(workflow.Steps))
+		}
+	}
+	if len(names) == 0 {
+		skipped = append(skipped, "there are no workflows; "+whereWorkflows)
+	}
+	defer notices(skipped)
+	return table.Flush()
 }

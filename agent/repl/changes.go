@@ -1,6 +1,8 @@
 package repl
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"iter"
 	"strings"
@@ -8,14 +10,16 @@ import (
 
 	"crucible/agent"
 	"crucible/agent/diff"
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 )
 
 const (
 	diffLines    = 40
-	countedLines = 10_000 // a summary stops counting here
-	longestRow   = 1000   // bytes; a longer line goes on in further rows
-	keptAround   = 60     // bytes that stay on each side of the change in a long line
+	countedLines = 10_000   // a summary stops counting here
+	longestRow   = 1000     // bytes; a longer line goes on in further rows
+	largestShown = 32 << 20 // bytes of a file that /diff compares
+	keptAround   = 60       // bytes that stay on each side of the change in a long line
 )
 
 // showChange prints the start of what a call wrote, unless its question has, and sums it up.
@@ -74,16 +78,17 @@ func paintRow(row diff.Row) iter.Seq[string] {
 		if parts == nil {
 			parts = []string{row.Text}
 		} else if last := len(parts) - 1; len(row.Text) > longestCallLine {
-			parts[0] = lastBytes(parts[0], keptAround)
+			if extra := len(parts[0]) - keptAround; extra > 0 {
+				parts[0] = "…" + parts[0][runeStart(parts[0], extra):]
+			}
 			parts[last] = term.Clip(parts[last], 2*keptAround+1)
 		}
 		if row.Op == ' ' {
 			parts[0] = term.Clip(parts[0], longestCallLine)
 		}
-		style := map[byte]term.Style{'+': term.Green, '-': term.Red}[row.Op]
 		margin, painted := fmt.Sprintf("%6d", row.Number), ""
 		flush := func() bool {
-			piece := term.Dim.Paint(margin) + " " + style.Paint(strings.TrimRight(string(row.Op)+" "+painted, " "))
+			piece := term.Dim.Paint(margin) + " " + diffStyle(row.Op).Paint(strings.TrimRight(string(row.Op)+" "+painted, " "))
 			margin, painted = "     …", ""
 			return yield(strings.TrimRight(piece, " "))
 		}
@@ -111,32 +116,32 @@ func runeStart(text string, at int) int {
 	return min(at, len(text))
 }
 
-func lastBytes(text string, n int) string {
-	if len(text) <= n {
-		return text
+func diffStyle(op byte) term.Style { return map[byte]term.Style{'+': term.Green, '-': term.Red}[op] }
+
+// showDiff is /diff.
+func (r *repl) showDiff(typed string) {
+	turn, ok := r.number(typed, 1, r.agent.Status().Turns)
+	if !ok {
+		return
 	}
-	return "…" + text[runeStart(text, len(text)-n):]
-}
-
-// A pager prints rows a page at a time, and works out no more of them than it has printed.
-type pager struct {
-	next  func() (string, bool)
-	stop  func()
-	ahead string
-	more  bool
-}
-
-func newPager(rows iter.Seq[string]) *pager {
-	p := new(pager)
-	p.next, p.stop = iter.Pull(rows)
-	p.ahead, p.more = p.next()
-	return p
-}
-
-// page prints until about this many rows of the window are filled.
-func (r *repl) page(p *pager, rows int) {
-	for width, _ := r.room(); p.more && rows > 0; p.ahead, p.more = p.next() {
-		r.say(p.ahead)
-		rows -= 1 + term.Width(p.ahead)/width
+	changes, err := r.agent.Changes(turn)
+	for _, change := range changes {
+		kind := r.t(cmp.Or(map[string]text.Phrase{"created": "created", "removed": "removed"}[change.Kind], "changed"))
+		old, new, err := change.Contents(largestShown)
+		switch {
+		case err != nil:
+			kind = r.language.Message(err.Error())
+		case bytes.IndexByte(old, 0) >= 0 || bytes.IndexByte(new, 0) >= 0:
+			kind, old, new = kind+", "+r.t("not text"), nil, nil
+		case kind == r.t("changed") && bytes.Equal(old, new):
+			kind = r.t("its mode or owner changed")
+		}
+		r.say(term.Bold.Paint(term.Visible(r.agent.Roots().Show(change.Path))) + "  " + term.Dim.Paint(oneLine(kind)))
+		if !r.printAll(diffRows(r.agent.Mask(string(old)), r.agent.Mask(string(new)))) {
+			break
+		}
+	}
+	if !r.failed(err) && len(changes) == 0 {
+		r.remark("Turn %d changed no file.", turn)
 	}
 }

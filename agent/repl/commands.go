@@ -1,12 +1,17 @@
 package repl
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"crucible/agent"
 	"crucible/agent/internal/text"
+	"crucible/agent/proc"
 	"crucible/agent/term"
 )
 
@@ -39,7 +44,7 @@ func commands() []command {
 		{"mode", "", "[ask|look|work]", "choose what runs without a question", (*repl).mode, atOnce},
 		{"login", "", "", "set the endpoint and the key", func(r *repl, _ string) { r.login() }, later},
 		{"clear", "", "", "start a new conversation", (*repl).clear, cancelFirst},
-		{"compact", "", "", "summarise the conversation to free context", (*repl).compact, later},
+		{"compact", "", "", "summarise the conversation to free context", func(r *repl, _ string) { r.attempt("compacting", r.agent.Compact) }, later},
 		{"init", "", "", "have the model write CRUCIBLE.md", func(r *repl, _ string) { r.turn(agent.Prompt{Text: agent.InitPrompt}) }, later},
 		{"resume", "", "[ID]", "take up an earlier session", (*repl).resume, later},
 		{"rewind", "", "[TURN]", "take files or conversation back", (*repl).rewind, later},
@@ -76,19 +81,22 @@ func findCommand(line string) (found command, args string, ok bool) {
 	return command{}, "", false
 }
 
-// runNamedPrompt runs a skill or an MCP prompt, or else says what may have been meant.
-func (r *repl) runNamedPrompt(line string) {
-	var expanded string
-	var known bool
-	if !r.attempt("loading", func(ctx context.Context) (err error) {
+// expand returns the text of the skill or MCP prompt that line names, if it names one.
+func (r *repl) expand(line string) (expanded string, known bool, err error) {
+	err = r.attempt("loading", func(ctx context.Context) (err error) {
 		expanded, known, err = r.agent.Expand(ctx, line)
 		return err
-	}) {
-		return
-	}
+	})
+	return expanded, known, err
+}
+
+// runNamedPrompt runs a skill or an MCP prompt, or else says what may have been meant.
+func (r *repl) runNamedPrompt(line string) {
+	expanded, known, err := r.expand(line)
 	word, args := agent.CutWord(line)
 	_, notPath := os.Lstat(word)
 	switch suggestion := text.Nearest(word, labels(r.commandItems())); {
+	case err != nil:
 	case known:
 		r.turn(agent.Prompt{Text: expanded, Mentions: r.mentions(args)})
 	case word == "/":
@@ -144,4 +152,75 @@ func (r *repl) help(string) {
 		rows = append(rows, []string{r.t(row[0]), r.t(row[1])})
 	}
 	r.table(rows)
+}
+
+// isShellLine tells !cmd from a pasted document that opens with a Markdown image.
+func isShellLine(line string) bool {
+	script, marked := strings.CutPrefix(line, "!")
+	word, _ := agent.CutWord(script)
+	return marked && (!strings.HasPrefix(script, "[") || word == "[" || word == "[[")
+}
+
+// toldOutput gives the model a command that the user ran, its output and its status.
+const toldOutput = "I ran this command myself:\n$ %s\n%s\n[%s]"
+
+// runShell is !cmd: the user's own command on the real terminal. Only after !!cmd is the model told.
+func (r *repl) runShell(line string) {
+	script, tells := strings.CutPrefix(line, "!")
+	if strings.TrimSpace(script) == "" {
+		r.remark("Put a command after the !, as in !git status.")
+		return
+	}
+	project := r.agent.Status().Project
+	err := r.lend(func() error {
+		if !tells {
+			return proc.Interactive(project, proc.ShellPath(), "-c", script)
+		}
+		ran, err := proc.Shell{Dir: project}.OnTerminal(r.ctx, script)
+		if err == nil {
+			status, ok := ran.Exit()
+			if r.agent.Tell(fmt.Sprintf(toldOutput, script, strings.TrimRight(ran.Output(), "\n"), status)); !ok {
+				err = errors.New(status)
+			}
+			r.post(func() { r.remark("The model gets this output with your next prompt.") })
+		}
+		return err
+	})
+	r.gap() // also ends a last line that the command left open
+	if err != nil {
+		r.remark("%s", r.language.Message(err.Error()))
+	}
+	r.runPosted()
+}
+
+// lendToCommand gives the terminal to a command that was allowed with t. It returns once run has.
+func (r *repl) lendToCommand(run func()) {
+	var once sync.Once
+	fromTerminal(r.ctx, r, func() error {
+		r.onTerminal, r.tty.DropsUnread = r.live.id, true
+		defer func() { r.tty.DropsUnread = false }()
+		defer r.gap()
+		return r.lend(func() error { once.Do(run); return nil })
+	})
+	once.Do(run) // if the terminal has gone, the command's context has ended too
+}
+
+// editDraft is Ctrl+G. If the editor fails, the draft stays as it was.
+func (r *repl) editDraft() {
+	editor, project := cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi"), r.agent.Status().Project
+	file, err := os.CreateTemp("", "crucible-prompt-*.md")
+	if r.failed(err) {
+		return
+	}
+	defer os.Remove(file.Name())
+	_, err = file.WriteString(r.draft.Text())
+	if err = errors.Join(err, file.Close()); err == nil {
+		// $EDITOR may carry arguments, so a shell reads it; the file's name stays an argument.
+		err = r.lend(func() error { return proc.Interactive(project, "sh", "-c", editor+` "$1"`, "sh", file.Name()) })
+	}
+	if edited, unread := os.ReadFile(file.Name()); err == nil && unread == nil {
+		r.draft.SetText(strings.TrimRight(string(edited), "\r\n"))
+	} else {
+		r.fail(errors.New(r.t("editing with %s: %v; the draft is unchanged", editor, cmp.Or(err, unread))))
+	}
 }

@@ -2,7 +2,6 @@ package repl
 
 import (
 	"context"
-	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -27,28 +26,13 @@ type console struct {
 	lastKey     time.Time  // when keys last arrived
 	seconds     <-chan time.Time
 	everySecond func()
-	interval    time.Duration // the least time between two frames that no key has caused
+	live        running
 	bell        bool
 	title       string
 
 	mu     sync.Mutex
 	posted []func()
 	wake   chan struct{}
-}
-
-func (c *console) open() (err error) {
-	if c.tty, err = term.Open(os.Stdin, os.Stdout); err != nil {
-		return err
-	}
-	width, height := c.tty.Size()
-	c.screen, c.interval = term.NewScreen(os.Stdout, c.tty.Mode, width, height), replyInterval
-	c.seconds = time.Tick(time.Second)
-	return nil
-}
-
-func (c *console) close() {
-	defer c.tty.Close()
-	c.screen.Release()
 }
 
 // post has the terminal's goroutine run f, in order. It never blocks, so that
@@ -116,8 +100,10 @@ func (c *console) waitForKeys(view func() term.Block, done <-chan struct{}) bool
 			}
 			c.keys, c.lastKey = keys, time.Now()
 		case <-c.wake:
-			if c.runPosted(); frameDue == nil {
-				frameDue = time.After(c.interval)
+			if c.runPosted(); frameDue == nil && c.live.id != "" {
+				frameDue = time.After(outputInterval)
+			} else if frameDue == nil {
+				frameDue = time.After(replyInterval)
 			}
 		case <-frameDue:
 			frameDue = nil
@@ -152,18 +138,6 @@ func (c *console) ring() {
 	if c.bell {
 		c.screen.Ring()
 	}
-}
-
-// cancelPressed takes an Esc or a Ctrl+C out of the keys that have come, without waiting for any.
-func (c *console) cancelPressed() bool {
-	select {
-	case keys := <-c.tty.Keys:
-		c.keys = append(c.keys, keys...)
-	default:
-	}
-	before := len(c.keys)
-	c.keys = slices.DeleteFunc(c.keys, term.Key.Cancels)
-	return len(c.keys) < before
 }
 
 // room returns the size that a view may have.

@@ -2,9 +2,13 @@ package repl
 
 import (
 	"cmp"
+	"iter"
+	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"crucible/agent"
 	"crucible/agent/internal/text"
@@ -16,7 +20,11 @@ const (
 	thinking text.Phrase = "thinking" // the action while the model has shown nothing
 
 	longestCallLine = 200 // cells; a question shows the whole target
+	liveCells       = 100 // of each live line, so that a flood costs little in a wide window too
 	outcomeLines    = 5
+	longCommand     = 2 * time.Second // a command that takes longer is shown with its time
+	keptCalls       = 100
+	largestFrame    = 32 << 10 // bytes of a long output that are sent before the keys are looked at
 )
 
 func (r *repl) show(event agent.Event) {
@@ -30,8 +38,8 @@ func (r *repl) show(event agent.Event) {
 		r.endReply()
 	case agent.ToolStarted:
 		r.began, r.action = true, oneLine(callText(event))
-		if r.showCall(event); isCommand(event) {
-			r.watch(event.ID)
+		if r.showCall(event); event.ToolKind == perm.Bash || event.Tool == "await_task" {
+			r.live = running{id: event.ID, started: time.Now()}
 		}
 	case agent.ToolOutput:
 		if event.ID == r.live.id {
@@ -39,11 +47,11 @@ func (r *repl) show(event agent.Event) {
 		}
 	case agent.ToolEnded:
 		if r.action = r.t(thinking); event.ID == r.live.id {
-			r.watch("")
+			r.live = running{}
 		}
 		r.showOutcome(event)
 	case agent.TaskEnded:
-		r.announceTask(event)
+		r.say(term.Yellow.Paint("● ") + term.Clip(oneLine(r.language.Message(event.Text)), 2*longestCallLine))
 	case agent.Progress:
 		if r.action = oneLine(r.language.Message(event.Text)); event.Ended {
 			r.sayEach("  ", term.Dim, r.action)
@@ -63,19 +71,17 @@ func (r *repl) showReply(style func(string) string, piece string) {
 		r.gap()
 	}
 	r.write(styled)
-	if r.screen.Preview(r.reply.preview()); r.reply.preview() != "" {
+	// The last word waits to learn its row, and is shown meanwhile.
+	if r.screen.Preview(r.reply.wrap.held()); r.reply.wrap.held() != "" {
 		r.spacing = midLine
 	}
 }
 
 func (r *repl) endReply() {
-	r.showReply(func(string) string { return r.reply.end() }, "")
-	if r.spacing == midLine {
+	if r.showReply(func(string) string { return r.reply.end() }, ""); r.spacing == midLine {
 		r.gap()
 	}
 }
-
-func isCommand(call agent.Event) bool { return call.ToolKind == perm.Bash || call.Tool == "await_task" }
 
 // callText names a call in plain text.
 func callText(call agent.Event) string {
@@ -111,9 +117,11 @@ func (r *repl) showOutcome(call agent.Event) {
 	if r.lastCall != call.ID { // calls that run side by side end in any order
 		r.showCall(call)
 	}
-	command := "/output " + strconv.Itoa(r.results.add(call))
-	text := strings.Trim(cmp.Or(call.Shown, call.Text), "\n")
-	switch {
+	if call.Status == "" { // a command that printed nothing has nothing to show
+		call.Shown = cmp.Or(call.Shown, call.Text)
+	}
+	command, text := "/output "+strconv.Itoa(r.keep(call)), strings.Trim(call.Shown, "\n")
+	switch numbered := regexp.MustCompile(`(?m)^\d+\t`); { // a file's lines, as against the notes beside them
 	case call.Status != "":
 		r.showTail(call, command)
 	case call.Failed:
@@ -123,8 +131,8 @@ func (r *repl) showOutcome(call agent.Event) {
 	case call.Change != nil:
 		r.showChange(call)
 	case call.Tool == "ask_user", call.ToolKind == perm.Spawn: // the answer, or each task's end, is on the screen
-	case call.Tool == "read_file" && numberedLines(text) > 0:
-		r.detail("%s", r.lines(numberedLines(text)))
+	case call.Tool == "read_file" && numbered.MatchString(text):
+		r.detail("%s", r.lines(len(numbered.FindAllStringIndex(text, -1))))
 	default:
 		r.firstLine(text)
 	}
@@ -141,16 +149,6 @@ func (r *repl) firstLine(text string) {
 	}
 	width, _ := r.room()
 	r.detail("%s%s", term.Clip(oneLine(first), max(20, min(longestCallLine, width-2-len(more)))), more)
-}
-
-// numberedLines counts the lines of a file in what read_file returned, which may also hold notes.
-func numberedLines(text string) (n int) {
-	for line := range strings.Lines(text) {
-		if strings.HasPrefix(strings.TrimLeft(line, "0123456789"), "\t") {
-			n++
-		}
-	}
-	return n
 }
 
 // showTail prints the last lines of a command's output, and how it ended.
@@ -184,3 +182,97 @@ func (r *repl) leftOut(n int, command string) {
 }
 
 func expandTabs(text string) string { return strings.ReplaceAll(text, "\t", "    ") }
+
+// running is the command under way.
+type running struct {
+	id      string
+	started time.Time
+	lines   []string
+}
+
+// liveRows shows the running command's last lines and its clock.
+func (r *repl) liveRows() (rows []string) {
+	for _, line := range r.live.lines {
+		rows = append(rows, term.Dim.Paint("  "+term.Clip(expandTabs(term.Clean(line)), liveCells)))
+	}
+	if spent := time.Since(r.live.started); r.live.id != "" && spent >= time.Second || rows != nil {
+		rows = append(rows, term.Cyan.Paint("  "+clock(spent)))
+	}
+	return rows
+}
+
+func clock(d time.Duration) string { return d.Truncate(time.Second).String() }
+
+// keep saves a call's result for /output, and returns its number.
+func (r *repl) keep(call agent.Event) int {
+	call.Text, call.Input, call.Change = "", nil, nil // these may be large
+	r.results = append(slices.Delete(r.results, 0, max(0, len(r.results)+1-keptCalls)), call)
+	r.calls++
+	return r.calls
+}
+
+// showOutput is /output.
+func (r *repl) showOutput(typed string) {
+	first := r.calls - len(r.results) + 1
+	if number, ok := r.number(typed, first, r.calls); ok {
+		call := r.results[number-first]
+		if r.showCall(call); call.OutputFile != nil {
+			r.printFile(call.OutputFile())
+		} else {
+			r.printAll(plainRows(call.Shown))
+		}
+	}
+}
+
+// number reads the number of a turn or a call, which by default is the last.
+func (r *repl) number(typed string, first, last int) (n int, ok bool) {
+	n, _ = strconv.Atoi(cmp.Or(typed, strconv.Itoa(last)))
+	if last == 0 {
+		r.remark("There is nothing to choose from yet.")
+	} else if n < first || n > last {
+		r.warn("Give a number from %d to %d.", first, last)
+	}
+	return n, first <= n && n <= last
+}
+
+// printFile prints a command's kept output, of which there are at most 16 MB.
+func (r *repl) printFile(path string, whole bool) {
+	output, err := os.ReadFile(path)
+	if r.printAll(plainRows(r.agent.Mask(string(output)))); err != nil {
+		r.warn("The output is no longer kept.")
+	} else if !whole {
+		r.warn("Only the first 16 MB were kept.")
+	}
+}
+
+// plainRows yields each line as a terminal would leave it: of a progress bar, only its last state.
+func plainRows(output string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for line := range strings.Lines(output) {
+			line = strings.TrimRight(line, "\r\n")
+			if !yield(term.Clean(line[strings.LastIndexByte(line, '\r')+1:])) {
+				return
+			}
+		}
+	}
+}
+
+// printAll prints any number of rows. It reports false if Esc or Ctrl+C stopped it.
+func (r *repl) printAll(rows iter.Seq[string]) bool {
+	for row := range rows {
+		if r.say(row); r.screen.Unsent() < largestFrame {
+			continue
+		}
+		select {
+		case keys := <-r.tty.Keys:
+			r.keys = append(r.keys, keys...)
+		default:
+		}
+		if r.draw(r.promptView); slices.ContainsFunc(r.keys, term.Key.Cancels) || r.ctx.Err() != nil {
+			r.keys = slices.DeleteFunc(r.keys, term.Key.Cancels)
+			r.remark("Cancelled.")
+			return false
+		}
+	}
+	return true
+}

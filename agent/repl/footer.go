@@ -18,13 +18,12 @@ import (
 
 // footer holds what the lines under the prompt show besides the agent's status.
 type footer struct {
-	language          text.Language
 	place, user, host string
 	tokens            int // of all sessions, in the last five hours
 	streamed          int // tokens of the reply under way
 }
 
-func newFooter(project string, language text.Language) footer {
+func newFooter(project string) footer {
 	name := os.Getenv("USER")
 	if name == "" {
 		if account, err := user.Current(); err == nil {
@@ -35,13 +34,8 @@ func newFooter(project string, language text.Language) footer {
 	if host, _, _ = strings.Cut(host, "."); cmp.Or(os.Getenv("SSH_CONNECTION"), os.Getenv("SSH_CLIENT"), os.Getenv("SSH_TTY")) != "" {
 		name += "@" + host
 	}
-	return footer{language: language, place: oneLine(placeName(project)), user: oneLine(name), host: oneLine(host)}
-}
-
-// placeName returns the repository's name and the way down to dir, or else dir's own name.
-func placeName(dir string) string {
-	root := cmp.Or(store.Repository(dir), dir)
-	return filepath.Base(root) + strings.TrimPrefix(dir, root)
+	root := cmp.Or(store.Repository(project), project)
+	return footer{place: oneLine(filepath.Base(root) + strings.TrimPrefix(project, root)), user: oneLine(name), host: oneLine(host)}
 }
 
 // countTokens runs once a second, so that the footer does not change with every frame.
@@ -49,29 +43,15 @@ func (r *repl) countTokens() {
 	r.footer.tokens, r.footer.streamed = r.agent.RecentTokens(), r.agent.Status().Streaming
 }
 
-// A state is one of the three that the footer shows.
-type state struct {
-	name  text.Phrase
-	style term.Style
-}
+// The footer's three states, and how long a model may send nothing before a clock shows.
+const (
+	working, waiting, yourTurn text.Phrase = "working", "waiting", "your turn"
 
-// footerRows also names the window, which shows the same state.
-func (r *repl) footerRows() []string {
-	status := r.agent.Status()
-	now, detail := r.state(status)
-	r.title = fmt.Sprintf("%s: %s · %s", r.footer.host, r.footer.place, r.t(now.name))
-	width, _ := r.room()
-	return r.footer.rows(status, now, detail, r.yolo, width)
-}
-
-// silentModel is how long a model may send nothing before the footer shows a clock.
-const silentModel = 2 * time.Second
-
-const waiting text.Phrase = "waiting"
+	silentModel = 2 * time.Second
+)
 
 // state returns the state, and the footer's third line.
-func (r *repl) state(status agent.Status) (state, string) {
-	working, yourTurn := state{"working", term.Cyan}, state{"your turn", term.Green}
+func (r *repl) state(status agent.Status) (state text.Phrase, detail string) {
 	switch busy := r.cancelWork != nil; {
 	case r.questions > 0:
 		return yourTurn, r.t("waiting for your answer")
@@ -84,25 +64,29 @@ func (r *repl) state(status agent.Status) (state, string) {
 	case busy:
 		return working, cmp.Or(r.action, r.t(thinking))
 	case len(status.Tasks) > 1:
-		return state{waiting, term.Yellow}, fmt.Sprintf("%s (+%d)", status.Tasks[0], len(status.Tasks)-1)
+		return waiting, fmt.Sprintf("%s (+%d)", status.Tasks[0], len(status.Tasks)-1)
 	case len(status.Tasks) == 1:
-		return state{waiting, term.Yellow}, status.Tasks[0]
+		return waiting, status.Tasks[0]
 	}
 	return yourTurn, status.Next
 }
 
-// rows returns two rows, and a third if there is a detail.
-func (f footer) rows(status agent.Status, now state, detail string, yolo bool, width int) []string {
+// footerRows returns two rows, and a third if there is a detail. It also names the window, which shows the same state.
+func (r *repl) footerRows(status agent.Status, width int) []string {
+	f := r.footer
+	state, detail := r.state(status)
+	r.title = fmt.Sprintf("%s: %s · %s", f.host, f.place, r.t(state))
 	dot, userRank := "●", 3
-	if now.name == waiting {
+	if state == waiting {
 		dot = term.Blink.Paint(dot)
 	}
 	if strings.Contains(f.user, "@") { // which server this is matters more than the tokens
 		userRank = 0
 	}
+	style := map[text.Phrase]term.Style{working: term.Cyan, waiting: term.Yellow, yourTurn: term.Green}[state]
 	rows := []string{
-		fitFields(width, dim(1, f.place), dim(userRank, f.user), dim(2, f.language.Sprintf("5h: %.2fM tkn", float64(f.tokens)/1e6))),
-		fitFields(width, append([]field{{0, now.style.Paint(dot + " " + f.language.Sprintf(now.name))}}, f.statusFields(status, yolo)...)...),
+		fitFields(width, dim(1, f.place), dim(userRank, f.user), dim(2, r.t("5h: %.2fM tkn", float64(f.tokens)/1e6))),
+		fitFields(width, append([]field{{0, style.Paint(dot + " " + r.t(state))}}, r.statusFields(status)...)...),
 	}
 	if detail != "" {
 		rows = append(rows, term.Clip(term.Dim.Paint("↳ "+oneLine(term.Clip(detail, echoedCells))), width))
@@ -110,29 +94,26 @@ func (f footer) rows(status agent.Status, now state, detail string, yolo bool, w
 	return rows
 }
 
-func (f footer) statusFields(status agent.Status, yolo bool) []field {
-	model, cost, yoloField := oneLine(status.Model), "", dim(6, f.language.Sprintf("yolo off"))
+func (r *repl) statusFields(status agent.Status) []field {
+	model, cost, modes, yolo := oneLine(status.Model), "", "", dim(6, r.t("yolo off"))
 	if status.Auto {
 		model = strings.TrimSuffix("AUTO→"+model, "→")
 	}
 	if status.Priced {
 		cost = fmt.Sprintf("$%.2f", status.Cost)
 	}
-	if yolo {
-		yoloField = field{2, term.Red.Paint(f.language.Sprintf("yolo on"))}
-	}
-	var modes []string
-	if status.Mode != "" && !status.Plan && !status.ApproveAll {
-		modes = append(modes, term.Cyan.Paint("["+string(status.Mode)+"]"))
+	if r.yolo {
+		yolo = field{2, term.Red.Paint(r.t("yolo on"))}
 	}
 	if status.Plan {
-		modes = append(modes, term.Magenta.Paint("[plan]"))
+		modes = term.Magenta.Paint("[plan]")
 	}
 	if status.ApproveAll {
-		modes = append(modes, term.Yellow.Paint(term.Bold.Paint("[auto]")))
+		modes = strings.TrimSpace(modes + " " + term.Yellow.Paint(term.Bold.Paint("[auto]")))
+	} else if status.Mode != "" {
+		modes = cmp.Or(modes, term.Cyan.Paint("["+string(status.Mode)+"]"))
 	}
-	context := fmt.Sprintf("ctx %d%%", status.Used*100/max(1, status.Window))
-	return []field{dim(3, model), dim(4, context), dim(5, cost), {1, strings.Join(modes, " ")}, yoloField}
+	return []field{dim(3, model), dim(4, fmt.Sprintf("ctx %d%%", status.Used*100/max(1, status.Window))), dim(5, cost), {1, modes}, yolo}
 }
 
 // A field of the footer. In a narrow window the highest rank is dropped first.

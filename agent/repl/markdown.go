@@ -1,6 +1,7 @@
 package repl
 
 import (
+	"slices"
 	"strings"
 
 	"crucible/agent/term"
@@ -10,6 +11,8 @@ import (
 const (
 	longestHold = 400  // a line's first marks, a word, an emphasis or an escape sequence
 	longestCode = 4000 // a code span or a table's row
+
+	mostHeldRows = 200 // of a table that waits for its end; a longer one comes in parts
 )
 
 // markdown styles and wraps a reply as it streams. What it has given out never changes, so
@@ -70,9 +73,6 @@ func (m *markdown) write(piece string) string {
 	}
 	return string(m.out)
 }
-
-// preview returns text that is held back, but may be shown meanwhile.
-func (m *markdown) preview() string { return m.wrap.held() }
 
 // end returns all that was held back, and makes ready for another reply.
 func (m *markdown) end() string {
@@ -181,4 +181,132 @@ func (m *markdown) takeMark(text string) {
 	if m.kind, m.held = kind, rest; text != "" {
 		m.emit(shown)
 	}
+}
+
+// inline styles a whole piece of text that has no lines.
+func (m *markdown) inline(text string) string {
+	nested := markdown{keepTicks: m.keepTicks, held: text}
+	return nested.spans(true)
+}
+
+// spans gives out the held text up to the first code, bold or italic span still open.
+func (m *markdown) spans(ended bool) string {
+	var out strings.Builder
+	for m.held != "" {
+		size := strings.IndexAny(m.held, "`*")
+		if size < 0 {
+			size = len(m.held)
+		}
+		shown := m.held[:size]
+		if size == 0 {
+			if shown, size = m.span(ended); size == 0 {
+				break
+			}
+		}
+		out.WriteString(shown)
+		m.afterWord = !strings.ContainsRune(" \t([\"", rune(m.held[size-1]))
+		m.held = m.held[size:]
+	}
+	return out.String()
+}
+
+// span reads the span that the held text starts with. A mark that opens none is
+// shown as it is. The size is zero while that cannot be told.
+func (m *markdown) span(ended bool) (shown string, size int) {
+	rest := strings.TrimLeft(m.held, m.held[:1])
+	mark := m.held[:len(m.held)-len(rest)]
+	code := mark[0] == '`'
+	hold := longestHold
+	if code {
+		hold = longestCode
+	}
+	if len(mark) >= longestHold || !code && rest != "" && (m.afterWord || strings.ContainsRune(" /.", rune(rest[0]))) {
+		return mark, len(mark) // a rule, a product or a glob
+	}
+	inside, _, closed := strings.Cut(rest[:min(len(rest), hold)], mark)
+	switch {
+	case !closed && !ended && len(rest) < hold:
+		return "", 0
+	case !closed, !code && strings.HasSuffix(inside, " "):
+		return mark, len(mark)
+	case code && m.keepTicks:
+		shown = mark + unbroken(inside) + mark
+	case code:
+		shown = term.Cyan.Paint(unbroken(inside))
+	default:
+		style := term.Bold
+		if len(mark) == 1 {
+			style = term.Italic
+		}
+		shown = style.Paint(m.inline(inside))
+	}
+	return shown, len(inside) + 2*len(mark)
+}
+
+// cellsOf cuts a row of a Markdown table at each bar that is not escaped.
+func cellsOf(line string) (cells []string) {
+	line = strings.ReplaceAll(strings.TrimSpace(line), `\|`, "\n") // a row holds no line end of its own
+	for cell := range strings.SplitSeq(strings.TrimSuffix(strings.TrimPrefix(line, "|"), "|"), "|") {
+		cells = append(cells, strings.ReplaceAll(strings.TrimSpace(expandTabs(cell)), "\n", "|"))
+	}
+	return cells
+}
+
+// isRule reports whether line is the row of dashes under a table's heading.
+func isRule(line string) bool {
+	return strings.Contains(line, "-") && strings.Trim(line, "|-: \t") == ""
+}
+
+// drawTable lays out a heading, its rule and the rows: in columns if they fit, and else as a list.
+func (m *markdown) drawTable(lines []string) (rows []string) {
+	var table [][]string
+	for _, line := range slices.Concat(lines[:1], lines[2:]) {
+		table = append(table, cellsOf(line))
+	}
+	widths := measure(table, m.inline)
+	var dashes []string
+	for _, width := range widths {
+		dashes = append(dashes, strings.Repeat("─", width))
+	}
+	rule := strings.Join(dashes, "  ")
+	if m.width > 0 && term.Width(rule) > m.width && len(table) > 1 {
+		return m.listRows(table[0], table[1:])
+	}
+	marks := append(cellsOf(lines[1]), make([]string, len(widths))...)
+	for _, cells := range table {
+		for i := range cells {
+			cells[i] = align(cells[i], widths[i], marks[i])
+		}
+		rows = append(rows, strings.ReplaceAll(strings.TrimRight(strings.Join(cells, "  "), " "), fixedSpace, " "))
+	}
+	rows[0] = term.Bold.Paint(rows[0])
+	return slices.Insert(rows, 1, term.Dim.Paint(rule))
+}
+
+// align pads a cell as the colons of its column's rule say.
+func align(cell string, width int, rule string) string {
+	before := 0
+	if strings.HasSuffix(rule, ":") {
+		if before = width - term.Width(cell); strings.HasPrefix(rule, ":") {
+			before /= 2
+		}
+	}
+	return pad(strings.Repeat(" ", before)+cell, width)
+}
+
+// listRows makes an item of each row, with a line for each cell.
+func (m *markdown) listRows(heading []string, table [][]string) (rows []string) {
+	for _, cells := range table {
+		margin := "• "
+		for i, cell := range cells {
+			if cell == "" {
+				continue
+			}
+			if i < len(heading) && heading[i] != "" {
+				cell = term.Bold.Paint(heading[i]+":") + " " + cell
+			}
+			rows, margin = append(rows, fold(margin+cell, m.width, "    ")...), "  "
+		}
+	}
+	return rows
 }

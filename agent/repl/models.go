@@ -17,37 +17,28 @@ import (
 const autoLabel = "AUTO"
 
 // login asks for the URL and the key until the endpoint accepts them, and reports false if the user gave up.
-func (r *repl) login() bool {
+func (r *repl) login() (ok bool) {
 	r.gap()
 	r.tell("Log in to an OpenAI-compatible endpoint. The key may be empty; Esc leaves.")
-	url, askURL := r.agent.BaseURL(), true
+	url, models, err := "", []string(nil), error(nil)
 	for {
-		ok := true
-		if askURL {
-			url, ok = r.readLine(r.ctx, "URL: ", url, new(term.Editor))
+		for askURL := agent.Code(err) != agent.CodeAuth; askURL; askURL = url == "" {
+			if url, ok = r.readLine(r.ctx, "URL: ", cmp.Or(url, r.agent.BaseURL()), new(term.Editor)); !ok {
+				return false
+			}
 		}
-		if ok && url == "" {
-			url = r.agent.BaseURL()
-			continue
-		}
-		var key string
-		if ok {
-			key, ok = r.readLine(r.ctx, r.t("API key: "), "", &term.Editor{Hidden: true})
-		}
-		var models []string
-		var err error
-		if !ok || !r.busy("checking the endpoint", func(ctx context.Context) { models, err = r.agent.CheckLogin(ctx, url, key) }) {
+		key, ok := r.readLine(r.ctx, r.t("API key: "), "", &term.Editor{Hidden: true})
+		switch {
+		case !ok, !r.busy("checking the endpoint", func(ctx context.Context) { models, err = r.agent.CheckLogin(ctx, url, key) }):
 			return false
-		}
-		if err == nil {
+		case err == nil:
 			r.report(r.agent.SaveLogin(url, key), "Logged in; the endpoint lists %s.", r.language.Count(len(models), "%d model|%d models"))
 			r.chooseModel("")
 			return true
-		}
-		if askURL = agent.Code(err) != agent.CodeAuth; askURL {
-			r.fail(errors.New(r.t("that URL does not work: %s", r.language.Message(err.Error()))))
-		} else {
+		case agent.Code(err) == agent.CodeAuth:
 			r.fail(errors.New(r.t("the URL works, but the key was refused: %s", r.language.Message(err.Error()))))
+		default:
+			r.fail(errors.New(r.t("that URL does not work: %s", r.language.Message(err.Error()))))
 		}
 	}
 }
@@ -110,13 +101,9 @@ func (r *repl) modelPicker(models []route.Info) *picker {
 	return list
 }
 
-func (r *repl) setModel(label string) bool {
-	id := label
-	if label == autoLabel {
-		id = "auto"
-	}
-	err := r.agent.SetModel(id)
-	r.report(err, "The model is now %s.", label)
+func (r *repl) setModel(id string) bool {
+	err := r.agent.SetModel(cmp.Or(map[string]string{autoLabel: "auto"}[id], id))
+	r.report(err, "The model is now %s.", id)
 	return err == nil
 }
 

@@ -1,7 +1,9 @@
 package repl
 
 import (
+	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -15,109 +17,92 @@ import (
 // laterPage is how many rows of a change each press of m shows.
 const laterPage = 2000
 
-func (r *repl) askPermission(ctx context.Context, q agent.Question) agent.Reply {
-	return fromTerminal(ctx, r, func() agent.Reply { return r.decide(ctx, q) })
-}
-
 // decide asks until the user has settled the call. A lost terminal gives the zero value, which refuses.
 func (r *repl) decide(ctx context.Context, q agent.Question) agent.Reply {
-	defer r.awaitUser()()
 	defer func() { r.live.started = time.Now() }()
 	r.showRequest(q)
-	asked := &question{text: r.t(permissionQuestion(q.Call.ToolKind)), options: permissionOptions(q)}
+	byKind := map[string]text.Phrase{
+		"bash": "Allow this command?", "write": "Allow this change?", "read": "Allow this read?",
+		"fetch": "Allow this download?", "spawn": "Allow these sub-agents?", "mcp": "Allow this call?",
+	}
+	asked := &question{text: r.t(cmp.Or(byKind[string(q.Call.ToolKind)], byKind["mcp"])), options: permissionOptions(q)}
 	asked.note = r.t("Then Enter. Or type why you refuse. Esc cancels. Asked because %s",
 		term.Clip(r.language.Message(q.Reason), longestCallLine))
-	var old, new string
+	var old, new, edited string
+	asked.stands = func(key string) bool {
+		if key == "e" {
+			var editor term.Editor
+			editor.SetText(q.Target)
+			edited, _ = r.readLine(ctx, "$ ", "", &editor)
+			return edited != ""
+		}
+		return key != "s" || r.confirmEverything(ctx)
+	}
 	if q.Change != nil {
 		r.previewed, old, new = q.Call.ID, q.Change.Old, q.Change.New
 	}
-	rest := newPager(diffRows(old, new))
-	defer rest.stop()
-	for {
-		a := r.askOver(ctx, asked, rest)
-		switch {
-		case a.cancel != "":
-			r.cancel()
-			return agent.Reply{Answer: agent.Cancel}
-		case a.words != "":
-			r.echo(a.words)
-			return agent.Reply{Reason: a.words}
-		case a.key == "s" && !r.confirmEverything(ctx):
-			continue
-		case a.key == "e":
-			if command := r.editCommand(ctx, q.Target); command != "" {
-				return agent.Reply{Command: command}
-			}
-			continue
-		}
-		for _, o := range asked.options {
-			if o.key == a.key {
-				r.detail("→ %s", strings.ReplaceAll(r.describe(o), fixedSpace, " "))
-			}
-		}
-		return agent.Reply{Answer: map[string]agent.Answer{
-			"y": agent.Once, "a": agent.Always, "c": agent.AlwaysBase, "s": agent.Everything, "d": agent.Never, "t": agent.OnTerminal, "l": agent.LookMode,
-		}[a.key]}
-	}
-}
-
-// askOver asks a question about some rows. It shows their first page, and offers the key m while there are more.
-func (r *repl) askOver(ctx context.Context, q *question, rows *pager) answer {
-	if _, height := r.room(); !q.ready {
-		r.page(rows, max(diffLines, height))
-	}
-	for {
-		q.options = slices.DeleteFunc(q.options, func(o option) bool { return o.key == "m" })
-		if rows.more {
-			r.detail("… there is more, which m shows")
-			q.options = append(q.options, option{key: "m", label: "show more of the change"})
-		}
-		if a := r.ask(ctx, q); a.key != "m" {
-			return a
-		}
-		r.page(rows, laterPage)
-	}
-}
-
-// editCommand returns "" if the user thought better of it.
-func (r *repl) editCommand(ctx context.Context, command string) string {
-	var editor term.Editor
-	editor.SetText(command)
-	edited, _ := r.readLine(ctx, "$ ", "", &editor)
-	if edited != "" {
+	a := r.askOver(ctx, asked, diffRows(old, new))
+	switch {
+	case a.cancel != "":
+		return agent.Reply{Answer: agent.Cancel}
+	case a.words != "":
+		r.echo(a.words)
+	case edited != "":
 		r.lastCall = "" // so that what runs gets a line of its own
+	case a.key != "":
+		r.detail("→ %s", strings.ReplaceAll(r.describe(asked.option(a.key)), fixedSpace, " "))
 	}
-	return edited
-}
-
-// askUndo shows what a confined command did to files that run later, unconfined. Only n keeps it.
-func (r *repl) askUndo(ctx context.Context, description, diff string) (undo bool) {
-	return !fromTerminal(ctx, r, func() (keep bool) {
-		r.notice(description)
-		rows := newPager(func(yield func(string) bool) {
-			for line := range strings.Lines(diff) {
-				style := map[byte]term.Style{'+': term.Green, '-': term.Red}[line[0]]
-				if !yield("  " + style.Paint(term.Visible(expandTabs(strings.TrimSuffix(line, "\n"))))) {
-					return
-				}
-			}
-		})
-		defer rows.stop()
-		asked := &question{text: r.t("Undo this change?"), options: []option{{key: "y", label: "undo it"}, {key: "n", label: "keep it"}}}
-		asked.note, asked.noGrants = r.t("Enter ends the answer. Any answer but n undoes it."), true
-		a := r.askOver(ctx, asked, rows)
-		if a.cancel != "" {
-			r.cancel()
-		}
-		r.detail("→ %s", r.t(map[bool]text.Phrase{true: "keep it", false: "undo it"}[a.key == "n"]))
-		return a.key == "n"
-	})
+	return agent.Reply{Reason: a.words, Command: edited, Answer: map[string]agent.Answer{
+		"y": agent.Once, "a": agent.Always, "c": agent.AlwaysBase, "s": agent.Everything, "d": agent.Never,
+		"t": agent.OnTerminal, "l": agent.LookMode,
+	}[a.key]}
 }
 
 func (r *repl) confirmEverything(ctx context.Context) bool {
 	r.warn("From now until you leave, every command, change and download would run without a question. Only deny rules would hold.")
 	word, _ := r.readLine(ctx, r.t("Type all to agree: "), "", new(term.Editor))
 	return strings.EqualFold(word, "all") || strings.EqualFold(word, "tudo")
+}
+
+// askOver asks a question of the turn about some rows. It works out only the page that it shows, and offers
+// the key m while there are more. Esc cancels the turn.
+func (r *repl) askOver(ctx context.Context, q *question, rows iter.Seq[string]) (a answer) {
+	defer func() {
+		if a.cancel != "" {
+			r.cancel()
+		}
+	}()
+	width, height := r.room()
+	options, room := q.options, max(diffLines, height)
+	for row := range rows {
+		if room <= 0 {
+			r.detail("… there is more, which m shows")
+			q.options = append(options, option{key: "m", label: "show more of the change"})
+			if a = r.ask(ctx, q); a.key != "m" {
+				return a
+			}
+			q.options, room = options, laterPage
+		}
+		r.say(row)
+		room -= 1 + term.Width(row)/width
+	}
+	return r.ask(ctx, q)
+}
+
+// askUndo shows what a confined command did to files that run later, unconfined. Only n keeps it.
+func (r *repl) askUndo(ctx context.Context, description, diff string) (undo bool) {
+	var rows []string
+	for line := range strings.Lines(diff) {
+		rows = append(rows, "  "+diffStyle(line[0]).Paint(term.Visible(expandTabs(strings.TrimSuffix(line, "\n")))))
+	}
+	return !fromTerminal(ctx, r, func() (keep bool) {
+		r.notice(description)
+		asked := &question{text: r.t("Undo this change?"), options: []option{{key: "y", label: "undo it"}, {key: "n", label: "keep it"}}}
+		asked.note, asked.noGrants = r.t("Enter ends the answer. Any answer but n undoes it."), true
+		keep = r.askOver(ctx, asked, slices.Values(rows)).key == "n"
+		r.detail("→ %s", r.t(map[bool]text.Phrase{true: "keep it", false: "undo it"}[keep]))
+		return keep
+	})
 }
 
 // showRequest prints whatever the call's line has not already shown. Nothing is cut or hidden.
@@ -141,56 +126,28 @@ func (r *repl) showRequest(q agent.Question) {
 	}
 }
 
-func permissionQuestion(kind perm.Kind) text.Phrase {
-	switch kind {
-	case perm.Bash:
-		return "Allow this command?"
-	case perm.Write:
-		return "Allow this change?"
-	case perm.Read:
-		return "Allow this read?"
-	case perm.Fetch:
-		return "Allow this download?"
-	case perm.Spawn:
-		return "Allow these sub-agents?"
-	}
-	return "Allow this call?"
-}
-
-const onTerminal text.Phrase = "run it on your terminal (for sudo)"
-
-func permissionOptions(q agent.Question) []option {
-	choices := q.Choices
+func permissionOptions(q agent.Question) (options []option) {
+	const onTerminal text.Phrase = "run it on your terminal (for sudo)"
 	if q.NeedsTerminal {
 		return []option{{key: "t", label: onTerminal}, {key: "y", label: onTerminal}, {key: "n", label: "refuse"}}
 	}
-	options := []option{{key: "y", label: "allow once"}}
-	offer := func(key string, label text.Phrase, saves ...string) {
-		if len(saves) > 0 {
+	offer := func(applies bool, key string, label text.Phrase, saves ...string) {
+		if applies {
 			options = append(options, option{key, label, saves})
 		}
 	}
-	if choices.Dir != "" {
-		offer("a", "always allow the folder", choices.Dir)
-	} else {
-		offer("a", "always allow", choices.Always...)
-	}
-	if len(choices.Base) > 0 && slices.Equal(choices.Base, choices.Always) {
-		options = append(options, option{key: "c", label: "the same as a"})
-	} else {
-		offer("c", "always allow", choices.Base...)
-	}
-	if choices.Look {
-		options = append(options, option{key: "l", label: "switch to look: commands run unasked, and can change nothing"})
-	}
-	if q.Call.ToolKind == perm.Bash {
-		options = append(options, option{key: "e", label: "edit it first"})
-	}
-	if q.OffersTerminal {
-		options = append(options, option{key: "t", label: onTerminal})
-	}
-	options = append(options, option{key: "s", label: "allow everything this session"}, option{key: "n", label: "refuse"})
-	offer("d", "always refuse", choices.Never...)
+	c := q.Choices
+	offer(true, "y", "allow once")
+	offer(c.Dir != "", "a", "always allow the folder", c.Dir)
+	offer(c.Dir == "" && len(c.Always) > 0, "a", "always allow", c.Always...)
+	offer(len(c.Base) > 0 && slices.Equal(c.Base, c.Always), "c", "the same as a")
+	offer(len(c.Base) > 0 && !slices.Equal(c.Base, c.Always), "c", "always allow", c.Base...)
+	offer(c.Look, "l", "switch to look: commands run unasked, and can change nothing")
+	offer(q.Call.ToolKind == perm.Bash, "e", "edit it first")
+	offer(q.OffersTerminal, "t", onTerminal)
+	offer(true, "s", "allow everything this session")
+	offer(true, "n", "refuse")
+	offer(len(c.Never) > 0, "d", "always refuse", c.Never...)
 	return options
 }
 
@@ -204,7 +161,7 @@ func (r *repl) askTrust() {
 	for line := range strings.Lines(grants) {
 		r.say("  " + term.Visible(strings.TrimSuffix(line, "\n")))
 	}
-	switch a := r.confirm(r.ctx, r.t("Trust this project?"), "trust it, until these grants change", "go on without them"); {
+	switch a := r.confirm(r.t("Trust this project?"), "trust it, until these grants change", "go on without them"); {
 	case a.key == "y":
 		r.report(r.agent.Trust(), "Trusted.")
 	case a.cancel == "ctrl+c":

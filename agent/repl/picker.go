@@ -21,10 +21,11 @@ func (r *repl) readLine(ctx context.Context, label, suggestion string, editor *t
 		width, height := r.room()
 		block := editor.View(term.Bold.Paint(label), width, min(height, tallestPrompt))
 		if r.cancelWork != nil {
-			block.Rows = append(block.Rows, r.footerRows()...)
+			block.Rows = append(block.Rows, r.footerRows(r.agent.Status(), width)...)
 		}
 		return block
 	}
+	isAlphanumeric := func(c rune) bool { return unicode.In(c, unicode.Letter, unicode.Digit) }
 	for first := true; ; first = false {
 		key, ok := r.nextKey(view, ctx.Done())
 		if first && suggestion != "" && (key.Name == "paste" || strings.ContainsFunc(key.Text, isAlphanumeric)) {
@@ -46,8 +47,6 @@ func (r *repl) readLine(ctx context.Context, label, suggestion string, editor *t
 		}
 	}
 }
-
-func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
 // An item is one line of a picker, in plain text.
 type item struct {
@@ -78,26 +77,18 @@ func (r *repl) pick(p *picker) (int, bool) {
 	}
 	for {
 		key, ok := r.nextKey(func() term.Block { return r.pickerView(p) }, nil)
-		switch {
+		switch before := p.filter.Text(); {
 		case !ok, key.Cancels():
 			return 0, false
+		case listSteps(key) != 0:
+			p.selected = max(0, min(len(p.matches)-1, p.selected+listSteps(key)))
 		case key.Name != "enter":
-			p.handle(key)
+			if p.filter.Handle(key); p.filter.Text() != before {
+				p.narrow()
+			}
 		case len(p.matches) > 0 && !p.items[p.matches[p.selected]].disabled:
 			return p.matches[p.selected], true
 		}
-	}
-}
-
-func (p *picker) handle(key term.Key) {
-	if steps := listSteps(key); steps != 0 {
-		p.selected = max(0, min(len(p.matches)-1, p.selected+steps))
-		return
-	}
-	before := p.filter.Text()
-	if p.filter.Handle(key); p.filter.Text() != before {
-		p.selected = 0
-		p.narrow()
 	}
 }
 
@@ -111,7 +102,7 @@ func listSteps(key term.Key) int {
 func (p *picker) narrow() {
 	query := strings.ToLower(strings.TrimSpace(p.filter.Text()))
 	words := strings.Fields(query)
-	p.matches = nil
+	p.matches, p.selected = nil, 0
 	for i, it := range p.items {
 		label := strings.ToLower(it.label)
 		if query != "" && (label == query || strings.HasPrefix(label, query+". ")) {

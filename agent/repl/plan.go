@@ -25,82 +25,76 @@ const commentForModel = "\nOn line %d (%s): %s"
 
 // A planReview is the plan with the user's comments on its lines.
 type planReview struct {
-	lines    []string
-	comments []string // by line
-	at       int
-	editor   *term.Editor // set while a comment is being written
+	lines      []string
+	comments   []string // by line
+	at         int
+	typed      term.Editor // an answer, or a comment
+	commenting bool        // c has made what is typed a comment, whatever it says
 }
 
 // review is /go.
 func (r *repl) review(note string) {
 	plan, err := r.agent.PlanText()
+	answer, comments := "a", []agent.Comment(nil)
 	switch {
 	case r.failed(err):
 		return
-	case strings.TrimSpace(plan) == "" && r.agent.Status().Turns == 0:
+	case strings.TrimSpace(plan) != "":
+		answer, comments = r.askAboutPlan(plan)
+	case r.agent.Status().Turns == 0:
 		r.remark("There is no plan yet. Start with /plan.")
 		return
-	case strings.TrimSpace(plan) == "":
-		r.runPlan("", note, nil)
-		return
 	}
+	for _, c := range comments {
+		r.detail("line %d: %s", c.Line, c.Text)
+		note += fmt.Sprintf(commentForModel, c.Line, c.Quote, c.Text)
+	}
+	switch answer {
+	case "a":
+		r.agent.SetPlan(false)
+		r.remark("Plan approved.")
+		r.turn(agent.Prompt{Text: agent.ApprovePlan(strings.TrimSpace(plan), strings.TrimSpace(note))})
+	case "s":
+		r.agent.SetPlan(true)
+		r.remark("Sent back for revision.")
+		r.turn(agent.Prompt{Text: agent.RevisePlan(comments)})
+	default:
+		r.remark("Left the review; nothing was run.")
+	}
+}
+
+// askAboutPlan returns a or s, or "" if the user left. These are lines, as at a question. Any other line is a comment.
+func (r *repl) askAboutPlan(plan string) (answer string, comments []agent.Comment) {
 	lines := strings.Split(strings.TrimRight(strings.ReplaceAll(plan, "\r\n", "\n"), "\n"), "\n")
 	v := &planReview{lines: lines, comments: make([]string, len(lines))}
 	if r.tty.Mode == term.Dumb {
 		r.sayEach("", "", plan)
-		r.tell("Keys: j and k move, c comments, a approves, s sends the comments back, Esc leaves.")
+		r.tell("Keys: j and k move, c comments, Esc leaves. With Enter, a approves and s sends the comments back.")
 	}
 	for {
 		key, ok := r.nextKey(func() term.Block { return r.reviewView(v) }, nil)
-		switch {
-		case ok && v.editor != nil:
-			v.editComment(key)
-		case !ok, key.Cancels():
-			r.remark("Left the review; nothing was run.")
-			return
-		case key.Name == "paste":
-		case key.Text == "a":
-			r.runPlan(plan, note, v.written())
-			return
-		case key.Text == "s" && len(v.written()) == 0:
+		line, untouched := strings.TrimSpace(v.typed.Text()), v.typed.Text() == "" && !v.commenting
+		switch steps := listSteps(key) + map[string]int{"j": 1, "k": -1}[key.Text]; {
+		case !ok, key.Cancels() && untouched:
+			return "", v.written()
+		case untouched && steps != 0:
+			v.at = max(0, min(len(lines)-1, v.at+steps))
+		case untouched && key.Text == "c":
+			v.commenting = true
+			v.typed.SetText(v.comments[v.at])
+		case key.Cancels():
+			v.typed, v.commenting = term.Editor{}, false
+		case v.typed.Handle(key), key.Name != "enter", untouched:
+		case v.commenting:
+			v.comments[v.at], v.typed, v.commenting = line, term.Editor{}, false
+		case line == "s" && v.written() == nil:
+			v.typed.SetText("")
 			r.remark("There is no comment to send yet: c writes one.")
-		case key.Text == "s":
-			r.revisePlan(v.written())
-			return
-		case key.Text == "c":
-			v.editor = new(term.Editor)
-			v.editor.SetText(v.comments[v.at])
+		case line == "a", line == "s":
+			return line, v.written()
 		default:
-			v.at = max(0, min(len(lines)-1, v.at+listSteps(key)+map[string]int{"j": 1, "k": -1}[key.Text]))
+			v.comments[v.at], v.typed = strings.TrimSpace(v.comments[v.at]+" "+line), term.Editor{}
 		}
-	}
-}
-
-// runPlan sends the approval. Comments that were written but not sent back go with it.
-func (r *repl) runPlan(plan, note string, comments []agent.Comment) {
-	for _, c := range comments {
-		note += fmt.Sprintf(commentForModel, c.Line, c.Quote, c.Text)
-	}
-	r.agent.SetPlan(false)
-	r.remark("Plan approved.")
-	r.turn(agent.Prompt{Text: agent.ApprovePlan(plan, strings.TrimSpace(note))})
-}
-
-func (r *repl) revisePlan(comments []agent.Comment) {
-	for _, c := range comments {
-		r.detail("line %d: %s", c.Line, c.Text)
-	}
-	r.agent.SetPlan(true)
-	r.remark("Sent back for revision.")
-	r.turn(agent.Prompt{Text: agent.RevisePlan(comments)})
-}
-
-func (v *planReview) editComment(key term.Key) {
-	switch {
-	case key.Cancels():
-		v.editor = nil
-	case !v.editor.Handle(key) && key.Name == "enter":
-		v.comments[v.at], v.editor = strings.TrimSpace(v.editor.Text()), nil
 	}
 }
 
@@ -113,19 +107,21 @@ func (v *planReview) written() (comments []agent.Comment) {
 	return comments
 }
 
-// reviewView shows the rows around the current line, between a title and the keys.
+// reviewView shows the rows around the current line, between what is typed and the keys.
 func (r *repl) reviewView(v *planReview) term.Block {
 	width, height := r.room()
-	title := term.Bold.Paint(r.t("Plan review, line %d of %d", v.at+1, len(v.lines)))
-	block := term.Block{Rows: []string{title}, Col: term.Width(title), Plain: fmt.Sprintf("%d: %s", v.at+1, oneLine(v.lines[v.at]))}
-	keys := []field{dim(4, r.t("j/k move")), dim(1, r.t("c comment")), dim(0, r.t("a approve")), dim(2, r.t("s send back")), dim(3, r.t("Esc leave"))}
-	if v.editor != nil {
-		block = v.editor.View(term.Bold.Paint(r.t("Comment on line %d: ", v.at+1)), width, 3)
-		keys = []field{dim(0, r.t("Enter keeps it")), dim(1, r.t("Esc drops it"))}
+	title := r.t("Plan review, line %d of %d", v.at+1, len(v.lines)) + ": "
+	keys := []field{dim(4, r.t("j/k move")), dim(1, r.t("c comment")), dim(0, r.t("a Enter approve")), dim(2, r.t("s Enter send back")),
+		dim(3, r.t("Esc leave"))}
+	if v.commenting {
+		title, keys = r.t("Comment on line %d: ", v.at+1), []field{dim(0, r.t("Enter keeps it")), dim(1, r.t("Esc drops it"))}
 	}
-	room := max(1, height-len(block.Rows)-1)
+	block := v.typed.View(term.Bold.Paint(title), width, 3)
+	if !v.commenting {
+		block.Plain = fmt.Sprintf("%d: %s %s", v.at+1, oneLine(v.lines[v.at]), oneLine(v.typed.Text()))
+	}
+	room, selected := max(1, height-len(block.Rows)-1), 0
 	var rows []string
-	selected := 0
 	for i := max(0, v.at-room); i < min(len(v.lines), v.at+room); i++ {
 		if i == v.at {
 			selected = len(rows)

@@ -1,51 +1,50 @@
 package repl
 
 import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"crucible/agent"
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 )
 
 const (
-	tallestPrompt = 10
-	echoedLines   = 20
-	echoedCells   = 2000
-	exitWindow    = 3 * time.Second // for the second Ctrl+C
+	promptMark      = string(term.Bold) + "> \x1b[m"
+	tallestPrompt   = 10
+	mostSuggestions = 8
+	mostMentions    = 20
+	echoedLines     = 20
+	echoedCells     = 2000
+	exitWindow      = 3 * time.Second // for the second Ctrl+C
 )
-
-func promptMark() string { return term.Bold.Paint("> ") }
 
 func (r *repl) promptView() term.Block {
 	width, height := r.room()
-	footer := r.footerRows()
-	block := r.draft.View(promptMark(), width, max(1, min(tallestPrompt, height-len(footer))))
-	if r.draft.Text() == "" && !r.draft.Searching() {
-		block.Rows[0] += term.Dim.Paint(r.placeholder())
-		if r.cancelWork != nil {
-			block.Plain = ""
-		}
+	footer := r.footerRows(r.agent.Status(), width)
+	block := r.draft.View(promptMark, width, max(1, min(tallestPrompt, height-len(footer))))
+	switch {
+	case r.draft.Text() != "", r.draft.Searching():
+	case r.cancelWork != nil:
+		block.Plain, block.Parked = "", true
+	case time.Since(r.interrupted) < exitWindow:
+		block.Rows[0] += term.Dim.Paint(r.t("Press Ctrl+C again to exit"))
+	case r.flow.offers():
+		block.Rows[0] += term.Dim.Paint(r.t("Enter runs %s", r.nextStep()))
 	}
 	block.Rows = append(append(block.Rows, r.suggestionRows()...), footer...)
 	if live := r.liveRows(); live != nil {
 		live = append(live[len(live)-max(1, min(len(live), height-len(block.Rows)-1)):], "")
 		block.Rows, block.Row = append(live, block.Rows...), block.Row+len(live)
 	}
-	block.Parked = r.cancelWork != nil && r.draft.Text() == "" && !r.draft.Searching()
 	return block
-}
-
-func (r *repl) placeholder() string {
-	switch {
-	case r.cancelWork != nil:
-		return ""
-	case time.Since(r.interrupted) < exitWindow:
-		return r.t("Press Ctrl+C again to exit")
-	case r.flow.offers():
-		return r.t("Enter runs %s", r.nextStep())
-	}
-	return ""
 }
 
 // promptKey handles a key at the prompt, whether or not the agent is busy.
@@ -65,7 +64,7 @@ func (r *repl) promptKey(key term.Key) {
 		r.draft.AddHistory(r.draft.Text()) // so that Up brings it back
 		r.draft.SetText("")
 		if r.interrupted = time.Now(); r.tty.Mode == term.Dumb {
-			r.remark("%s", r.placeholder())
+			r.remark("Press Ctrl+C again to exit")
 		}
 	case name == "shift+tab":
 		r.cycleMode()
@@ -108,7 +107,7 @@ func (r *repl) submit() {
 // echo moves a line from the prompt into the scrollback. Of a long paste it shows the start.
 func (r *repl) echo(text string) {
 	r.gap()
-	margin, shown := promptMark(), 0
+	margin, shown := promptMark, 0
 	for line := range strings.Lines(text) {
 		if shown++; shown > echoedLines {
 			r.detail("… %s in all", r.lines(strings.Count(text, "\n")+1))
@@ -132,3 +131,140 @@ func (r *repl) execute(line string) {
 		r.send(line)
 	}
 }
+
+// complete is Tab: it extends a command's name or an @path as far as that is certain,
+// and lists the choices if there are several.
+func (r *repl) complete() {
+	before := r.draft.Before()
+	word := regexp.MustCompile(wordPattern + "$").FindString(before)
+	var choices []item
+	switch {
+	case strings.HasPrefix(word, "@"):
+		choices = r.pathsStartingWith(unescape(word[1:]))
+	case strings.HasPrefix(word, "/") && word == before:
+		choices = startingWith(word, r.commandItems())
+	}
+	if len(choices) == 0 {
+		return
+	}
+	common := choices[0].label
+	for _, choice := range choices {
+		for !strings.HasPrefix(choice.label, common) {
+			_, size := utf8.DecodeLastRuneInString(common)
+			common = common[:len(common)-size]
+		}
+	}
+	if len(choices) == 1 && !strings.HasSuffix(common, "/") {
+		common += " "
+	}
+	r.draft.Replace(len(word), common)
+	if len(choices) == 1 {
+		return
+	}
+	if r.suggestions = choices; r.tty.Mode == term.Dumb {
+		r.say(r.suggestionRows()...)
+	}
+}
+
+// suggestCommands lists the commands that the draft may become, while it is a slash and a word.
+func (r *repl) suggestCommands() {
+	word := r.draft.Text()
+	if !strings.HasPrefix(word, "/") || strings.ContainsAny(word, " \t\n") {
+		r.known = nil
+		return
+	}
+	if r.known == nil {
+		r.known = r.commandItems()
+	}
+	if r.suggestions = startingWith(word, r.known); len(r.suggestions) == 0 {
+		r.suggestions = startingWith(cmp.Or(text.Nearest(word, labels(r.known)), word), r.known)
+	}
+}
+
+func startingWith(word string, items []item) []item {
+	return slices.DeleteFunc(slices.Clone(items), func(it item) bool { return !strings.HasPrefix(it.label, word) })
+}
+
+func labels(items []item) (all []string) {
+	for _, it := range items {
+		all = append(all, it.label)
+	}
+	return all
+}
+
+// suggestionRows gives each suggestion a row if there are few, and else only names them.
+func (r *repl) suggestionRows() (rows []string) {
+	if width, _ := r.room(); len(r.suggestions) > mostSuggestions {
+		rows = fold("  "+strings.Join(labels(r.suggestions[:min(len(r.suggestions), 100)]), "  "), width, "  ")
+		return append(rows[:min(len(rows), mostSuggestions)], term.Dim.Paint("  "+r.t("%d in all", len(r.suggestions))))
+	}
+	for _, it := range r.suggestions {
+		rows = append(rows, "  "+it.row(len("/permissions")))
+	}
+	return rows
+}
+
+func (r *repl) pathsStartingWith(typed string) (paths []item) {
+	dir, prefix := filepath.Split(typed)
+	entries, _ := os.ReadDir(r.absolute(dir)) // a folder that cannot be read has no completions
+	for _, entry := range entries {
+		name := entry.Name()
+		if !strings.HasPrefix(name, prefix) || prefix == "" && name[0] == '.' || name != term.Visible(name) {
+			continue
+		}
+		if info, err := os.Stat(r.absolute(dir + name)); err == nil && info.IsDir() {
+			name += "/"
+		}
+		paths = append(paths, item{label: "@" + strings.ReplaceAll(dir+name, " ", `\ `)})
+	}
+	return paths
+}
+
+func (r *repl) absolute(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return filepath.Join(r.agent.Roots().UserHome, rest)
+	} else if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(r.agent.Roots().Project, path)
+}
+
+// mentions returns the paths that text names as @path. A word that names nothing,
+// such as a decorator or a user's handle, stays mere text.
+func (r *repl) mentions(text string) (paths []string) {
+	warned := false
+	for _, word := range mentionedWords(text) {
+		candidates := []string{word, strings.TrimRight(word, `.,;:!?)]"'`)}
+		found := slices.IndexFunc(candidates, func(path string) bool {
+			_, err := os.Lstat(r.absolute(path))
+			return path != "" && err == nil
+		})
+		switch {
+		case found >= 0 && len(paths) == mostMentions:
+			r.warn("Only the first %d files are attached.", mostMentions)
+			return paths
+		case found >= 0 && !slices.Contains(paths, candidates[found]):
+			paths = append(paths, candidates[found])
+		case found < 0 && !warned && strings.ContainsAny(candidates[1], "./"):
+			r.warn("@%s names no file, so it is sent as text.", term.Clip(candidates[1], longestCallLine))
+			warned = true
+		}
+	}
+	return paths
+}
+
+// wordPattern matches up to the next blank, but for a space with a backslash before it.
+const wordPattern = `(?:\\ |[^ \t\n])*`
+
+// mentionedWords returns what follows each @ that starts a word. Spaces are written as in @my\ file or @"my file".
+func mentionedWords(text string) (words []string) {
+	for _, at := range regexp.MustCompile(`@(?:"[^"]*"|`+wordPattern+`)`).FindAllStringIndex(text, -1) {
+		before, _ := utf8.DecodeLastRuneInString(text[:at[0]])
+		if word := unescape(unquote(text[at[0]+1 : at[1]])); word != "" && (at[0] == 0 || before == '(' || unicode.IsSpace(before)) {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+func unescape(word string) string { return strings.ReplaceAll(word, `\ `, " ") }

@@ -1,6 +1,7 @@
 package repl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -25,7 +26,8 @@ type option struct {
 type question struct {
 	text, note string
 	options    []option
-	noGrants   bool // n lets something through, and y is the safe answer
+	noGrants   bool                  // n lets something through, and y is the safe answer
+	stands     func(key string) bool // if set, takes an answer's second step; false returns to the question
 
 	line       term.Editor
 	ready      bool // keys go to line, and no longer to the draft
@@ -39,25 +41,21 @@ type answer struct {
 	cancel     string // the key that cancelled; empty if the question's context ended
 }
 
-// keyOf returns the key that a line stands for, or "".
-func (q *question) keyOf(line string) string {
-	key := strings.ToLower(strings.TrimSpace(line))
-	switch key {
-	case "yes", "sim":
-		key = "y"
-	case "no", "não", "nao", "na\u0303o":
-		key = "n"
+// option returns the option that a line stands for, or else the zero value.
+func (q *question) option(line string) option {
+	word := strings.ToLower(strings.TrimSpace(line))
+	key := cmp.Or(map[string]string{"yes": "y", "sim": "y", "no": "n", "não": "n", "nao": "n", "na\u0303o": "n"}[word], word)
+	if i := slices.IndexFunc(q.options, func(o option) bool { return o.key == key }); i >= 0 {
+		return q.options[i]
 	}
-	if slices.ContainsFunc(q.options, func(o option) bool { return o.key == key }) {
-		return key
-	}
-	return ""
+	return option{}
 }
 
 // ask waits for an answer. The same question may be asked again, and then takes keys at once.
 func (r *repl) ask(ctx context.Context, q *question) answer {
-	defer r.awaitUser()()
-	view := r.questionView(q)
+	r.questions++
+	defer func() { r.questions-- }()
+	view := func() term.Block { return r.questionView(q) }
 	if !q.ready {
 		r.ring()
 		q.ownsDraft = r.draft.Text() == ""
@@ -73,7 +71,7 @@ func (r *repl) ask(ctx context.Context, q *question) answer {
 		case key.Name == "shift+tab" && r.cancelWork != nil:
 			r.cycleMode()
 		case !q.line.Handle(key) && key.Name == "enter":
-			if a := r.takeLine(q); a != (answer{}) {
+			if a := r.takeLine(q); a != (answer{}) && (q.stands == nil || q.stands(a.key)) {
 				return a
 			}
 		}
@@ -92,7 +90,7 @@ func (r *repl) questionKey(ctx context.Context, q *question, view func() term.Bl
 			q.ready = true
 		case !ok, key.Cancels():
 			return key, ok
-		case key.Name == "enter" && q.keyOf(r.draft.Text()) != "":
+		case key.Name == "enter" && q.option(r.draft.Text()).key != "":
 			r.draft.SetText("")
 			r.detail("That came too early to be an answer. Type it again.")
 		case r.draft.Handle(key), r.cancelWork == nil:
@@ -109,7 +107,7 @@ func (r *repl) questionKey(ctx context.Context, q *question, view func() term.Bl
 // takeLine reads the line that Enter has ended. The zero answer leaves the question open.
 func (r *repl) takeLine(q *question) answer {
 	typed := q.line.Text()
-	line, key := strings.TrimSpace(typed), q.keyOf(typed)
+	line, key := strings.TrimSpace(typed), q.option(typed).key
 	// After a pause in the middle of a sentence, its last letters could spell an answer.
 	endsDraft := r.draftOpen && r.draft.Text() != ""
 	q.line.SetText("")
@@ -134,12 +132,6 @@ func (r *repl) takeLine(q *question) answer {
 	return answer{}
 }
 
-// awaitUser has the footer and the title say that crucible waits, until the returned function is called.
-func (r *repl) awaitUser() (done func()) {
-	r.questions++
-	return func() { r.questions-- }
-}
-
 func (r *repl) describe(o option) string {
 	var rules []string
 	for _, rule := range o.saves {
@@ -148,55 +140,45 @@ func (r *repl) describe(o option) string {
 	return strings.TrimSuffix(r.t(o.label)+": "+strings.Join(rules, ", "), ": ")
 }
 
-func (r *repl) legendOf(q *question, width int) (legend []string) {
+// questionView adds the keys to the question once they count. If the window could cut an option
+// off, the options go into the scrollback.
+func (r *repl) questionView(q *question) term.Block {
+	width, height := r.room()
+	var keys, legend, above []string
 	for _, o := range q.options {
-		legend = append(legend, fold("  "+term.Bold.Paint(o.key)+"  "+r.describe(o), width, "     ")...)
+		keys, legend = append(keys, o.key), append(legend, fold("  "+term.Bold.Paint(o.key)+"  "+r.describe(o), width, "     ")...)
 	}
 	for _, row := range fold(term.Visible(q.note), width-2, "") {
 		legend = append(legend, "  "+term.Dim.Paint(row))
 	}
-	return legend
-}
-
-// questionView adds the keys to the question once they count. If the window could cut an option
-// off, the options go into the scrollback.
-func (r *repl) questionView(q *question) func() term.Block {
-	var keys []string
-	for _, o := range q.options {
-		keys = append(keys, o.key)
+	if !q.legendSaid && (r.tty.Mode == term.Dumb || len(term.WrapAll(legend, width)) > height-6) {
+		r.say(legend...)
+		q.legendSaid = true
 	}
-	return func() term.Block {
-		width, height := r.room()
-		legend := term.WrapAll(r.legendOf(q, width), width)
-		if !q.legendSaid && (r.tty.Mode == term.Dumb || len(legend) > height-6) {
-			r.say(r.legendOf(q, width)...)
-			q.legendSaid = true
-		}
-		if q.legendSaid {
-			legend = nil
-		}
-		asked, offer := term.Yellow.Paint("? ")+term.Bold.Paint(q.text), "["+strings.Join(keys, "/")+"] "
-		var above []string
-		prompt := asked + " "
-		if term.Width(prompt+offer) > width*2/3 {
-			above, prompt = term.WrapAll(fold(asked, width, "  "), width), ""
-		}
-		if q.ready {
-			prompt += offer
-		}
-		block := q.line.View(prompt, width, 3)
-		block.Rows, block.Row = slices.Concat(above, block.Rows, legend), block.Row+len(above)
-		if r.draft.Text() != "" {
-			block.Rows = append(block.Rows, r.draft.View(promptMark(), width, 1).Rows...)
-		}
-		block.Rows = append(append(block.Rows, ""), r.footerRows()...)
-		return block
+	if q.legendSaid {
+		legend = nil
 	}
+	asked, offer := term.Yellow.Paint("? ")+term.Bold.Paint(q.text), "["+strings.Join(keys, "/")+"] "
+	prompt := asked + " "
+	if term.Width(prompt+offer) > width*2/3 {
+		above, prompt = term.WrapAll(fold(asked, width, "  "), width), ""
+	}
+	if q.ready {
+		prompt += offer
+	}
+	block := q.line.View(prompt, width, 3)
+	block.Rows, block.Row = slices.Concat(above, block.Rows, term.WrapAll(legend, width)), block.Row+len(above)
+	if r.draft.Text() != "" {
+		block.Rows = append(block.Rows, r.draft.View(promptMark, width, 1).Rows...)
+	}
+	block.Rows = append(append(block.Rows, ""), r.footerRows(r.agent.Status(), width)...)
+	return block
 }
 
 // confirm asks a question whose answer is yes or no. Any other text is a no.
-func (r *repl) confirm(ctx context.Context, asked string, yes, no text.Phrase) answer {
-	return r.ask(ctx, &question{text: asked, note: r.t("Enter ends the answer."), options: []option{{key: "y", label: yes}, {key: "n", label: no}}})
+func (r *repl) confirm(asked string, yes, no text.Phrase) answer {
+	options := []option{{key: "y", label: yes}, {key: "n", label: no}}
+	return r.ask(r.ctx, &question{text: asked, note: r.t("Enter ends the answer."), options: options})
 }
 
 // fromTerminal has the terminal's goroutine work out an answer, and waits for it or for ctx.
@@ -225,10 +207,14 @@ func (r *repl) letDraftRest(ctx context.Context) {
 	}
 }
 
+// noAnswer is what the model is told.
+const noAnswer = "the user gave no answer"
+
 // askUser takes an answer in words.
 func (r *repl) askUser(ctx context.Context, question string) (string, error) {
-	answer := fromTerminal(ctx, r, func() string {
-		defer r.awaitUser()()
+	answer := fromTerminal(ctx, r, func() (line string) {
+		r.questions++
+		defer func() { r.questions-- }()
 		r.ring()
 		margin := term.Yellow.Paint("? ")
 		for line := range strings.SplitSeq(term.Clean(question), "\n") {
@@ -236,20 +222,15 @@ func (r *repl) askUser(ctx context.Context, question string) (string, error) {
 			margin = "  "
 		}
 		r.letDraftRest(ctx)
-		for {
-			if text, ok := r.readLine(ctx, r.t("answer> "), "", new(term.Editor)); !ok {
+		for ok := true; ok && line == ""; {
+			if line, ok = r.readLine(ctx, r.t("answer> "), "", new(term.Editor)); !ok {
 				r.cancel()
-				return ""
-			} else if text != "" {
-				return text
 			}
 		}
+		return line
 	})
 	if answer == "" {
 		return "", errors.New(noAnswer)
 	}
 	return answer, nil
 }
-
-// noAnswer is what the model is told.
-const noAnswer = "the user gave no answer"

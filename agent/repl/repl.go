@@ -9,7 +9,11 @@ package repl
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"regexp"
+	"runtime/debug"
+	"strings"
 	"time"
 
 	"crucible/agent"
@@ -51,30 +55,32 @@ type repl struct {
 	action     string             // what is being done, for the footer
 	questions  int                // that wait for the user
 	reply      markdown
-	live       running
-	results    results
-	began      bool   // the turn has produced text or a call
-	lastCall   string // the call whose line is the last one printed
-	onTerminal string // the call whose output went straight to the terminal
-	previewed  string // the call whose diff a question has shown
+	results    []agent.Event // the latest calls, for /output
+	calls      int           // how many the session has had
+	began      bool          // the turn has produced text or a call
+	lastCall   string        // the call whose line is the last one printed
+	onTerminal string        // the call whose output went straight to the terminal
+	previewed  string        // the call whose diff a question has shown
 
 	yolo           bool
 	flagApproveAll bool // what approve-all returns to when yolo goes off
-	flow           *flow
+	flow           flow
 }
 
 // Run talks to the user on stdin and stdout, which must be a terminal, until the
 // user leaves, ctx ends or the terminal goes away. Only the first returns nil.
 func Run(ctx context.Context, options agent.Options, start Start) error {
 	r := &repl{version: options.Version, flagApproveAll: options.ApproveAll}
-	r.wake, r.everySecond = make(chan struct{}, 1), r.countTokens
+	r.wake, r.seconds, r.everySecond = make(chan struct{}, 1), time.Tick(time.Second), r.countTokens
 	r.ctx, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(errQuit)
 	options.Labels = true
 	var err error
 	r.agent, err = agent.New(options, agent.Front{
-		Show:     func(event agent.Event) { r.post(func() { r.show(event) }) },
-		Decide:   r.askPermission,
+		Show: func(event agent.Event) { r.post(func() { r.show(event) }) },
+		Decide: func(ctx context.Context, q agent.Question) agent.Reply {
+			return fromTerminal(ctx, r, func() agent.Reply { return r.decide(ctx, q) })
+		},
 		Undo:     r.askUndo,
 		Terminal: r.lendToCommand,
 		AskUser:  r.askUser,
@@ -90,18 +96,30 @@ func Run(ctx context.Context, options agent.Options, start Start) error {
 			r.agent.Abort()
 		}
 	})
-	if err := r.open(); err != nil {
+	if r.tty, err = term.Open(os.Stdin, os.Stdout); err != nil {
 		return err
 	}
-	defer r.close()
+	defer r.tty.Close()
+	width, height := r.tty.Size()
+	r.screen = term.NewScreen(os.Stdout, r.tty.Mode, width, height)
+	defer r.screen.Release()
 	r.reply.keepTicks = r.tty.Mode != term.Colour
-	r.footer = newFooter(r.agent.Status().Project, r.language)
+	r.footer = newFooter(r.agent.Status().Project)
 
 	if err := r.begin(start); err != nil {
 		return err
 	}
 	for r.ctx.Err() == nil {
-		r.step()
+		if len(r.queue) > 0 {
+			line := r.queue[0]
+			r.queue = r.queue[1:]
+			r.letDraftRest(r.ctx) // the line may open a picker or a review
+			r.execute(line)
+		} else if r.yolo && r.flow.chains() {
+			r.takeStep()
+		} else if key, ok := r.nextKey(r.promptView, nil); ok {
+			r.promptKey(key)
+		}
 	}
 	if cause := context.Cause(r.ctx); cause != errQuit {
 		return cause
@@ -126,7 +144,13 @@ func (r *repl) begin(start Start) error {
 		r.stop(errQuit)
 	}
 	r.askTrust()
-	session := r.firstSession(start)
+	session := start.Session
+	if session == "" && (start.Continue || start.Pick) && r.ctx.Err() == nil {
+		r.gap()
+		if session = r.earlierSession(start.Pick); session == "" {
+			r.remark("Starting a new session.")
+		}
+	}
 	if r.ctx.Err() != nil {
 		return nil
 	}
@@ -136,7 +160,11 @@ func (r *repl) begin(start Start) error {
 	if session != "" {
 		r.announceResumed()
 	}
-	go r.checkForUpdate()
+	go func() {
+		if newer := r.agent.NewerVersion(r.ctx); newer != "" {
+			r.post(func() { r.warn("Version %s is out; this is %s.", newer, r.version) })
+		}
+	}()
 	r.post(r.countTokens)
 	if start.Yolo {
 		r.setYolo(true)
@@ -150,19 +178,101 @@ func (r *repl) begin(start Start) error {
 	return nil
 }
 
-// step runs the next line, from wherever it comes.
-func (r *repl) step() {
+// longTurn is the time after which the end of a turn rings the bell.
+const longTurn = 10 * time.Second
+
+// busy runs work beside the keyboard, and reports whether it was left to finish.
+// Esc and Ctrl+C end its context. work must not touch the repl's state.
+func (r *repl) busy(action text.Phrase, work func(context.Context)) bool {
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	r.cancelWork, r.cancelled, r.action = cancel, false, r.t(action)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer func() { // carry a panic to the goroutine that can restore the terminal
+			if cause := recover(); cause != nil {
+				report := fmt.Sprintf("%v\n\n%s", cause, debug.Stack())
+				r.post(func() { panic(report) })
+			}
+		}()
+		work(ctx)
+	}()
+	for key, ok := r.nextKey(r.promptView, done); ok; key, ok = r.nextKey(r.promptView, done) {
+		r.promptKey(key)
+	}
+	<-done
+	r.runPosted()
+	r.cancelWork, r.live = nil, running{}
+	return ctx.Err() == nil
+}
+
+// attempt is busy for work that may fail. It tells the user of the error that it returns.
+func (r *repl) attempt(action text.Phrase, work func(context.Context) error) (err error) {
+	if !r.busy(action, func(ctx context.Context) { err = work(ctx) }) {
+		r.remark("Cancelled.")
+		return context.Canceled
+	}
+	r.failed(err)
+	return err
+}
+
+func (r *repl) cancel() {
+	r.cancelWork()
+	r.cancelled, r.flow.held = true, true
+}
+
+// send runs a turn for text that the user wrote.
+func (r *repl) send(text string) {
+	r.turn(agent.Prompt{Text: text, Mentions: r.mentions(text)})
+}
+
+func (r *repl) turn(prompt agent.Prompt) (err error) {
+	var outcome agent.Outcome
+	started := time.Now()
+	r.gap()
+	r.began = false
+	finished := r.busy(thinking, func(ctx context.Context) { outcome, err = r.agent.Turn(ctx, prompt) })
+	r.endReply()
+	if time.Since(started) > longTurn {
+		r.ring()
+	}
+	r.countTokens()
+	if outcome.Done != "" {
+		r.gap()
+		r.label("Done:", r.language.Message(outcome.Done))
+	}
 	switch {
-	case len(r.queue) > 0:
-		line := r.queue[0]
-		r.queue = r.queue[1:]
-		r.letDraftRest(r.ctx) // the line may open a picker or a review
-		r.execute(line)
-	case r.yolo && r.flow.chains():
-		r.takeStep()
+	case err == nil:
+	case !finished || agent.Code(err) == agent.CodeInterrupted:
+		r.remark("Cancelled.")
+		err = context.Canceled
+	case errors.Is(err, agent.ErrNoModel):
+		r.fail(err)
+		if r.letDraftRest(r.ctx); r.chooseModel("") {
+			return r.turn(prompt)
+		}
 	default:
-		if key, ok := r.nextKey(r.promptView, nil); ok {
-			r.promptKey(key)
+		if r.fail(err); agent.Code(err) == agent.CodeAuth {
+			r.remark("/login sets another key.")
 		}
 	}
+	r.flow.awaitsAnswer = err != nil || r.flow.offers() && endsOnQuestion(outcome.Text)
+	if late := strings.Join(outcome.Unsent, "\n"); late != "" && err == nil {
+		r.queue = append(r.queue, late)
+	} else if late != "" {
+		r.remark("The model never got your last line; it is back in the prompt.")
+		r.draft.SetText(strings.TrimSpace(late + "\n" + r.draft.Text()))
+	}
+	return err
+}
+
+// label prints one line of the model's behind a label.
+func (r *repl) label(label text.Phrase, words string) {
+	r.hang("", 0, term.Bold.Paint(r.t(label))+" "+r.reply.inline(oneLine(words)))
+}
+
+// endsOnQuestion reports whether a reply's last line is a question, or the last one before a closing label.
+func endsOnQuestion(reply string) bool {
+	return regexp.MustCompile(`[?？][-\s*_\x60)"']*($|\*\*(Done|Feito|Next|Próximo))`).MatchString(reply)
 }

@@ -129,12 +129,11 @@ func TestFooter(t *testing.T) {
 		{agent.Status{Model: "m", Next: "ship\nit"}, "", 79, first + "● your turn · m · ctx 0% · yolo off\n↳ ship it"},
 		{agent.Status{Auto: true, Next: "x", Tasks: []string{"t1: make", "t2: up"}}, "", 79, first + "● waiting · AUTO · ctx 0% · yolo off\n↳ t1: make (+1)"},
 	} {
-		r := &repl{action: c.action}
+		r := &repl{action: c.action, footer: f}
 		if c.action != "" {
 			r.cancelWork = func() {}
 		}
-		now, detail := r.state(c.status)
-		if got := term.Clean(strings.Join(f.rows(c.status, now, detail, false, c.width), "\n")); got != c.want {
+		if got := term.Clean(strings.Join(r.footerRows(c.status, c.width), "\n")); got != c.want {
 			t.Errorf("got\n%s\nwant\n%s", got, c.want)
 		}
 	}
@@ -152,8 +151,8 @@ func TestPickerNarrowsTwoThousandItems(t *testing.T) {
 		}
 	})
 	for filter, want := range map[string]string{"vendor/model-19": "Vendor/model-19", "199 VEND": "Vendor/model-1999"} {
-		p.filter.SetText("")
-		p.handle(term.Key{Name: "paste", Text: filter})
+		p.filter.SetText(filter)
+		p.narrow()
 		if got := p.items[p.matches[p.selected]].label; got != want {
 			t.Errorf("%q selects %s, want %s", filter, got, want)
 		}

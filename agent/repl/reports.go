@@ -23,8 +23,8 @@ func (r *repl) list(rows [][]string, none text.Phrase, skipped ...string) {
 func (r *repl) listSkills(string) {
 	skills, skipped := r.agent.Places().Skills()
 	var rows [][]string
-	for _, skill := range skills {
-		rows = append(rows, []string{"/" + skill.Name, skill.Scope, term.Clip(skill.Description, longestCallLine)})
+	for _, s := range skills {
+		rows = append(rows, []string{"/" + s.Name, s.Scope, term.Clip(s.Description, longestCallLine)})
 	}
 	r.list(rows, "No skills. Put one in .crucible/skills/, or run: crucible skill install SOURCE", skipped...)
 }
@@ -38,20 +38,16 @@ func (r *repl) listHooks(string) {
 }
 
 func (r *repl) listServers(string) {
-	const mostListed = 50
 	servers := r.agent.MCP()
 	if len(servers) == 0 {
 		r.remark(`No MCP servers. Add them under "mcpServers" in config.json or .crucible/settings.json.`)
 	}
 	for _, server := range servers {
-		r.say(fmt.Sprintf("%s: %v  %s", term.Bold.Paint(oneLine(server.Name)), r.language.Message(string(server.State)), term.Dim.Paint(oneLine(r.language.Message(server.Detail)))))
+		state, detail := r.language.Message(string(server.State)), r.language.Message(server.Detail)
+		r.say(term.Bold.Paint(oneLine(server.Name)) + ": " + state + "  " + term.Dim.Paint(oneLine(detail)))
 		var rows [][]string
 		add := func(kind text.Phrase, mark string, names []string) {
-			listed := mark + strings.Join(names[:min(len(names), mostListed)], ", "+mark)
-			if len(names) > mostListed {
-				listed += ", …"
-			}
-			if len(names) > 0 {
+			if listed := term.Clip(mark+strings.Join(names, ", "+mark), echoedCells); len(names) > 0 {
 				rows = append(rows, []string{r.language.Count(len(names), kind), listed})
 			}
 		}
@@ -107,4 +103,87 @@ func (r *repl) showContext(string) {
 	}
 	r.table(rows)
 	r.detail("Of a window of %d tokens.", use.Window)
+}
+
+// tasks is /tasks. A bare number stands for that task's id.
+func (r *repl) tasks(args string) {
+	verb, id := agent.CutWord(args)
+	switch task := "t" + strings.TrimPrefix(id, "t"); {
+	case verb == "":
+		var rows [][]string
+		for _, task := range r.agent.Tasks() {
+			rows = append(rows, []string{task.ID, r.language.Message(task.Status), term.Clip(task.Command, longestCallLine)})
+		}
+		if r.list(rows, "No background tasks. Ctrl+B makes one of a running command."); rows != nil {
+			r.detail("/tasks show ID prints a task's output, and /tasks end ID ends it.")
+		}
+	case id != "" && verb == "show":
+		if path, whole, err := r.agent.TaskOutput(task); !r.failed(err) {
+			r.printFile(path, whole)
+		}
+	case id != "" && (verb == "end" || verb == "kill" || verb == "stop"):
+		r.failed(r.agent.EndTask(task))
+	default:
+		r.warn("Use /tasks alone, or with show ID or end ID.")
+	}
+}
+
+// leave ends the REPL, and asks first if that would end tasks.
+func (r *repl) leave(string) {
+	if tasks := r.agent.Status().Tasks; len(tasks) > 0 {
+		r.warn("Leaving ends these background tasks:")
+		for _, task := range tasks {
+			r.say("  " + term.Clip(oneLine(task), longestCallLine))
+		}
+		if r.confirm(r.t("Leave anyway?"), "end them and leave", "stay").key != "y" {
+			r.remark("The tasks go on. /tasks lists them.")
+			return
+		}
+	}
+	r.stop(errQuit)
+}
+
+// news lists what this version brings, the most useful first.
+func news() []text.Phrase {
+	return []text.Phrase{
+		"/mode look runs commands unasked, where they can change nothing.",
+		"At a question, e edits the command and t runs it on your terminal.",
+		"/diff shows what a turn changed, and /output all that a call printed.",
+		"/model auto picks a cheap or a strong model for each turn.",
+		"/rewind takes files and conversation back to an earlier turn.",
+		"--sandbox has the Linux kernel confine every command.",
+		"/plan has the model plan first; /go reviews the plan line by line.",
+		"A line typed during a turn reaches the model at its next step.",
+		"/workflow runs saved steps, and /yolo chains them unattended.",
+		"crucible audit lists each call of a session, and who allowed it.",
+		"--inspect reads code you do not trust, and loads nothing from it.",
+		"crucible agent stdio serves editors over ACP.",
+	}
+}
+
+func (r *repl) welcome() {
+	title := term.Bold.Paint("Crucible") + " " + r.version
+	if width, _ := r.room(); r.tty.Mode == term.Dumb || width < 30 {
+		r.say(title)
+	} else {
+		r.say(
+			term.Red.Paint("  ) ("),
+			term.Magenta.Paint(`\`)+term.Yellow.Paint("▄▄▄▄▄")+term.Magenta.Paint("/")+"  "+title,
+			term.Magenta.Paint(` \___/`)+"   "+term.Dim.Paint(r.t("a coding agent")))
+	}
+	r.gap()
+	r.tell("Tips: /help lists commands, @path attaches a file, Shift+Tab changes mode.")
+	r.tell("New (more in /novidades):")
+	r.bullets(news()[:3])
+}
+
+func (r *repl) showNews(string) {
+	r.tell("New in %s:", r.version)
+	r.bullets(news())
+}
+
+func (r *repl) bullets(lines []text.Phrase) {
+	for _, line := range lines {
+		r.hang(term.Dim.Paint("  • "), 4, r.t(line))
+	}
 }

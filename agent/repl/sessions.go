@@ -1,52 +1,33 @@
 package repl
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"crucible/agent"
-	"crucible/agent/internal/text"
 	"crucible/agent/term"
 	"crucible/llm"
+	"crucible/store"
 )
 
-// firstSession returns the session that the command line asks for; "" is a new one.
-func (r *repl) firstSession(start Start) string {
-	if start.Session != "" || !start.Continue && !start.Pick || r.ctx.Err() != nil {
-		return start.Session
+// earlierSession returns the latest session here, or the one that the user picks from the list, or "".
+func (r *repl) earlierSession(pick bool) (id string) {
+	var sessions []store.SessionInfo
+	var err error
+	if pick {
+		sessions, err = r.agent.Sessions()
+	} else {
+		id, err = r.agent.Latest()
 	}
-	r.gap()
-	choose := r.latestSession
-	if start.Pick {
-		choose = r.pickSession
-	}
-	id := choose()
-	if id == "" {
-		r.remark("Starting a new session.")
-	}
-	return id
-}
-
-const noEarlierSession text.Phrase = "There is no earlier session in this folder."
-
-// latestSession returns the latest session here, or "".
-func (r *repl) latestSession() string {
-	id, err := r.agent.Latest()
-	if !r.failed(err) && id == "" {
-		r.remark(noEarlierSession)
-	}
-	return id
-}
-
-// pickSession returns the session that the user picks from the list, or "".
-func (r *repl) pickSession() string {
-	sessions, err := r.agent.Sessions()
-	if r.failed(err) {
-		return ""
+	if !r.failed(err) && id == "" && len(sessions) == 0 {
+		r.remark("There is no earlier session in this folder.")
 	}
 	if len(sessions) == 0 {
-		r.remark(noEarlierSession)
-		return ""
+		return id
 	}
 	list := &picker{title: r.t("Session")}
 	for _, session := range sessions {
@@ -78,66 +59,98 @@ func (r *repl) age(d time.Duration) string {
 
 func (r *repl) resume(id string) {
 	if id == "" {
-		if id = r.pickSession(); id == "" {
-			return
-		}
+		id = r.earlierSession(true)
 	}
-	if !r.failed(r.agent.Resume(id)) {
-		r.flow.stopChaining()
+	if id != "" && !r.failed(r.agent.Resume(id)) {
 		r.announceResumed()
 	}
 }
 
+// announceResumed prints the last turn's prompt, its last reply and what was interrupted.
 func (r *repl) announceResumed() {
-	status := r.agent.Status()
+	status, messages := r.agent.Status(), r.agent.LastTurn()
+	r.results, r.calls, r.flow.held = nil, 0, true
 	r.gap()
-	r.tell("Resumed session %s: %s.", status.SessionID, r.language.Count(status.Turns, "%d turn|%d turns"))
-	r.results = results{}
-	if reply := r.showLastTurn(r.agent.LastTurn()); status.Next != "" && !strings.Contains(reply, status.Next) {
-		r.label("Next:", status.Next)
+	if r.tell("Resumed session %s: %s.", status.SessionID, r.language.Count(status.Turns, "%d turn|%d turns")); len(messages) == 0 {
+		return
 	}
-}
-
-// showLastTurn prints a turn's prompt, the start of its last reply and what was interrupted. It returns what it has printed of the reply.
-func (r *repl) showLastTurn(messages []llm.Message) (reply string) {
-	if len(messages) == 0 {
-		return ""
-	}
-	r.echo(messages[0].Content)
-	describe, calls := r.agent.Describer(), map[string]llm.Call{}
-	var interrupted []agent.Event
+	var reply string
+	var interrupted []llm.Call
+	calls := map[string]llm.Call{}
 	for _, message := range messages {
-		switch {
-		case message.Role == llm.Assistant && message.Text() != "":
-			reply = message.Text()
-		case message.Role == llm.ToolResult && strings.HasPrefix(message.Content, agent.FailurePrefix) && strings.Contains(message.Content, "interrupted: "):
-			interrupted = append(interrupted, describe(calls[message.CallID]))
+		switch failed := strings.HasPrefix(message.Content, agent.FailurePrefix); {
+		case message.Role == llm.Assistant:
+			reply = cmp.Or(message.Text(), reply)
+		case message.Role == llm.ToolResult && failed && strings.Contains(message.Content, "interrupted: "):
+			interrupted = append(interrupted, calls[message.CallID])
 		}
 		for _, call := range message.Calls {
 			calls[call.ID] = call
 		}
 	}
-	lines := strings.SplitAfter(term.Clip(strings.TrimSpace(reply), echoedLines*longestCallLine), "\n")
-	reply = strings.Join(lines[:min(len(lines), 2*echoedLines)], "")
-	r.showReply(r.reply.write, reply)
-	if r.endReply(); len(lines) > 2*echoedLines {
-		r.detail("… %s in all", r.lines(len(lines)))
-	}
+	r.echo(messages[0].Content)
+	r.showReply(r.reply.write, term.Clip(strings.TrimSpace(reply), echoedLines*longestCallLine))
+	r.endReply()
 	for _, call := range interrupted {
-		r.showCall(call)
+		r.showCall(r.agent.Describer()(call))
 		r.resultLines(term.Red, r.t("interrupted; it may have taken effect in part"))
 	}
-	if last := messages[len(messages)-1]; last.Role != llm.Assistant {
+	if messages[len(messages)-1].Role != llm.Assistant {
 		r.gap()
 		r.warn("That turn was interrupted before the model had finished.")
+	} else if !strings.Contains(reply, status.Next) {
+		r.label("Next:", status.Next)
 	}
-	return reply
 }
 
 func (r *repl) clear(string) {
-	r.flow.stopChaining()
-	r.results = results{}
+	r.results, r.calls, r.flow.held = nil, 0, true
 	r.report(r.agent.Clear(), "Conversation cleared.")
 }
 
-func (r *repl) compact(string) { r.attempt("compacting", r.agent.Compact) }
+// rewind is /rewind.
+func (r *repl) rewind(typed string) {
+	prompts, err := r.agent.Turns()
+	if r.failed(err) {
+		return
+	}
+	if typed == "" && len(prompts) > 0 {
+		list := &picker{title: r.t("Rewind to before")}
+		for i, prompt := range slices.Backward(prompts) {
+			list.items = append(list.items, item{label: fmt.Sprintf("%d. %s", i+1, r.shorten(prompt))})
+		}
+		if i, ok := r.pick(list); ok {
+			r.rewindTo(len(prompts) - i)
+		}
+	} else if turn, ok := r.number(typed, 1, len(prompts)); ok {
+		r.rewindTo(turn)
+	}
+}
+
+func (r *repl) rewindTo(turn int) {
+	key := r.ask(r.ctx, &question{
+		text:    r.t("What goes back to before turn %d?", turn),
+		note:    r.t("Files that commands changed go back too. Enter ends the answer, and Esc leaves."),
+		options: []option{{key: "b", label: "both files and conversation"}, {key: "f", label: "files only"}, {key: "c", label: "conversation only"}},
+	}).key
+	if key == "" {
+		r.remark("Nothing was changed.")
+		return
+	}
+	options := agent.RewindOptions{Turn: turn, Files: key != "c", Conversation: key != "f"}
+	report, err := r.agent.Rewind(options)
+	if changed, ok := errors.AsType[*agent.ChangedError](err); ok {
+		r.warn("Someone else has changed these files since:")
+		for _, path := range changed.Paths {
+			r.say("  " + term.Visible(path))
+		}
+		if options.Force = r.confirm(r.t("Restore them anyway?"), "restore, and lose those changes", "change nothing").key == "y"; !options.Force {
+			r.remark("Nothing was changed.")
+			return
+		}
+		report, err = r.agent.Rewind(options)
+	}
+	r.sayEach("", "", r.language.Message(report))
+	r.failed(err)
+	r.flow.held = true
+}

@@ -1,11 +1,13 @@
 package repl
 
 import (
+	"cmp"
 	"strings"
 
 	"crucible/agent"
 	"crucible/agent/internal/text"
 	"crucible/agent/term"
+	"crucible/perm"
 )
 
 func (r *repl) addDir(dir string) {
@@ -55,10 +57,7 @@ func (r *repl) permissions(args string) {
 func (r *repl) listRules() {
 	var rows [][]string
 	for _, rule := range r.agent.Rules() {
-		verdict := "allow"
-		if rule.Deny {
-			verdict = "deny"
-		}
+		verdict := map[bool]string{false: "allow", true: "deny"}[rule.Deny]
 		rows = append(rows, []string{verdict, term.Visible(rule.String()), r.language.Message(rule.Source)})
 	}
 	r.list(rows, "No rules yet. Add one with /permissions add bash(make test:*).")
@@ -79,9 +78,60 @@ func (r *repl) settings(args string) {
 		for _, setting := range r.agent.Settings() {
 			rows = append(rows, []string{setting.Name, r.language.Message(setting.Value)})
 		}
-		if r.table(rows); r.confirm(r.ctx, r.t("Turn autoApprove %s?", r.onOff(on)), effect[on], "change nothing").key != "y" {
+		if r.table(rows); r.confirm(r.t("Turn autoApprove %s?", r.onOff(on)), effect[on], "change nothing").key != "y" {
 			return
 		}
 	}
 	r.report(r.agent.SetAutoApprove(on), "autoApprove is %s: %s.", r.onOff(on), r.t(effect[on]))
 }
+
+// mode is /mode. The chosen mode stays beneath plan mode and approve-all, so Shift+Tab returns to it.
+func (r *repl) mode(name string) {
+	mode, known := map[string]perm.Mode{"ask": "", "settings": "", "look": perm.Look, "work": perm.Work}[strings.ToLower(name)]
+	if !known {
+		mark := map[perm.Mode]string{r.agent.Status().Mode: "›"}
+		r.table([][]string{
+			{mark[""], "ask", r.t("commands and edits ask, unless a rule covers them")},
+			{mark[perm.Look], "look", r.t("commands run unasked, but can change nothing; edits ask")},
+			{mark[perm.Work], "work", r.t("commands and edits run unasked, and can write only in the project")},
+		})
+		if name != "" {
+			r.warn("Use /mode alone, or with ask, look or work.")
+		}
+	} else if !r.failed(r.agent.SetMode(mode)) {
+		r.agent.SetPlan(false)
+		r.setApproveAll(false)
+		r.tell("The mode is now %s.", cmp.Or(string(mode), "ask"))
+	}
+}
+
+// cycleMode is Shift+Tab. While the agent works it can only take approval away.
+func (r *repl) cycleMode() {
+	switch status := r.agent.Status(); {
+	case r.yolo:
+		r.setYolo(false)
+		return
+	case status.ApproveAll:
+		r.setApproveAll(false)
+	case r.cancelWork != nil:
+		return
+	case status.Plan:
+		r.agent.SetPlan(false)
+		r.setApproveAll(true)
+	default:
+		r.agent.SetPlan(true)
+	}
+	if r.tty.Mode == term.Dumb { // there is no footer to tell it
+		status := r.agent.Status()
+		r.tell("Plan mode is %s, and approve-all is %s.", r.onOff(status.Plan), r.onOff(status.ApproveAll))
+	}
+}
+
+// setApproveAll follows the user's own choice; turning it off also withdraws yolo and the flag.
+func (r *repl) setApproveAll(on bool) {
+	if r.agent.SetApproveAll(on); !on {
+		r.yolo, r.flagApproveAll = false, false
+	}
+}
+
+func (r *repl) onOff(on bool) string { return r.t(map[bool]text.Phrase{true: "on", false: "off"}[on]) }

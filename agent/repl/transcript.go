@@ -113,21 +113,12 @@ func (t *transcript) sayEach(margin string, style term.Style, text string) {
 // window is too narrow for columns, each row's last cell goes under the others.
 func (t *transcript) table(rows [][]string) {
 	const widestColumn = 36
-	var widths []int
-	for _, row := range rows {
-		for i := range row {
-			row[i] = oneLine(row[i])
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			widths[i] = max(widths[i], min(widestColumn, term.Width(row[i])))
-		}
-	}
+	widths := measure(rows, oneLine)
 	room, _ := t.screen.Room()
 	for _, row := range rows {
 		head, last := "  ", row[len(row)-1]
 		for i, cell := range row[:len(row)-1] {
-			head += pad(cell, widths[i]) + "  "
+			head += pad(cell, min(widestColumn, widths[i])) + "  "
 		}
 		indent := term.Width(head)
 		if indent+term.Width(last) > room && room-indent < 30 && len(row) > 1 {
@@ -136,6 +127,19 @@ func (t *transcript) table(rows [][]string) {
 		}
 		t.hang(head, indent, last)
 	}
+}
+
+// measure rewrites each cell with show, and returns the width of each column.
+func measure(rows [][]string, show func(string) string) (widths []int) {
+	for _, row := range rows {
+		for i := range row {
+			if row[i] = show(row[i]); i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], term.Width(row[i]))
+		}
+	}
+	return widths
 }
 
 // hang prints head and then text, folded at spaces so that it stays right of indent.
@@ -155,3 +159,68 @@ func pad(text string, width int) string {
 func oneLine(text string) string {
 	return strings.Join(strings.Fields(term.Clean(text)), " ")
 }
+
+// fixedSpace stands for a space at which no row may end. Cleaned text never holds it.
+const fixedSpace = "\x00"
+
+// A wrapper breaks one line of styled text between words, as the line streams. It holds the last
+// word back until it knows which row that goes on. A word wider than a row stays whole.
+type wrapper struct {
+	width  int    // zero means no breaks
+	indent string // starts each further row
+
+	used   int // cells of this row
+	blanks int // spaces before the word
+	word   string
+	placed bool // the word's start has been given out, so its rest follows at once
+}
+
+// write takes the next piece, and returns what can be printed now.
+func (w *wrapper) write(text string) string {
+	if w.width == 0 {
+		return strings.ReplaceAll(text, fixedSpace, " ")
+	}
+	var out strings.Builder
+	for text != "" {
+		part, _, ends := strings.Cut(text, " ")
+		w.word, text = w.word+part, text[len(part):]
+		if ends || w.placed || len(w.word) > longestHold || !w.fits() {
+			out.WriteString(w.place())
+			w.placed = !ends
+		}
+		rest := strings.TrimLeft(text, " ")
+		w.blanks, text = w.blanks+len(text)-len(rest), rest
+	}
+	return out.String()
+}
+
+func (w *wrapper) fits() bool { return w.used+w.blanks+term.Width(w.word) <= w.width }
+
+// held returns the text that waits for its word's end.
+func (w *wrapper) held() string {
+	if w.word == "" {
+		return ""
+	}
+	return strings.Repeat(" ", min(w.blanks, w.width)) + strings.ReplaceAll(w.word, fixedSpace, " ")
+}
+
+// place gives out the word, on a new row if this one has no room for it.
+func (w *wrapper) place() (out string) {
+	if w.word == "" {
+		return ""
+	}
+	if !w.placed && !w.fits() && w.used > term.Width(w.indent) {
+		out, w.used, w.blanks = "\n"+w.indent, term.Width(w.indent), 0
+	}
+	out += w.held()
+	w.used, w.blanks, w.word = w.used+w.blanks+term.Width(w.word), 0, ""
+	return out
+}
+
+// fold breaks a whole line between words, into rows of at most width cells.
+func fold(text string, width int, indent string) []string {
+	w := wrapper{width: max(1, width), indent: indent}
+	return strings.Split(w.write(text)+w.place(), "\n")
+}
+
+func unbroken(text string) string { return strings.ReplaceAll(text, " ", fixedSpace) }

@@ -12,7 +12,7 @@ import (
 	"crucible/agent/skill"
 )
 
-// A flow is a workflow under way. The methods that ask or stop accept a nil flow.
+// A flow is a workflow under way. The zero value has no steps.
 type flow struct {
 	skill.Workflow
 	next         int
@@ -21,16 +21,10 @@ type flow struct {
 	awaitsAnswer bool     // the last reply was a question, or never came
 }
 
-func (f *flow) offers() bool { return f != nil && f.next < len(f.Steps) }
+func (f *flow) offers() bool { return f.next < len(f.Steps) }
 
 // chains reports whether yolo may take the next step by itself.
 func (f *flow) chains() bool { return f.offers() && !f.held && !f.awaitsAnswer }
-
-func (f *flow) stopChaining() {
-	if f != nil {
-		f.held = true
-	}
-}
 
 func (r *repl) nextStep() string {
 	f := r.flow
@@ -48,39 +42,36 @@ func (r *repl) firstWorkflow(start Start) {
 	case start.Workflow == "" && errors.Is(err, fs.ErrNotExist):
 	case r.failed(err):
 	case start.Workflow == "" && workflow.Scope == "project":
-		r.flow = &flow{Workflow: workflow, held: true}
+		r.flow = flow{Workflow: workflow, held: true}
 		r.warn("A project's workflow starts by itself only when --workflow names it.")
 		r.listSteps()
 		r.offerStep()
 	default:
-		r.flow = &flow{Workflow: workflow}
+		r.flow = flow{Workflow: workflow}
 		r.takeStep()
 	}
 }
 
+// workflow is /workflow.
 func (r *repl) workflow(name string) {
-	if name == "" {
-		r.listWorkflows()
+	places := r.agent.Places()
+	if name != "" {
+		if workflow, err := places.Workflow(name); !r.failed(err) {
+			r.flow = flow{Workflow: workflow}
+			r.takeStep()
+		}
 		return
 	}
-	if workflow, err := r.agent.Places().Workflow(name); !r.failed(err) {
-		r.flow = &flow{Workflow: workflow}
-		r.takeStep()
-	}
-}
-
-func (r *repl) listWorkflows() {
-	names, skipped := r.agent.Places().Workflows()
+	names, skipped := places.Workflows()
 	var rows [][]string
 	for _, name := range names {
-		if workflow, err := r.agent.Places().Workflow(name); err != nil {
+		if workflow, err := places.Workflow(name); err != nil {
 			rows = append(rows, []string{name, r.t("broken"), r.language.Message(err.Error())})
 		} else {
 			rows = append(rows, []string{name, workflow.Scope, r.language.Count(len(workflow.Steps), "%d step|%d steps")})
 		}
 	}
-	r.list(rows, "No workflows. Put NAME.yaml in .crucible/workflows/.", skipped...)
-	if r.flow != nil {
+	if r.list(rows, "No workflows. Put NAME.yaml in .crucible/workflows/.", skipped...); r.flow.Steps != nil {
 		r.listSteps()
 	}
 }
@@ -104,7 +95,7 @@ func (r *repl) listSteps() {
 // takeStep runs the offered step. One that is cancelled or fails is offered again;
 // but yolo parks one that never got going, or it would try that one for ever.
 func (r *repl) takeStep() {
-	f := r.flow
+	f := &r.flow
 	step := f.Steps[f.next]
 	f.held = false
 	r.echo(r.nextStep())
@@ -123,20 +114,14 @@ func (r *repl) takeStep() {
 }
 
 // runStep runs a step's prompt, or the skill or MCP prompt that it names, as a headless run would.
-func (r *repl) runStep(step skill.Step) (err error) {
+func (r *repl) runStep(step skill.Step) error {
 	prompt := agent.StepPrompt(step)
-	if !agent.LooksLikeCommand(step.Prompt) {
-		return r.turn(prompt)
-	}
-	r.began = false
-	if !r.attempt("loading", func(ctx context.Context) error {
-		text, known, failure := r.agent.Expand(ctx, step.Prompt)
-		if err = cmp.Or(ctx.Err(), failure); known {
-			prompt.Text = text
+	if r.began = false; agent.LooksLikeCommand(step.Prompt) {
+		if expanded, known, err := r.expand(step.Prompt); err != nil {
+			return err
+		} else if known {
+			prompt.Text = expanded
 		}
-		return err
-	}) {
-		return cmp.Or(err, context.Canceled)
 	}
 	return r.turn(prompt)
 }
@@ -152,8 +137,7 @@ func (r *repl) skip(string) {
 }
 
 func (r *repl) passStep(outcome text.Phrase) {
-	f := r.flow
-	f.next, f.outcomes = f.next+1, append(f.outcomes, r.t(outcome))
+	r.flow.next, r.flow.outcomes = r.flow.next+1, append(r.flow.outcomes, r.t(outcome))
 	r.offerStep()
 }
 
@@ -170,11 +154,11 @@ func (r *repl) offerStep() {
 }
 
 func (r *repl) toggleYolo(args string) {
-	if args != "" && args != "on" && args != "off" {
+	if on, known := map[string]bool{"": !r.yolo, "on": true, "off": false}[args]; known {
+		r.setYolo(on)
+	} else {
 		r.warn("Use /yolo alone, or with on or off.")
-		return
 	}
-	r.setYolo(args == "on" || args == "" && !r.yolo)
 }
 
 func (r *repl) setYolo(on bool) {

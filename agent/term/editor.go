@@ -1,12 +1,13 @@
 package term
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-const undoDepth = 100
+const undoDepth, longestHistory = 100, 1000 // entries
 
 // An Editor holds text being typed, which may have many lines and any length. It
 // knows the usual readline keys. The zero value is empty and has no history.
@@ -61,22 +62,16 @@ func (e *Editor) Handle(key Key) bool {
 			e.draft, e.undo = e.undo[last], e.undo[:last]
 		}
 	case e.change(key):
-		if !continued && e.text != before.text {
-			e.remember(before)
+		if continued || e.text == before.text {
+			break
+		} else if len(before.text) > longLine { // of a very long text, only the latest state is kept
+			e.undo = nil
 		}
+		e.undo = append(e.undo[max(0, len(e.undo)-undoDepth):], before)
 	default:
 		return e.move(key)
 	}
 	return true
-}
-
-// remember saves a state for undo. Of a very long text only the latest is kept.
-func (e *Editor) remember(state draft) {
-	keep := undoDepth
-	if len(state.text) > longLine {
-		keep = 0
-	}
-	e.undo = append(e.undo[max(0, len(e.undo)-keep):], state)
 }
 
 func (e *Editor) change(key Key) bool {
@@ -133,7 +128,9 @@ func (e *Editor) move(key Key) bool {
 	case "alt+f":
 		e.cursor = e.wordEnd()
 	case "up", "ctrl+p":
-		if start := e.lineStart(e.cursor); start > 0 && !e.browsing() {
+		// Up leaves an untouched entry of the history at once, even if it has many lines.
+		browsing := e.back > 0 && e.cursor == len(e.text) && e.text == e.history[len(e.history)-e.back]
+		if start := e.lineStart(e.cursor); start > 0 && !browsing {
 			e.moveToLine(e.lineStart(start - 1))
 		} else {
 			e.recall(e.back + 1)
@@ -210,4 +207,74 @@ func (e *Editor) wordStart(inWord func(rune) bool) int {
 func (e *Editor) wordEnd() int {
 	word := strings.TrimLeftFunc(e.text[e.cursor:], func(r rune) bool { return !inWord(r) })
 	return len(e.text) - len(strings.TrimLeftFunc(word, inWord))
+}
+
+// search is the state of Ctrl+R.
+type search struct {
+	query    string
+	match    int // an index into the history; its length before the first match
+	failed   bool
+	original draft
+}
+
+// AddHistory adds entries, oldest first, for Up and Ctrl+R to find.
+func (e *Editor) AddHistory(entries ...string) {
+	for _, entry := range entries {
+		if entry = Clean(entry); entry != "" && (len(e.history) == 0 || e.history[len(e.history)-1] != entry) {
+			e.history = append(e.history, entry)
+		}
+	}
+	e.history = slices.Delete(e.history, 0, max(0, len(e.history)-longestHistory))
+}
+
+// Searching reports whether Ctrl+R is under way. Esc then keeps the match; Ctrl+C and Ctrl+G drop it.
+func (e *Editor) Searching() bool { return e.search != nil }
+
+// recall shows the entry that many steps back; zero is what was being typed.
+func (e *Editor) recall(back int) {
+	if back < 0 || back > len(e.history) {
+		return
+	}
+	if e.back == 0 {
+		e.unsent = e.text
+	}
+	text := e.unsent
+	if back > 0 {
+		text = e.history[len(e.history)-back]
+	}
+	e.draft, e.back = draft{text, len(text)}, back
+}
+
+// handleSearch reports false for a key that accepts the match and keeps its usual meaning.
+func (e *Editor) handleSearch(key Key) bool {
+	s := e.search
+	switch key.Name {
+	case "", "paste":
+		s.query += key.Text
+		e.find(min(s.match, len(e.history)-1))
+	case "backspace":
+		_, size := utf8.DecodeLastRuneInString(s.query)
+		s.query = s.query[:len(s.query)-size]
+		e.find(len(e.history) - 1)
+	case "ctrl+r":
+		e.find(s.match - 1)
+	case "ctrl+g", "ctrl+c":
+		e.draft, e.search = s.original, nil
+	default:
+		e.search = nil
+		return key.Name == "esc" || key.Name == "tab"
+	}
+	return true
+}
+
+func (e *Editor) find(from int) {
+	s := e.search
+	query := strings.ToLower(s.query)
+	for i := from; i >= 0; i-- {
+		if entry := e.history[i]; strings.Contains(strings.ToLower(entry), query) {
+			e.draft, s.match, s.failed = draft{entry, len(entry)}, i, false
+			return
+		}
+	}
+	s.failed = true
 }

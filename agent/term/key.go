@@ -1,7 +1,9 @@
 package term
 
 import (
+	"bytes"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -95,4 +97,117 @@ func sequenceName(parameters string, final byte) string {
 		"3~": "delete", "5~": "pgup", "6~": "pgdn", "Z": "shift+tab",
 		"13u": "alt+enter", // Enter with any modifier
 	}[code]
+}
+
+const (
+	pasteStart = "\x1b[200~"
+	pasteEnd   = "\x1b[201~"
+
+	// How long the decoder waits for more bytes. A slow link may split anything.
+	linePatience     = 5 * time.Millisecond   // after a whole line that came at once
+	pastePatience    = 50 * time.Millisecond  // in a paste without marks
+	escapePatience   = 500 * time.Millisecond // after Esc, which also starts every Alt key
+	sequencePatience = time.Second
+
+	longestSequence = 4096
+	longestBurst    = 64 // bytes that typing may bring in one read
+)
+
+// A decoder turns a terminal's bytes into keys, however the reads split them.
+// Unknown sequences and invalid UTF-8 are dropped.
+type decoder struct {
+	pending  []byte
+	pasting  bool // pending is pasted text that awaits its end mark
+	unmarked bool // pending is text that came at once, and only silence will end it
+	stalled  bool // the last paste fell silent before its end mark
+}
+
+// feed returns the keys that chunk completes.
+func (d *decoder) feed(chunk []byte) []Key {
+	if d.stalled { // either the link has recovered, or the mark was lost and this is typing
+		d.pasting, d.stalled = len(chunk) > longestBurst || bytes.Contains(chunk, []byte(pasteEnd)), false
+	}
+	if d.unmarked && !hasSeveralLines(d.pending) && !isPlainText(chunk) {
+		return append(d.flush(), d.feed(chunk)...)
+	}
+	if len(d.pending) == 0 && !d.pasting && len(chunk) > 1 {
+		d.unmarked = isPlainText(chunk) && bytes.ContainsAny(chunk, "\r\n")
+	}
+	searched := max(0, len(d.pending)-len(pasteEnd))
+	d.pending = append(d.pending, chunk...)
+	return d.decode(searched)
+}
+
+// decode takes the whole keys out of pending, whose first bytes have been searched for a paste's end.
+func (d *decoder) decode(searched int) (keys []Key) {
+	for len(d.pending) > 0 && !d.unmarked {
+		if d.pasting {
+			end := bytes.Index(d.pending[searched:], []byte(pasteEnd))
+			if end < 0 {
+				break
+			}
+			keys = append(keys, pasted(d.pending[:searched+end]))
+			d.pending, d.pasting = bytes.Clone(d.pending[searched+end+len(pasteEnd):]), false
+			continue
+		}
+		key, size := nextKey(d.pending)
+		if size == 0 {
+			break
+		}
+		d.pasting, searched = string(d.pending[:size]) == pasteStart, 0
+		d.pending = d.pending[size:]
+		if key != (Key{}) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// patience says after how much silence flush is due; zero means never.
+func (d *decoder) patience() time.Duration {
+	switch {
+	case d.pasting:
+		return sequencePatience
+	case len(d.pending) == 0:
+		return 0
+	case d.unmarked && hasSeveralLines(d.pending):
+		return pastePatience
+	case d.unmarked:
+		return linePatience
+	case onlyEscapes(d.pending):
+		return escapePatience
+	}
+	return sequencePatience
+}
+
+// flush stops waiting for more bytes.
+func (d *decoder) flush() []Key {
+	was := *d
+	*d = decoder{stalled: was.pasting}
+	switch {
+	case was.pasting, was.unmarked && hasSeveralLines(was.pending):
+		return []Key{pasted(was.pending)}
+	case was.unmarked:
+		d.pending = was.pending
+	case len(was.pending) == 0 || was.pending[0] != esc || bytes.HasPrefix(was.pending, []byte("\x1b[")):
+	case onlyEscapes(was.pending):
+		return []Key{{Name: "esc"}}
+	default: // an Alt key that looked like the start of a sequence, and what was typed after it
+		d.pending = was.pending[2:]
+	}
+	return d.decode(0)
+}
+
+func onlyEscapes(b []byte) bool { return len(bytes.Trim(b, "\x1b")) == 0 }
+
+func isPlainText(b []byte) bool {
+	return !bytes.ContainsFunc(b, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) })
+}
+
+// hasSeveralLines recognises a paste from a terminal that does not mark them: text after a line's end.
+func hasSeveralLines(b []byte) bool { return bytes.ContainsAny(bytes.TrimRight(b, "\r\n"), "\r\n") }
+
+func pasted(text []byte) Key {
+	lines := strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")
+	return Key{Name: "paste", Text: Clean(lines)}
 }

@@ -9,6 +9,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -45,4 +46,83 @@ func (l Language) Count(n int, forms Phrase) string {
 		form = plural
 	}
 	return fmt.Sprintf(form, n)
+}
+
+// longestMessage bounds the text that is searched for a translation, in bytes.
+const longestMessage = 4000
+
+// Message translates a text that another package has already formatted in English. It finds the
+// format that fits most closely and fills its translation with the same values, which may be
+// messages themselves. A text that fits no format stays as it is.
+func (l Language) Message(message string) string {
+	if len(l.Messages) == 0 || len(message) > longestMessage {
+		return message
+	}
+	return l.refill(message, verbPattern())
+}
+
+func verbPattern() *regexp.Regexp { return regexp.MustCompile(`%%|%[-+#.0-9]*[a-zA-Z]`) }
+
+func (l Language) refill(message string, verb *regexp.Regexp) string {
+	var best, translation string
+	var values []string
+	for format, translated := range l.Messages {
+		if strings.ContainsAny(format[:1], ",; \n") { // this is added to the end of another message
+			format, translated = "%s"+format, "%s"+translated
+		}
+		if start, _, _ := strings.Cut(format, "%"); !strings.HasPrefix(message, start) || closeness(format) <= closeness(best) {
+			continue
+		}
+		if found, fits := valuesOf(message, verb.Split(format, -1), verb.FindAllString(format, -1)); fits {
+			best, translation, values = format, translated, found
+		}
+	}
+	if best == "" {
+		return l.refillParts(message, verb)
+	}
+	return verb.ReplaceAllStringFunc(translation, func(string) string {
+		value := values[0]
+		if values = values[1:]; strings.HasPrefix(value, `"`) {
+			return value
+		}
+		return l.refill(value, verb)
+	})
+}
+
+// closeness ranks the formats that fit one message. One that starts with words comes before one
+// that starts with a value, which could swallow another message. Then the longer one comes first.
+func closeness(format string) int {
+	words := len(format) - strings.Count(format, "%")
+	if format != "" && format[0] != '%' {
+		return longestMessage + words
+	}
+	return words
+}
+
+// refillParts translates a message that was joined from several.
+func (l Language) refillParts(message string, verb *regexp.Regexp) string {
+	for _, joint := range []string{"\n", "; ", ". ", ": ", ", "} {
+		if first, rest, found := strings.Cut(message, joint); found {
+			return l.refill(first, verb) + joint + l.refill(rest, verb)
+		}
+	}
+	return message
+}
+
+// valuesOf returns what stands for each verb between the fixed parts of a format, if message has them all.
+func valuesOf(message string, fixed, verbs []string) (values []string, fits bool) {
+	rest, fits := strings.CutPrefix(message, fixed[0])
+	for i, verb := range verbs {
+		value, after, found := strings.Cut(rest, fixed[i+1])
+		if i == len(verbs)-1 {
+			value, found = strings.CutSuffix(rest, fixed[i+1])
+			after = ""
+		} else if verb == "%d" && fixed[i+1] == "" {
+			after = strings.TrimLeft(rest, "0123456789")
+			value = rest[:len(rest)-len(after)]
+		}
+		values, rest = append(values, value), after
+		fits = fits && found && (verb != "%d" || value != "" && strings.Trim(value, "0123456789") == "")
+	}
+	return values, fits && rest == ""
 }
