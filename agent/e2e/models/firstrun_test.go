@@ -35,6 +35,12 @@ func TestRefusedDefaultModel(t *testing.T) {
 	harness.Contains(t, r.Stderr, "gpt-5", "qwen3")
 	harness.Contains(t, w.Stream("--model", "gpt-5", "-p", "hi").FailedWith("provider").Message, "no such model")
 
+	w = serving(t, "qwen3")
+	w.Config(`{"prices": {"qwen3": {"input": 1, "output": 1}}}`)
+	harness.Contains(t, w.Stream("--max-cost", "1", "-p", "hi").Succeeded().Result().Text, "qwen3")
+	harness.Contains(t, serving(t, "gpt-5", "qwen3").Stream("--max-cost", "1", "-p", "hi").FailedWith("usage").Message, "none for gpt-5")
+	harness.Contains(t, serving(t).Stream("-p", "hi").FailedWith("provider").Message, "no model is chosen", "deprecated")
+
 	w = serving(t, "cheap", "dear", "text-embedding-3")
 	message := w.Stream("-p", "hi").FailedWith("provider").Message
 	harness.Contains(t, message, "cheap, dear", "--model")

@@ -75,14 +75,6 @@ func (h *History) Measure(tokens int) {
 	h.measured, h.counted = tokens, len(h.messages)
 }
 
-// EndTurn closes any call that a failure left open. Reasoning stays, as it is part of what the provider has cached.
-func (h *History) EndTurn() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.messages = paired(h.messages)
-	h.counted = min(h.counted, len(h.messages))
-}
-
 // Used returns the tokens of the next prompt. fixed is the size of the system message and the tools.
 func (h *History) Used(fixed int) (tokens, measured int) {
 	measured, _, recent := h.sinceCount()
