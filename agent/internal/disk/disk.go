@@ -23,8 +23,15 @@ type File struct {
 }
 
 // Open opens a regular file for reading.
-func Open(path string) (*File, error) {
-	fd, err := open(path, syscall.O_NONBLOCK|syscall.O_NOCTTY)
+func Open(path string) (*File, error) { return openFile(syscall.Open, path) }
+
+// OpenResolved is Open for a path that had no link in it. On Linux it fails if one has appeared anywhere.
+func OpenResolved(path string) (*File, error) { return openFile(openWithoutLinks, path) }
+
+type opener func(path string, flags int, mode uint32) (fd int, err error)
+
+func openFile(with opener, path string) (*File, error) {
+	fd, err := open(with, path, syscall.O_NONBLOCK|syscall.O_NOCTTY)
 	if err != nil {
 		return nil, err
 	}
@@ -36,9 +43,9 @@ func Open(path string) (*File, error) {
 	return f, nil
 }
 
-func open(path string, flags int) (int, error) {
+func open(with opener, path string, flags int) (int, error) {
 	for {
-		fd, err := syscall.Open(path, flags|syscall.O_RDONLY|syscall.O_CLOEXEC|syscall.O_NOFOLLOW, 0)
+		fd, err := with(path, flags|syscall.O_RDONLY|syscall.O_CLOEXEC|syscall.O_NOFOLLOW, 0)
 		if !errors.Is(err, syscall.EINTR) {
 			return fd, err
 		}
@@ -90,7 +97,7 @@ type Folders struct{}
 // List returns the regular files and folders in dir. A folder's name ends in a slash, so that
 // the order of the names is that of whole paths.
 func (Folders) List(dir string) ([]string, error) {
-	fd, err := open(filepath.Clean(dir), syscall.O_DIRECTORY)
+	fd, err := open(syscall.Open, filepath.Clean(dir), syscall.O_DIRECTORY)
 	if err != nil {
 		return nil, err
 	}

@@ -204,7 +204,7 @@ func open(path string) (*disk.File, error) {
 	case !info.Mode().IsRegular():
 		return nil, disk.ErrNotRegular
 	}
-	file, err := disk.Open(path)
+	file, err := disk.OpenResolved(path)
 	if err == nil && !file.Is(info) {
 		file.Close()
 		return nil, errRelinked
@@ -279,7 +279,7 @@ func (g *grant) Walk(ctx context.Context, glob search.Glob, visit func(search.So
 			hidden++
 			return
 		}
-		visit(search.Source{Path: g.roots.Show(path), Open: func() (search.File, error) { return g.openWith(disk.Open, path) }})
+		visit(search.Source{Path: g.roots.Show(path), Open: func() (search.File, error) { return g.openWith(disk.OpenResolved, path) }})
 	})
 	skipped.Hidden = hidden
 	return skipped
