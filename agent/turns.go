@@ -9,9 +9,7 @@ import (
 )
 
 // Turn runs one prompt to its answer. After ctx ends it returns within two seconds.
-func (a *Agent) Turn(ctx context.Context, prompt Prompt) (Outcome, error) {
-	return a.loop.Turn(ctx, prompt)
-}
+func (a *Agent) Turn(ctx context.Context, p Prompt) (Outcome, error) { return a.loop.Turn(ctx, p) }
 
 // Interject passes a line to the model at its next step. It reports false if no turn is running.
 func (a *Agent) Interject(line string) bool { return a.loop.Interject(line) }
