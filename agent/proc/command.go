@@ -35,11 +35,10 @@ func Command(ctx context.Context, dir string, env []string, argv ...string) *exe
 
 // Signal sends sig to a started command and to all that it started.
 func Signal(cmd *exec.Cmd, sig syscall.Signal) {
-	if cmd.Process == nil {
-		return
-	}
-	for _, group := range groupsOf(cmd.Process.Pid) {
-		syscall.Kill(-group, sig)
+	if cmd.Process != nil {
+		for _, group := range groupsOf(cmd.Process.Pid) {
+			syscall.Kill(-group, sig)
+		}
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	xterm "golang.org/x/term"
 )
 
 const keyVariable = "CRUCIBLE_API_KEY"
@@ -77,15 +75,6 @@ func holdsKey(entry string) bool {
 
 func namesTerminal(entry string) bool {
 	name, value, _ := strings.Cut(entry, "=")
-	switch {
-	case name == "GPG_TTY" || name == "SSH_TTY" || strings.HasPrefix(value, "/dev/pts/"):
-		return true
-	case !strings.HasPrefix(value, "/dev/tty") && value != "/dev/console":
-		return false
-	}
-	device, _ := os.Stat(value)
-	return slices.ContainsFunc([]*os.File{os.Stdin, os.Stdout, os.Stderr}, func(stream *os.File) bool {
-		info, err := stream.Stat()
-		return err == nil && os.SameFile(info, device) && xterm.IsTerminal(int(stream.Fd()))
-	})
+	return slices.Contains([]string{"GPG_TTY", "SSH_TTY", "SUDO_TTY", "TTY"}, name) ||
+		slices.Contains([]string{"/dev/pts/", "/dev/tty", "/dev/ttys", "/dev/console"}, strings.TrimRight(value, "0123456789"))
 }

@@ -207,10 +207,9 @@ func (s *Scratch) create() *os.File {
 		}
 	}
 	file, err := os.CreateTemp(s.dir, "output-*.txt")
-	if err != nil {
-		return nil
+	if err == nil {
+		s.files = append(s.files, scratchFile{path: file.Name()})
 	}
-	s.files = append(s.files, scratchFile{path: file.Name()})
 	return file
 }
 

@@ -75,12 +75,11 @@ func (s Shell) OnTerminal(ctx context.Context, script string) (*Process, error) 
 	p, err := s.start(script, "", terminalEnviron(), func(p *Process) {
 		p.cmd.Stdin, p.cmd.SysProcAttr, p.echo = os.Stdin, nil, os.Stdout
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		defer context.AfterFunc(ctx, func() { p.cmd.Process.Kill() })()
+		s.collect(p, func() {})
 	}
-	defer context.AfterFunc(ctx, func() { p.cmd.Process.Kill() })()
-	s.collect(p, func() {})
-	return p, nil
+	return p, err
 }
 
 // start runs prelude and then script. connect sets the input of the process before it starts.

@@ -130,17 +130,18 @@ func TestATaskTooManyNeverStarts(t *testing.T) {
 
 func TestChildrenGetNeitherKeyNorTerminal(t *testing.T) {
 	const key = "sk-proc-0123456789"
-	gone := map[string]string{keyVariable: "lm-studio", "COPY": "Bearer " + key, "GPG_TTY": "x", "SSH_TTY": "x", "TTY": "/dev/pts/3"}
+	gone := map[string]string{keyVariable: "lm-studio", "COPY": "Bearer " + key, "GPG_TTY": "x", "SSH_TTY": "x", "MY_TTY": "/dev/pts/3", "OWN_TTY": "/dev/tty2"}
 	for name, value := range gone {
 		t.Setenv(name, value)
 	}
 	t.Setenv("KEPT", "/opt/lm-studio/bin")
+	t.Setenv("KEPT_PORT", "/dev/ttyUSB0")
 	Hide(key)
 	Hide("lm-studio")
 	direct, _ := Command(t.Context(), "/", nil, "env").Output()
 	for _, env := range []string{"\n" + string(direct), "\n" + finish(t, "env | grep -E 'KE|COPY|TTY'").Output()} {
 		for name := range gone {
-			if strings.Contains(env, "\n"+name+"=") || os.Getenv(name) == "" || !strings.Contains(env, "\nKEPT=") {
+			if strings.Contains(env, "\n"+name+"=") || os.Getenv(name) == "" || strings.Count(env, "\nKEPT") != 2 {
 				t.Errorf("%s is wrong in the child or in this process, or KEPT is gone", name)
 			}
 		}

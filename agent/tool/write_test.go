@@ -18,7 +18,7 @@ func TestWriteFile(t *testing.T) {
 	w.holds("d/e/f", "1\n2\n")
 	w.call("write_file", `{"path":"dos","content":"é\n","append":true}`)
 	w.holds("dos", "p\xE3o\r\n\xE9\r\n")
-	w.says("write_file", `{"path":"dos","content":"é\n"}`, "had CRLF line ends and Latin-1 text")
+	w.says("write_file", `{"path":"dos","content":"é\n"}`, "Wrote 3 bytes")
 	w.holds("dos", "é\n")
 	w.says("write_file", `{"path":"full","content":"`+strings.Repeat("x", 49152)+`"}`, "Created")
 }

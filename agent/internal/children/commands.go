@@ -149,8 +149,13 @@ func (c *Children) Run(ctx context.Context, command Command, wait call.Wait) (re
 		})
 		return report, err
 	}
-	if report, err = c.Commands.Run(ctx, command, wait); report.TaskID != "" {
-		go c.announceEnd(report.TaskID)
+	report, err = c.Commands.Run(ctx, command, wait)
+	if p, notATask := c.Tasks.Find(report.TaskID); notATask == nil {
+		go func() {
+			if <-p.Done(); !c.isStopped() {
+				c.out.Show(event.Event{Kind: event.TaskEnded, Text: ending(report.TaskID, p)})
+			}
+		}()
 	}
 	return report, err
 }
@@ -192,23 +197,13 @@ func (c *Commands) End(id string) error {
 func (c *Commands) News() string {
 	var lines []string
 	for _, task := range c.Tasks.All() {
-		if task.Running() {
-			continue
-		}
-		if _, told := c.told.Swap(task.ID, true); !told {
-			lines = append(lines, "The background task "+ending(task.ID, task.Process)+". await_task gives its output.")
+		if !task.Running() {
+			if _, told := c.told.Swap(task.ID, true); !told {
+				lines = append(lines, "The background task "+ending(task.ID, task.Process)+". await_task gives its output.")
+			}
 		}
 	}
 	return strings.Join(lines, "\n")
-}
-
-// announceEnd tells the front end when a task has ended, unless that is because crucible is stopping.
-func (c *Children) announceEnd(id string) {
-	if p, err := c.Tasks.Find(id); err == nil {
-		if <-p.Done(); !c.isStopped() {
-			c.out.Show(event.Event{Kind: event.TaskEnded, Text: ending(id, p)})
-		}
-	}
 }
 
 func ending(id string, p *proc.Process) string {

@@ -64,16 +64,8 @@ func (w *worker) dispatch(ctx context.Context, c llm.Call, action guard.Action, 
 	w.current = e.ID
 	w.show(e)
 
-	var outcome guard.Outcome
-	if unfit != nil {
-		outcome = w.loop.Guard.Reject(w.caller, e, cmp.Or(event.Interrupted(ctx), unfit))
-	} else {
-		outcome = w.do(ctx, e, action)
-	}
+	outcome := w.do(ctx, e, action, unfit)
 	outcome.Shown = cmp.Or(outcome.Shown, tools.WithoutAdvice(outcome.Text, outcome.Err))
-	if outcome.Stop != nil {
-		w.turn.stop(outcome.Stop)
-	}
 	w.account(e, outcome)
 	result := w.repeats.check(c, request, w.loop.effects.Load(), outcome.Result)
 	if outcome.Report.Script != "" {
@@ -98,7 +90,7 @@ func (w *worker) dispatch(ctx context.Context, c llm.Call, action guard.Action, 
 
 // do has the guard carry a call out, and keeps the session's record of the files that the model has
 // seen. To read that record is to read the session file, so this waits for the first call on a file.
-func (w *worker) do(ctx context.Context, started event.Event, action guard.Action) guard.Outcome {
+func (w *worker) do(ctx context.Context, started event.Event, action guard.Action, unfit error) (outcome guard.Outcome) {
 	if w.isMain() && !w.recalled && started.Path != "" {
 		recorded, _ := w.session.Seen() // without the record, every file counts as unread
 		for _, file := range recorded {
@@ -107,7 +99,14 @@ func (w *worker) do(ctx context.Context, started event.Event, action guard.Actio
 		w.files.Changed()
 		w.recalled = true
 	}
-	outcome := w.loop.Guard.Do(ctx, w.caller, started, action)
+	if unfit != nil {
+		outcome = w.loop.Guard.Reject(w.caller, started, cmp.Or(event.Interrupted(ctx), unfit))
+	} else {
+		outcome = w.loop.Guard.Do(ctx, w.caller, started, action)
+	}
+	if outcome.Stop != nil {
+		w.turn.stop(outcome.Stop)
+	}
 	for _, file := range w.files.Changed() {
 		if w.isMain() {
 			w.stopIfUnrecorded(w.session.AddSeen(store.Seen(file)))

@@ -56,20 +56,16 @@ func Command(script string, wait call.Wait) call.Call {
 // The user is shown the last lines, beside the status that the report has.
 func resultOf(report call.Report) call.Result {
 	switch report.State {
-	case call.Started:
-		return backgrounded("Started in the background", report.TaskID)
-	case call.Detached:
-		return backgrounded("The user moved the command to the background", report.TaskID)
+	case call.Started, call.Detached:
+		how := map[call.State]string{call.Started: "Started in the background", call.Detached: "The user moved the command to the background"}
+		text := how[report.State] + " with task_id " + report.TaskID + ". Use await_task for its output."
+		return call.Result{Text: text, Shown: "Runs in the background as task " + report.TaskID + "."}
 	case call.TimedOut:
 		report.Status += "; raise timeout_sec or use background"
 	}
 	failed := report.State == call.TimedOut || report.State == call.Interrupted || report.State == call.Ended && !report.OK
 	output := cmp.Or(strings.TrimRight(report.Output, "\n"), "(no output)")
 	return call.Result{Text: strings.TrimSuffix(output+"\n["+report.Status+"]\n"+report.Note, "\n"), Shown: report.Last, Failed: failed}
-}
-
-func backgrounded(how, id string) call.Result {
-	return call.Result{Text: how + " with task_id " + id + ". Use await_task for its output.", Shown: "Runs in the background as task " + id + "."}
 }
 
 func timeout(seconds number) time.Duration {

@@ -44,9 +44,8 @@ func Fetch() Tool {
 			return call.Call{Target: address.String(), Run: func(ctx context.Context, grant call.Grant) (call.Result, error) {
 				result, err := fetchPage(ctx, grant, a.Offset.count())
 				if errors.Is(err, context.DeadlineExceeded) {
-					err = fmt.Errorf("timed out: there was no whole answer within %v", fetchPatience)
-				}
-				if err != nil {
+					err = fmt.Errorf("cannot fetch %s: timed out: there was no whole answer within %v", address.Redacted(), fetchPatience)
+				} else if err != nil {
 					err = fmt.Errorf("cannot fetch %s: %w", address.Redacted(), err)
 				}
 				return result, err

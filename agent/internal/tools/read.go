@@ -164,7 +164,7 @@ func (r *lineReader) next(keep bool) bool {
 // readImage gives a file of an image's media type as an image.
 func (f *Files) readImage(mediaType string, file io.Reader, size int64) (call.Result, error) {
 	if size > f.MaxImage {
-		tooLarge := fmt.Errorf("it is an image of %d bytes, above the limit of %g MiB", size, float64(f.MaxImage)/(1<<20))
+		tooLarge := fmt.Sprintf("it is an image of %d bytes, above the limit of %g MiB", size, float64(f.MaxImage)/(1<<20))
 		return call.Result{}, advise(tooLarge, "; scale it down or crop it")
 	}
 	data, err := io.ReadAll(io.LimitReader(file, f.MaxImage))

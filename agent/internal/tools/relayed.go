@@ -29,16 +29,14 @@ func Spawn() Tool {
 		`{"type":"object","properties":{"tasks":{"type":"array","items":{"type":"object","properties":{"prompt":{"type":"string"},`+
 			`"type":{"type":"string","enum":["explore","plan","general"]}},"required":["prompt"]}}},"required":["tasks"]}`,
 		func(a args) (call.Call, error) {
-			if len(a.Tasks) == 0 || len(a.Tasks) > maxSubtasks {
-				return call.Call{}, fmt.Errorf("bad arguments: \"tasks\" must list 1 to %d tasks", maxSubtasks)
-			}
 			tasks := make([]call.Subtask, len(a.Tasks))
 			for i, raw := range a.Tasks {
 				if err := decodeSubtask(raw, &tasks[i]); err != nil {
 					return call.Call{}, fmt.Errorf("bad arguments: task %d: %w", i+1, err)
 				}
 			}
-			return call.Call{Tasks: tasks, Run: relay}, nil
+			return call.Call{Tasks: tasks, Run: relay},
+				refuseIf(len(tasks) == 0 || len(tasks) > maxSubtasks, fmt.Sprintf(`bad arguments: "tasks" must list 1 to %d tasks`, maxSubtasks), "")
 		})
 }
 

@@ -161,7 +161,7 @@ func grep() Tool {
 			filter, badGlob := search.ParseFilter(charset.Cut(a.Glob, maxPattern))
 			query, err := search.Compile(charset.Cut(a.Pattern, maxPattern), bool(a.IgnoreCase), min(max(a.Context.count(), 0), maxContext))
 			if err != nil {
-				err = advise(err, `. The syntax is RE2: put \ before a literal ( [ { . * + or ?; there is no lookaround or backreference`)
+				err = advise(err.Error(), `. The syntax is RE2: put \ before a literal ( [ { . * + or ?; there is no lookaround or backreference`)
 			}
 			return searching(a.Path, filter, true, func(ctx context.Context, walk search.Walker, out *listing) search.Skipped {
 				found, files := matches{withContext: a.Context > 0}, 0

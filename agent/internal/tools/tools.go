@@ -20,6 +20,7 @@ import (
 	"strings"
 
 	"crucible/agent/internal/call"
+	"crucible/agent/internal/tools/edit"
 	"crucible/agent/tool/charset"
 )
 
@@ -49,7 +50,7 @@ func define[A any](name string, op call.Op, description, schema string, build fu
 		var args A
 		ignored, err := decode(raw, &args, op != call.Read)
 		if err = cmp.Or(err, checkRequired(schema, args)); err != nil {
-			return call.Call{}, advise(fmt.Errorf("bad arguments: %w", err), ". "+name+" takes "+schema)
+			return call.Call{}, advise("bad arguments: "+err.Error(), ". "+name+" takes "+schema)
 		}
 		c, err := build(args)
 		c.Tool, c.Op = name, cmp.Or(c.Op, op)
@@ -117,8 +118,7 @@ func unquoted(raw json.RawMessage) json.RawMessage {
 
 // bare makes replaceAll, replace-all and replace_all the same.
 func bare(name string) string {
-	words := strings.FieldsFunc(name, func(r rune) bool { return r == '_' || r == '-' || r == ' ' })
-	return strings.ToLower(strings.Join(words, ""))
+	return strings.ToLower(strings.Join(strings.FieldsFunc(name, func(r rune) bool { return r == '_' || r == '-' || r == ' ' }), ""))
 }
 
 func among(name, names string) bool {
@@ -172,31 +172,22 @@ func checkRequired(schema string, args any) error {
 	return nil
 }
 
-// An advised error is a cause that anyone can read, followed by advice for the model alone.
-type advised struct {
-	error
-	advice string
-}
-
-func advise(cause error, advice string) error { return advised{cause, advice} }
-
-func (a advised) Error() string  { return a.error.Error() + a.advice }
-func (a advised) Unwrap() error  { return a.error }
-func (a advised) Advice() string { return a.advice }
+// advise returns an error whose cause anyone can read, followed by advice for the model alone.
+func advise(cause, advice string) error { return edit.Refusal{Cause: cause, Advice: advice} }
 
 // refuseIf returns nil, or an error with this cause and advice.
 func refuseIf(bad bool, cause, advice string) error {
 	if !bad {
 		return nil
 	}
-	return advise(errors.New(cause), advice)
+	return advise(cause, advice)
 }
 
 // WithoutAdvice returns the text of a failed call for the user, or "" if it has no advice to the model.
 func WithoutAdvice(text string, err error) (cause string) {
-	var advised interface{ Advice() string }
-	if errors.As(err, &advised) && advised.Advice() != "" { // only its start is sought, as a key in the advice has been masked in text
-		cause, _, _ = strings.Cut(text, charset.Cut(advised.Advice(), 20))
+	// Only the start of the advice is sought, as a key in it has been masked in text.
+	if refusal, _ := errors.AsType[edit.Refusal](err); refusal.Advice != "" {
+		cause, _, _ = strings.Cut(text, charset.Cut(refusal.Advice, 20))
 	}
 	return cause
 }
@@ -210,7 +201,7 @@ func cannot(verb string, grant call.Grant, err error) error {
 	}
 	resolved, name := grant.Target()
 	if errors.Is(err, fs.ErrNotExist) {
-		err = advise(err, fmt.Sprintf(". glob with the pattern **/%s may find it", path.Base(resolved)))
+		err = fmt.Errorf("%w%w", err, advise("", ". glob with the pattern **/"+path.Base(resolved)+" may find it"))
 	}
 	return fmt.Errorf("cannot %s %s: %w", verb, oneLine(name), err)
 }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"regexp"
@@ -13,8 +13,8 @@ import (
 	"sync"
 
 	"crucible/agent/internal/call"
+	"crucible/agent/internal/tools/edit"
 	"crucible/agent/tool/charset"
-	"crucible/agent/tool/edit"
 )
 
 const maxArgument = 48 << 10
@@ -47,24 +47,17 @@ func (f *Files) writeFile() Tool {
 					content, err := edit.Continuation(old.Text, content)
 					return content, fmt.Sprintf("Appended %s to %s.", countOf(len(content), "byte"), shown), err
 				}
-				content, note, err := f.replace(old, content, bool(a.ReplaceUnread))
-				return content, fmt.Sprintf("Wrote %s to %s.%s", countOf(len(content), "byte"), shown, note), err
+				text, err := content, cmp.Or(f.checkKnown(old, bool(a.ReplaceUnread)), checkCopied(old.Text, content))
+				if err == nil && f.recall(old.Path).Hash != "" { // a read has hidden the file's conventions
+					text, err = edit.Rewrite(old.Text, content)
+				}
+				report := fmt.Sprintf("Wrote %s to %s.", countOf(len(text), "byte"), shown)
+				if text != content {
+					report += " Its encoding and line ends were kept."
+				}
+				return text, report, err
 			}), cmp.Or(checkFileName(a.Path), checkArgument("content", *a.Content))
 		})
-}
-
-// replace returns what to write in place of a whole file, and a remark on its conventions.
-func (f *Files) replace(old call.Content, content string, replaceUnread bool) (text, note string, err error) {
-	if err := cmp.Or(f.checkKnown(old, replaceUnread), checkCopied(old.Text, content)); err != nil {
-		return "", "", err
-	}
-	if f.recall(old.Path).Hash == "" { // no read has hidden anything
-		return content, edit.Dropped(old.Text, content), nil
-	}
-	if text, err = edit.Rewrite(old.Text, content); text != content {
-		note = " Its encoding and line ends were kept."
-	}
-	return text, note, err
 }
 
 func (f *Files) editFile() Tool {
@@ -85,7 +78,7 @@ func (f *Files) editFile() Tool {
 				refuseIf(*a.Old == *a.New, "old_string and new_string are the same, so nothing would change", ""))
 			return f.writing(call.Edit, a.Path, func(ctx context.Context, old call.Content) (string, string, error) {
 				if !old.Exists {
-					return "", "", advise(errors.New("there is no such file"), "; write_file creates one")
+					return "", "", advise("there is no such file", "; write_file creates one")
 				} else if !old.Whole {
 					return "", "", fs.ErrPermission
 				}
@@ -94,7 +87,7 @@ func (f *Files) editFile() Tool {
 					return "", "", err
 				}
 				change := edit.Edit{Old: *a.Old, New: *a.New, All: bool(a.ReplaceAll), Limit: call.MaxRewritten + maxArgument}
-				text, report, err := change.ApplyContext(ctx, old.Text)
+				text, report, err := change.Apply(ctx, old.Text)
 				return text, fmt.Sprintf("Edited %s: %s.", oneLine(old.Name), report), err
 			}), bad
 		})
@@ -217,23 +210,19 @@ func (f *Files) checkKnown(old call.Content, replaceUnread bool) error {
 	case old.Whole && old.Text == "":
 		return nil
 	case seen.Hash != "" && old.Whole && seen.Hash != hashOf(old.Text):
-		return advise(errors.New("it has changed"), " since you read it. Read it again first, so that the change is not lost")
+		return advise("it has changed", " since you read it. Read it again first, so that the change is not lost")
 	case seen.Whole || replaceUnread || f.ReplaceUnread:
 		return nil
 	case seen.Hash != "":
-		return advise(errors.New("only a part of it has been read"), ". Read the rest first"+wayOn)
+		return advise("only a part of it has been read", ". Read the rest first"+wayOn)
 	}
-	return advise(errors.New("it exists, and has not been read"), ". Read it first with read_file"+wayOn)
+	return advise("it exists, and has not been read", ". Read it first with read_file"+wayOn)
 }
 
 func hashOf(texts ...string) string {
-	sum, buffer := sha256.New(), make([]byte, 32<<10) // a copy of a whole text could be 32 MB
+	sum := sha256.New()
 	for _, text := range texts {
-		for text != "" {
-			n := copy(buffer, text)
-			sum.Write(buffer[:n])
-			text = text[n:]
-		}
+		io.CopyN(sum, strings.NewReader(text), int64(len(text))) // in pieces, as a copy of it could be 32 MB
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
@@ -243,7 +232,7 @@ func hashOf(texts ...string) string {
 func checkCopied(old, new string) error {
 	isNew := func(line string) bool { return !strings.Contains(old, strings.TrimSpace(line)) }
 	if note := regexp.MustCompile(`(?m)^\[(cut: lines \d|the file is not UTF-8).*|… \[line cut: it has \d+`).FindString(new); note != "" && isNew(note) {
-		return advise(fmt.Errorf("the new text holds a note of read_file, %.80q", note), ". Give the file's own text only")
+		return advise(fmt.Sprintf("the new text holds a note of read_file, %.80q", note), ". Give the file's own text only")
 	}
 	numbered := regexp.MustCompile(`(?m)^ *\d+\t(.*)`)
 	rows, lines := numbered.FindAllStringSubmatch(new, -1), countLines(new)
@@ -251,14 +240,14 @@ func checkCopied(old, new string) error {
 	if 2*len(rows) > lines && 2*len(numbered.FindAllString(start, -1)) <= countLines(start) {
 		for _, row := range rows[:min(len(rows), 100)] {
 			if strings.TrimSpace(row[1]) != "" && !isNew(row[1]) {
-				return advise(fmt.Errorf("the new text has the line numbers that read_file adds, as in %.80q", row[0]), ". Leave them out")
+				return advise(fmt.Sprintf("the new text has the line numbers that read_file adds, as in %.80q", row[0]), ". Leave them out")
 			}
 		}
 	}
 	if lost := countLines(old) - lines; lost > 1 {
 		for _, line := range regexp.MustCompile(placeholder).FindAllString(new, 100) {
 			if line = strings.TrimSpace(line); isNew(line) || line == "..." && !strings.Contains(old, "\n...") {
-				return advise(fmt.Errorf("%.80q looks like a placeholder, and %d lines would be lost", line, lost),
+				return advise(fmt.Sprintf("%.80q looks like a placeholder, and %d lines would be lost", line, lost),
 					". Write out all that is to stay, or change only the part with edit_file")
 			}
 		}

@@ -20,7 +20,7 @@ func notFound(text, old string) error {
 	wanted := splitLines(strings.Trim(old, "\r\n"))
 	best := nearest(text, wanted)
 	if best == 0 {
-		return refusal{"old_string was not found, and no line is like it", ". Read the file again"}
+		return Refusal{"old_string was not found, and no line is like it", ". Read the file again"}
 	}
 	first := max(best-len(wanted), 1)
 	rows, alike, number := "", "", 0 // alike has the lines without their context
@@ -42,7 +42,7 @@ func notFound(text, old string) error {
 	case strings.Contains(rows, "\t ") && strings.Contains(old, "\n\t") && !strings.Contains(rows, "\t\t"):
 		hint = " The file indents with spaces, and old_string with tabs."
 	}
-	return refusal{"old_string was not found." + hint + lookalikes(alike, strings.Join(wanted, "")), " The nearest lines:" + rows}
+	return Refusal{"old_string was not found." + hint + lookalikes(alike, strings.Join(wanted, "")), " The nearest lines:" + rows}
 }
 
 // nearest returns the number of the last of those len(wanted) lines that have most in common
