@@ -6,9 +6,11 @@ package proc
 
 import (
 	"context"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -77,4 +79,76 @@ func (t Tail) String() string {
 	}
 	text := strings.Join(words, " ")
 	return strings.ToValidUTF8(text[max(0, len(text)-tailShown):], "")
+}
+
+const keyVariable = "CRUCIBLE_API_KEY"
+
+// hidden holds the keys that no child may inherit. Like the environment, it belongs to the process.
+var hidden sync.Map
+
+// standInWords are what people make up a key from, for a server that checks none.
+const standInWords = `sk api key token auth no not none null is in needed required necessary used unused set empty
+	dummy fake placeholder ignored any anything your here goes change me local localhost server abc123 x
+	lm studio ollama llama llamafile cpp vllm litellm llm ai openai text generation webui`
+
+// IsSecret reports whether key is to be searched for and hidden. A stand-in, such as "lm-studio"
+// or "sk-no-key-required", is not, because it would match ordinary text.
+func IsSecret(key string) bool {
+	isWord := !strings.HasPrefix(key, "sk-") && strings.Trim(key, "abcdefghijklmnopqrstuvwxyz-_") == ""
+	if len(key) < 8 || len(key) < 12 && isWord {
+		return false
+	}
+	key = strings.NewReplacer("-", "", "_", "", ".", "", " ", "").Replace(strings.ToLower(key))
+	madeUp := map[int]bool{0: true} // the lengths of those starts of key that have only stand-in words
+	for i := range len(key) {
+		for word := range strings.FieldsSeq(standInWords) {
+			if madeUp[i] && strings.HasPrefix(key[i:], word) {
+				madeUp[i+len(word)] = true
+			}
+		}
+	}
+	return !madeUp[len(key)]
+}
+
+// Hide keeps every variable that holds key out of Environ from now on.
+func Hide(key string) {
+	if IsSecret(key) {
+		hidden.Store(key, true)
+	}
+}
+
+// Withhold is Hide, and also removes those variables from this process's own environment.
+//
+// Deprecated: Use Hide and Environ, which leave the key for the rest of the program to find.
+func Withhold(key string) {
+	Hide(key)
+	for _, entry := range os.Environ() {
+		if holdsKey(entry) {
+			name, _, _ := strings.Cut(entry, "=")
+			os.Unsetenv(name)
+		}
+	}
+}
+
+// Environ returns the environment for a child. It has no API key, and does not name the user's
+// terminal, where a program such as gpg would read what the user types.
+func Environ() []string { return slices.DeleteFunc(terminalEnviron(), namesTerminal) }
+
+// terminalEnviron is for a child that the user has lent the terminal to.
+func terminalEnviron() []string { return slices.DeleteFunc(os.Environ(), holdsKey) }
+
+func holdsKey(entry string) bool {
+	name, value, _ := strings.Cut(entry, "=")
+	for key := range hidden.Range {
+		if strings.Contains(value, key.(string)) {
+			return true
+		}
+	}
+	return name == keyVariable
+}
+
+func namesTerminal(entry string) bool {
+	name, value, _ := strings.Cut(entry, "=")
+	return slices.Contains([]string{"GPG_TTY", "SSH_TTY", "SUDO_TTY", "TTY"}, name) ||
+		slices.Contains([]string{"/dev/pts/", "/dev/tty", "/dev/ttys", "/dev/console"}, strings.TrimRight(value, "0123456789"))
 }

@@ -57,8 +57,7 @@ type Loop struct {
 type knowledge struct {
 	session  *session.Session
 	briefing *prompt.Briefing
-
-	files *tools.Files
+	files    *tools.Files
 
 	// Only the running turn uses these.
 	recalled bool // files has what the session recorded

@@ -18,11 +18,11 @@ const (
 // Bash returns the tool that runs a shell command.
 func Bash() Tool {
 	type args struct {
-		Command    string `json:"command" also:"cmd script"`
-		TimeoutSec number `json:"timeout_sec" also:"timeout timeout_seconds timeout_secs"`
-		Background flag   `json:"background" also:"run_in_background is_background"`
-		Outside    flag   `json:"outside"`
-		Reason     string `json:"reason"`
+		Command    string  `json:"command" also:"cmd script"`
+		TimeoutSec float64 `json:"timeout_sec" also:"timeout timeout_seconds timeout_secs"`
+		Background bool    `json:"background" also:"run_in_background is_background"`
+		Outside    bool    `json:"outside"`
+		Reason     string  `json:"reason"`
 	}
 	return define("bash", call.Bash,
 		"Run a shell command. Each call starts afresh in the project root, with no terminal and no input. "+
@@ -31,7 +31,7 @@ func Bash() Tool {
 			`"timeout_sec":{"type":"integer","description":"default 300, at most 3600"},"background":{"type":"boolean"},`+
 			`"outside":{"type":"boolean","description":"ask to run unconfined; give a reason"},"reason":{"type":"string"}},"required":["command"]}`,
 		func(a args) (call.Call, error) {
-			wait := call.Wait{Limit: timeout(a.TimeoutSec), Background: bool(a.Background)}
+			wait := call.Wait{Limit: timeout(a.TimeoutSec), Background: a.Background}
 			if a.Background && a.TimeoutSec <= 0 {
 				wait.Limit = 0
 			}
@@ -68,11 +68,11 @@ func resultOf(report call.Report) call.Result {
 	return call.Result{Text: strings.TrimSuffix(output+"\n["+report.Status+"]\n"+report.Note, "\n"), Shown: report.Last, Failed: failed}
 }
 
-func timeout(seconds number) time.Duration {
+func timeout(seconds float64) time.Duration {
 	if seconds <= 0 {
 		return defaultTimeout
 	}
-	return time.Duration(min(float64(seconds), maxTimeout.Seconds()) * float64(time.Second))
+	return time.Duration(min(seconds, maxTimeout.Seconds()) * float64(time.Second))
 }
 
 // AwaitTask is the name of the one tool that it makes sense to call again and again.
@@ -81,10 +81,10 @@ const AwaitTask = "await_task"
 // Await returns await_task.
 func Await() Tool {
 	type args struct {
-		TaskID     string  `json:"task_id" also:"id task"`
-		TimeoutSec *number `json:"timeout_sec" also:"timeout timeout_seconds timeout_secs"`
-		Until      string  `json:"until" also:"pattern"`
-		Kill       flag    `json:"kill"`
+		TaskID     string   `json:"task_id" also:"id task"`
+		TimeoutSec *float64 `json:"timeout_sec" also:"timeout timeout_seconds timeout_secs"`
+		Until      string   `json:"until" also:"pattern"`
+		Kill       bool     `json:"kill"`
 	}
 	return define(AwaitTask, call.Task,
 		"Wait for a background task and return its new output. The wait ends at timeout_sec (default 300; 0 only looks) "+
@@ -92,7 +92,7 @@ func Await() Tool {
 		`{"type":"object","properties":{"task_id":{"type":"string"},"timeout_sec":{"type":"integer"},`+
 			`"until":{"type":"string"},"kill":{"type":"boolean"}},"required":["task_id"]}`,
 		func(a args) (call.Call, error) {
-			wait := call.Wait{Limit: defaultTimeout, Kill: bool(a.Kill), Until: regexp.QuoteMeta(a.Until)}
+			wait := call.Wait{Limit: defaultTimeout, Kill: a.Kill, Until: regexp.QuoteMeta(a.Until)}
 			if _, err := regexp.Compile(a.Until); err == nil && a.Until != "" { // "ready (port 80)" may be meant either way
 				wait.Until += "|" + a.Until
 			}

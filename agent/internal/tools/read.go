@@ -22,9 +22,9 @@ const longLineShown = 2000
 
 func (f *Files) readFile() Tool {
 	type args struct {
-		Path   string `json:"path" also:"file_path file file_name target_file absolute_path"`
-		Offset number `json:"offset" also:"start_line"`
-		Limit  number `json:"limit" also:"max_lines num_lines"`
+		Path   string  `json:"path" also:"file_path file file_name target_file absolute_path"`
+		Offset float64 `json:"offset" also:"start_line"`
+		Limit  float64 `json:"limit" also:"max_lines num_lines"`
 	}
 	return define("read_file", call.Read,
 		"Read a text file, up to 30 KB a call, or an image. Each line comes after its number and a tab. In a large file, grep first.",
@@ -32,7 +32,7 @@ func (f *Files) readFile() Tool {
 			`"limit":{"type":"integer","description":"number of lines"}},"required":["path"]}`,
 		func(a args) (call.Call, error) {
 			return call.Call{Target: a.Path, Run: func(ctx context.Context, grant call.Grant) (call.Result, error) {
-				result, err := f.read(ctx, grant, a.Offset.count(), cmp.Or(a.Limit.count(), call.MaxResult))
+				result, err := f.read(ctx, grant, whole(a.Offset), cmp.Or(whole(a.Limit), call.MaxResult))
 				return result, cannot("read", grant, err)
 			}}, refuseIf(a.Limit < 0, "bad arguments: limit cannot be negative", "; a negative offset reads the end")
 		})

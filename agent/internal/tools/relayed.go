@@ -43,12 +43,12 @@ func Spawn() Tool {
 // decodeSubtask takes an object, or a string as the prompt.
 func decodeSubtask(raw json.RawMessage, task *call.Subtask) (err error) {
 	if json.Unmarshal(raw, &task.Prompt) != nil {
-		_, err = decode(raw, task, true)
+		err = decode(raw, task, true)
 	}
 	if task.Type = cmp.Or(task.Type, "general"); !slices.Contains([]string{"explore", "plan", "general"}, task.Type) {
 		return fmt.Errorf("the type %q is none of explore, plan and general", task.Type)
 	}
-	return cmp.Or(err, checkRequired(`{"required":["prompt"]}`, *task))
+	return cmp.Or(err, checkRequired(`{"required":["prompt"]}`, task))
 }
 
 // AskUser returns the tool that puts a question to the user.

@@ -42,11 +42,10 @@ func glob() Tool {
 				})
 				if left > 0 {
 					out.note(fmt.Sprintf("cut: %d more", left), narrowSearch)
+				} else if out.lines == 0 && strings.Contains(a.Pattern, "[") {
+					out.note("a bracket starts a set of characters", `; for a name with a bracket in it, write \[`)
 				} else if out.lines == 0 && !strings.Contains(a.Pattern, "**") {
 					out.note("without **/ in front, the pattern is matched from the top folder only", "")
-				}
-				if out.lines == 0 && strings.Contains(a.Pattern, "[") {
-					out.note("a bracket starts a set of characters", `; for a name with a bracket in it, write \[`)
 				}
 				return skipped
 			}), cmp.Or(checkPattern(a.Pattern), err)
@@ -145,11 +144,11 @@ const (
 
 func grep() Tool {
 	type args struct {
-		Pattern    string `json:"pattern" also:"query regex"`
-		Path       string `json:"path" also:"file_path file dir directory folder"`
-		Glob       string `json:"glob" also:"include file_pattern"`
-		IgnoreCase flag   `json:"ignore_case" also:"case_insensitive -i"`
-		Context    number `json:"context" also:"context_lines -C"`
+		Pattern    string  `json:"pattern" also:"query regex"`
+		Path       string  `json:"path" also:"file_path file dir directory folder"`
+		Glob       string  `json:"glob" also:"include file_pattern"`
+		IgnoreCase bool    `json:"ignore_case" also:"case_insensitive -i"`
+		Context    float64 `json:"context" also:"context_lines -C"`
 	}
 	return define("grep", call.Read,
 		"Search inside files for an RE2 regular expression, line by line. Gives path:line:text. Skips binary files and what git ignores.",
@@ -159,7 +158,7 @@ func grep() Tool {
 			`"context":{"type":"integer","description":"lines around each match"}},"required":["pattern"]}`,
 		func(a args) (call.Call, error) {
 			filter, badGlob := search.ParseFilter(charset.Cut(a.Glob, maxPattern))
-			query, err := search.Compile(charset.Cut(a.Pattern, maxPattern), bool(a.IgnoreCase), min(max(a.Context.count(), 0), maxContext))
+			query, err := search.Compile(charset.Cut(a.Pattern, maxPattern), a.IgnoreCase, min(max(whole(a.Context), 0), maxContext))
 			if err != nil {
 				err = advise(err.Error(), `. The syntax is RE2: put \ before a literal ( [ { . * + or ?; there is no lookaround or backreference`)
 			}

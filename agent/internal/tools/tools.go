@@ -8,7 +8,6 @@ package tools
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -48,20 +47,11 @@ func Names() (names []string) {
 func define[A any](name string, op call.Op, description, schema string, build func(A) (call.Call, error)) Tool {
 	return Tool{Name: name, Op: op, Description: description, Schema: []byte(schema), Decode: func(raw json.RawMessage) (call.Call, error) {
 		var args A
-		ignored, err := decode(raw, &args, op != call.Read)
-		if err = cmp.Or(err, checkRequired(schema, args)); err != nil {
+		if err := cmp.Or(decode(raw, &args, op != call.Read), checkRequired(schema, &args)); err != nil {
 			return call.Call{}, advise("bad arguments: "+err.Error(), ". "+name+" takes "+schema)
 		}
 		c, err := build(args)
 		c.Tool, c.Op = name, cmp.Or(c.Op, op)
-		if run := c.Run; ignored != nil {
-			c.Run = func(ctx context.Context, grant call.Grant) (call.Result, error) {
-				result, err := run(ctx, grant)
-				result.Shown = cmp.Or(result.Shown, result.Text)
-				result.Text += fmt.Sprintf("\n[%s has no argument %.200s, which was ignored]", name, strings.Join(ignored, " or "))
-				return result, err
-			}
-		}
 		return c, err
 	}}
 }
@@ -71,40 +61,43 @@ const remarks = "description desc explanation reason reasoning rationale justifi
 	"thinking purpose intent goal summary title label why"
 
 // decode takes what the model plainly means: a field's name in another style or one of the names in
-// its "also" tag, and JSON that was put in a string. It returns the arguments that it passed over.
-// One that may be a misspelling is an error, so that "apend" cannot turn into an overwrite. Where
-// the call has effects, so is any that might have changed them.
-func decode(raw json.RawMessage, args any, hasEffects bool) (ignored []string, err error) {
+// its "also" tag, and JSON that was put in a string. It passes over a remark. An argument that may be
+// a misspelling is an error, so that "apend" cannot turn into an overwrite. Where the call has
+// effects, so is any other, as it might have changed them.
+func decode(raw json.RawMessage, args any, hasEffects bool) error {
 	var given map[string]json.RawMessage
 	if json.Unmarshal(unquoted(raw), &given) != nil {
-		return nil, errors.New("they must be a JSON object")
+		return errors.New("they must be a JSON object")
 	}
 	target := reflect.ValueOf(args).Elem()
 	fields, set := reflect.VisibleFields(target.Type()), map[int]string{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		value := given[name]
 		i := slices.IndexFunc(fields, func(f reflect.StructField) bool { return among(name, f.Tag.Get("json")+" "+f.Tag.Get("also")) })
 		like := slices.IndexFunc(fields, func(f reflect.StructField) bool { return i < 0 && resembles(name, f.Tag.Get("json")) })
-		if i >= 0 && fields[i].Type.Kind() == reflect.Slice {
-			value = unquoted(value)
-		}
-		switch {
-		case string(value) == "null", i < 0 && among(name, remarks):
+		switch value := given[name]; {
+		case string(value) == "null", i < 0 && among(name, remarks), i < 0 && like < 0 && !hasEffects:
 		case like >= 0:
-			return nil, fmt.Errorf("there is no argument %.100q (is it %q?)", name, fields[like].Tag.Get("json"))
-		case i < 0 && hasEffects:
-			return nil, fmt.Errorf("there is no argument %.100q", name)
+			return fmt.Errorf("there is no argument %.100q (is it %q?)", name, fields[like].Tag.Get("json"))
 		case i < 0:
-			ignored = append(ignored, name)
-		case set[i] != "" && !bytes.Equal(given[set[i]], given[name]):
-			return nil, fmt.Errorf("%q and %q mean the same, and differ", set[i], name)
-		case json.Unmarshal(value, target.Field(i).Addr().Interface()) != nil:
-			return nil, fmt.Errorf("%q has the wrong type", name)
+			return fmt.Errorf("there is no argument %.100q", name)
+		case set[i] != "" && !bytes.Equal(given[set[i]], value):
+			return fmt.Errorf("%q and %q mean the same, and differ", set[i], name)
+		case !assign(target.Field(i).Addr().Interface(), value):
+			return fmt.Errorf("%q has the wrong type", name)
 		default:
 			set[i] = name
 		}
 	}
-	return ignored, nil
+	return nil
+}
+
+// assign also takes "5" for a number, and "true", "True" or 1 for a boolean.
+func assign(field any, value json.RawMessage) (ok bool) {
+	if flag, isFlag := field.(*bool); isFlag {
+		*flag = among(string(unquoted(value)), "true yes 1")
+		return *flag || among(string(unquoted(value)), "false no 0")
+	}
+	return json.Unmarshal(value, field) == nil || json.Unmarshal(unquoted(value), field) == nil
 }
 
 // unquoted returns the text of a JSON string, and any other value as it is.
@@ -140,31 +133,15 @@ func resembles(a, b string) bool {
 	return max(len(a), len(b)) <= 2
 }
 
-// A number is an argument that models also write as 5.0 or "5".
-type number float64
-
-func (n *number) UnmarshalJSON(data []byte) error {
-	return json.Unmarshal(unquoted(data), (*float64)(n))
-}
-
-// count returns n as a whole number that any int can hold.
-func (n number) count() int { return int(min(max(n, -1<<30), 1<<30)) }
-
-// A flag is an argument that models also write as "true", "True" or 1.
-type flag bool
-
-func (f *flag) UnmarshalJSON(data []byte) error {
-	word := string(unquoted(data))
-	*f = flag(among(word, "true yes 1"))
-	return refuseIf(!among(word, "true yes 1 false no 0"), "not a boolean", "")
-}
+// whole returns a number, which models also write as 5.0, as one that any int can hold.
+func whole(n float64) int { return int(min(max(n, -1<<30), 1<<30)) }
 
 // checkRequired fails if an argument that the schema requires is absent, or is a blank string. A
 // field whose text may be empty is a pointer.
 func checkRequired(schema string, args any) error {
 	var parsed struct{ Required []string }
 	json.Unmarshal([]byte(schema), &parsed)
-	for field, value := range reflect.ValueOf(args).Fields() {
+	for field, value := range reflect.ValueOf(args).Elem().Fields() {
 		if name := field.Tag.Get("json"); slices.Contains(parsed.Required, name) && (value.IsZero() || strings.TrimSpace(value.String()) == "") {
 			return fmt.Errorf("%q is required", name)
 		}

@@ -15,11 +15,11 @@ import (
 )
 
 type sample struct {
-	Path   string `json:"path" also:"file_path"`
-	All    flag   `json:"replace_all"`
-	Append flag   `json:"append"`
-	Offset number `json:"offset"`
-	Tasks  []int  `json:"tasks"`
+	Path   string  `json:"path" also:"file_path"`
+	All    bool    `json:"replace_all"`
+	Append bool    `json:"append"`
+	Offset float64 `json:"offset"`
+	Tasks  []int   `json:"tasks"`
 }
 
 func TestArgumentsAsSmallModelsWriteThem(t *testing.T) {
@@ -37,13 +37,13 @@ func TestArgumentsAsSmallModelsWriteThem(t *testing.T) {
 		`[]`:                           "JSON object",
 	} {
 		var args sample
-		_, err := decode(json.RawMessage(raw), &args, true)
+		err := decode(json.RawMessage(raw), &args, true)
 		if got := fmt.Sprint(args, err); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s", raw, got)
 		}
 	}
-	if ignored, err := decode(json.RawMessage(`{"mode":"x"}`), &sample{}, false); len(ignored) != 1 || err != nil {
-		t.Errorf("a read got %q, %v", ignored, err)
+	if err := decode(json.RawMessage(`{"mode":"x"}`), &sample{}, false); err != nil {
+		t.Errorf("a read got %v", err)
 	}
 	for _, offset := range []string{`"5"`, "5.0"} {
 		if _, err := Fetch().Decode(json.RawMessage(`{"url":"http://example.com","offset":` + offset + `}`)); err != nil {
@@ -55,8 +55,11 @@ func TestArgumentsAsSmallModelsWriteThem(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add(`{"filePath":"a","apend":"1","tasks":"[2]"}`)
 	f.Fuzz(func(t *testing.T, raw string) {
-		if ignored, _ := decode(json.RawMessage(raw), &sample{}, true); ignored != nil {
-			t.Errorf("a call with effects passed over %q", ignored)
+		var read, written sample
+		if decode(json.RawMessage(raw), &written, true) == nil {
+			if err := decode(json.RawMessage(raw), &read, false); err != nil || fmt.Sprint(read) != fmt.Sprint(written) {
+				t.Errorf("a call with effects took %v, and a read %v, %v", written, read, err)
+			}
 		}
 	})
 }

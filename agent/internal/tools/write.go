@@ -26,8 +26,8 @@ func (f *Files) writeFile() Tool {
 	type args struct {
 		Path          string  `json:"path" also:"file_path file file_name target_file absolute_path"`
 		Content       *string `json:"content" also:"contents text file_text file_content"`
-		Append        flag    `json:"append"`
-		ReplaceUnread flag    `json:"replace_unread"`
+		Append        bool    `json:"append"`
+		ReplaceUnread bool    `json:"replace_unread"`
 	}
 	return define("write_file", call.Write,
 		"Create a file and its folders, or replace all of one that you have read. content is at most 48 KB; append the rest.",
@@ -47,7 +47,7 @@ func (f *Files) writeFile() Tool {
 					content, err := edit.Continuation(old.Text, content)
 					return content, fmt.Sprintf("Appended %s to %s.", countOf(len(content), "byte"), shown), err
 				}
-				text, err := content, cmp.Or(f.checkKnown(old, bool(a.ReplaceUnread)), checkCopied(old.Text, content))
+				text, err := content, cmp.Or(f.checkKnown(old, a.ReplaceUnread), checkCopied(old.Text, content))
 				if err == nil && f.recall(old.Path).Hash != "" { // a read has hidden the file's conventions
 					text, err = edit.Rewrite(old.Text, content)
 				}
@@ -65,7 +65,7 @@ func (f *Files) editFile() Tool {
 		Path       string  `json:"path" also:"file_path file file_name target_file absolute_path"`
 		Old        *string `json:"old_string" also:"old old_str old_text search find"`
 		New        *string `json:"new_string" also:"new new_str new_text replacement"`
-		ReplaceAll flag    `json:"replace_all"`
+		ReplaceAll bool    `json:"replace_all"`
 	}
 	return define("edit_file", call.Edit,
 		"Replace text in a file that you have read. Copy old_string exactly, with its indentation and without line numbers. "+
@@ -86,7 +86,7 @@ func (f *Files) editFile() Tool {
 				if err := cmp.Or(checkText(head, old.Size), checkMask(old.Text, *a.Old), checkCopied(*a.Old, *a.New)); err != nil {
 					return "", "", err
 				}
-				change := edit.Edit{Old: *a.Old, New: *a.New, All: bool(a.ReplaceAll), Limit: call.MaxRewritten + maxArgument}
+				change := edit.Edit{Old: *a.Old, New: *a.New, All: a.ReplaceAll, Limit: call.MaxRewritten + maxArgument}
 				text, report, err := change.Apply(ctx, old.Text)
 				return text, fmt.Sprintf("Edited %s: %s.", oneLine(old.Name), report), err
 			}), bad
