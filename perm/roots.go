@@ -114,11 +114,7 @@ func follow(path string) (string, error) {
 	for links := 0; rest != ""; {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(reached, name)
-		if name == "" || name == "." || name == ".." {
-			reached = next
-			continue
-		}
+		next := filepath.Join(reached, name) // reached has no links, so .. means what it says
 		target, err := os.Readlink(next)
 		if errors.Is(err, syscall.ENAMETOOLONG) {
 			return "", fmt.Errorf("%.200s: %w", path, syscall.ENAMETOOLONG)

@@ -6,6 +6,7 @@
 package children
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,6 +21,7 @@ import (
 	"crucible/agent/internal/config"
 	"crucible/agent/internal/event"
 	"crucible/agent/internal/policy"
+	"crucible/agent/internal/rescue"
 	"crucible/agent/proc"
 	"crucible/mcp"
 	"crucible/store"
@@ -62,8 +64,8 @@ func (c *Children) Stop() {
 	group.Wait()
 }
 
-// Close ends what confined commands left running, and removes the temporary folders. Call it
-// after Stop, when the hooks have ended too.
+// Close ends what confined commands left running, undoes their last changes to the watched files, and
+// removes the temporary folders. Call it after Stop, when the hooks have ended too.
 func (c *Children) Close() {
 	c.confined.Lock()
 	temp := c.confined.space.Temp
@@ -71,7 +73,13 @@ func (c *Children) Close() {
 	if temp != "" {
 		supervisor, _ := c.policy.Supervisor()
 		supervisor.Close()
-		c.reviewAtExit()
+	}
+	if changes, _, difference := c.changes(); len(changes) > 0 {
+		c.Review(context.Background(), event.Front{})
+		// A person may have made the change while a task ran.
+		if path, err := rescue.InTempDir("undone.diff", []byte(difference)); err == nil {
+			c.out.Noticef("if that change was yours, it is in %s", path)
+		}
 	}
 	c.scratch.Remove()
 	removeTree(temp)

@@ -16,7 +16,6 @@ import (
 	"crucible/agent/internal/confine"
 	"crucible/agent/internal/event"
 	"crucible/agent/internal/gitwatch"
-	"crucible/agent/internal/rescue"
 	"crucible/agent/proc"
 	"crucible/perm"
 	"crucible/perm/sandbox"
@@ -225,14 +224,4 @@ func (c *Children) Review(ctx context.Context, front event.Front) (note string) 
 		}
 	}
 	return note
-}
-
-// reviewAtExit keeps a copy of what it undoes: a person may have made the change while a task ran.
-func (c *Children) reviewAtExit() {
-	if changes, _, difference := c.changes(); len(changes) > 0 {
-		c.Review(context.Background(), event.Front{})
-		if path, err := rescue.InTempDir("undone.diff", []byte(difference)); err == nil {
-			c.out.Noticef("if that change was yours, it is in %s", path)
-		}
-	}
 }

@@ -42,10 +42,7 @@ func (p *Prompts) Commands(hub *mcp.Hub) (commands []Command) {
 
 // CutWord splits text after its first word.
 func CutWord(text string) (word, rest string) {
-	end := strings.IndexFunc(text, unicode.IsSpace)
-	if end < 0 {
-		return text, ""
-	}
+	end := strings.IndexFunc(text+" ", unicode.IsSpace)
 	return text[:end], strings.TrimSpace(text[end:])
 }
 
