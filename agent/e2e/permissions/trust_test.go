@@ -58,7 +58,7 @@ func TestTrustIsBoundToTheGrantsAndThePlace(t *testing.T) {
 
 func TestTrustAsks(t *testing.T) {
 	t.Parallel()
-	for answer, want := range map[string]string{"": "ask", "\n": "ask", "n\n": "ask", "y\n": "allow", "s\n": "allow"} {
+	for answer, want := range map[string]string{"": "ask", "\n": "ask", "n\n": "ask", "y\n": "allow", "s\n": "ask", "sim\n": "allow"} {
 		w := harness.NewWorld(t, nil)
 		w.Write(".crucible/settings.json", `{"allow": ["bash(make)", "read(\u001b[2J\u202e)"]}`)
 		cmd := w.Command("trust")
