@@ -25,31 +25,21 @@ const (
 
 // A Process is a running or finished script.
 type Process struct {
-	Script  string
-	cmd     *exec.Cmd
-	echo    io.Writer // also gets the output, if set
-	pipe    *os.File  // brings the output
-	report  *os.File  // brings the statuses of the last pipeline, if set
-	started time.Time
+	Script string
+	cmd    *exec.Cmd
+	echo   io.Writer // also gets the output, if set
+	pipe   *os.File  // brings the output
+	report *os.File  // brings the statuses of the last pipeline, if set
 
-	done    chan struct{} // closed when the output is in, and the next three fields are set
-	elapsed time.Duration
-	status  string
-	code    int
+	done   chan struct{} // closed when the output is in, and the next two fields are set
+	status string
+	ok     bool
 
 	mu       sync.Mutex // guards the fields below
 	whole    *output
 	unread   *output // the same as whole until Output is called on the running script, and nil once it has ended
 	rest     string  // the text of unread at that end
 	newlines int
-}
-
-// Progress is a look at a process.
-type Progress struct {
-	Last    []string // up to five lines of plain text
-	Lines   int      // in the whole output
-	Elapsed time.Duration
-	Code    int // the exit status, 128 plus the number of a signal, or -1 while it runs
 }
 
 func (p *Process) write(data []byte) {
@@ -151,22 +141,17 @@ func (p *Process) Seek(pattern *regexp.Regexp) func() bool {
 	}
 }
 
-// Progress may be called at any time, and takes nothing away from Output.
-func (p *Process) Progress() Progress {
-	progress := Progress{Elapsed: time.Since(p.started), Code: -1}
-	if !p.Running() {
-		progress.Elapsed, progress.Code = p.elapsed, p.code
-	}
+// Latest returns up to five of the last lines as plain text, and the number of all lines. It may be
+// called at any time, and takes nothing away from Output.
+func (p *Process) Latest() (text string, lines int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if tail := p.whole.tail; len(tail) > 0 {
-		recent, ended := bytes.CutSuffix(tail[max(len(tail)-4096, 0):], []byte("\n"))
-		lines := strings.Split(plain(recent), "\n")
-		if progress.Last, progress.Lines = lines[max(len(lines)-5, 0):], p.newlines; !ended {
-			progress.Lines++
-		}
+	recent, ended := bytes.CutSuffix(p.whole.tail[max(len(p.whole.tail)-4096, 0):], []byte("\n"))
+	if lines = p.newlines; !ended && len(recent) > 0 {
+		lines++
 	}
-	return progress
+	last := strings.Split(plain(recent), "\n")
+	return strings.Join(last[max(len(last)-5, 0):], "\n"), lines
 }
 
 // File returns the path of a file with the output as it was printed, terminal codes included, and
@@ -187,23 +172,21 @@ func (p *Process) Exit() (status string, ok bool) {
 	if p.Running() {
 		return "still running", false
 	}
-	return p.status, p.code == 0
+	return p.status, p.ok
 }
 
-// ending words the end of a shell, and gives its status as Progress.Code does.
-func ending(state *os.ProcessState) (status string, code int) {
-	code = state.ExitCode()
-	status = fmt.Sprintf("exit status %d: ", code)
+// ending words the end of a shell, which reports a child's signal as 128 plus its number.
+func ending(state *os.ProcessState) string {
+	status, sig := fmt.Sprintf("exit status %d: ", state.ExitCode()), syscall.Signal(state.ExitCode()-128)
 	if state != nil && state.Sys().(syscall.WaitStatus).Signaled() {
-		status, code = "ended by ", 128+int(state.Sys().(syscall.WaitStatus).Signal())
-	} else if code <= 128 || code >= 128+32 { // between these, a shell reports its child's signal
-		return strings.TrimSuffix(status, ": "), code
+		status, sig = "ended by ", state.Sys().(syscall.WaitStatus).Signal()
+	} else if sig <= 0 || sig >= 32 {
+		return strings.TrimSuffix(status, ": ")
 	}
-	sig := syscall.Signal(code - 128)
 	if status += fmt.Sprintf("signal %d, %s", sig, unix.SignalName(sig)); sig == syscall.SIGKILL {
 		status += " (killed, perhaps for lack of memory)"
 	}
-	return status, code
+	return status
 }
 
 // maxTasks bounds the tasks that are remembered, and so those that run at once.

@@ -118,7 +118,7 @@ func (s Shell) start(script, prelude string, env []string, connect func(*Process
 		p.report.Close()
 		return nil, fmt.Errorf("cannot start the shell: %w", err)
 	}
-	p.pipe, p.started = reader, time.Now()
+	p.pipe = reader
 	return p, nil
 }
 
@@ -143,8 +143,7 @@ func (s Shell) collect(p *Process, atExit func()) {
 	var exit sync.WaitGroup
 	var graceOver atomic.Bool
 	exit.Go(func() {
-		p.cmd.Wait()
-		p.elapsed = time.Since(p.started)
+		p.ok = p.cmd.Wait() == nil
 		time.AfterFunc(pipeGrace, func() { graceOver.Store(true) })
 		atExit()
 	})
@@ -164,7 +163,7 @@ func (s Shell) collect(p *Process, atExit func()) {
 	if exit.Wait(); open {
 		s.discardRest(p.pipe)
 	}
-	if p.status, p.code = ending(p.cmd.ProcessState); p.report != nil && canRead(p.report, 0) {
+	if p.status = ending(p.cmd.ProcessState); p.report != nil && canRead(p.report, 0) {
 		n, _ := p.report.Read(buffer[:256])
 		p.status += hiddenFailure(string(buffer[:n]))
 	}

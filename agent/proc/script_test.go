@@ -1,10 +1,10 @@
 package proc
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,8 +56,9 @@ func TestAFailureInsideThePipelineIsNamed(t *testing.T) {
 		p := finish(t, script)
 		free := exec.Command("bash", "-c", script)
 		free.Run()
-		if strings.Contains(p.Output(), "_report") || p.Progress().Code != free.ProcessState.ExitCode() {
-			t.Errorf("%q was changed: %q, status %d", script, p.Output(), p.Progress().Code)
+		status, _ := p.Exit()
+		if strings.Contains(p.Output(), "_report") || status != fmt.Sprint("exit status ", free.ProcessState.ExitCode()) {
+			t.Errorf("%q was changed: %q, %s", script, p.Output(), status)
 		}
 	}
 }
@@ -87,15 +88,15 @@ func TestARunningScriptCanBeWatched(t *testing.T) {
 			}
 		}
 	}
-	got := p.Progress()
-	if !slices.Equal(got.Last, []string{"8997", "8998", "8999", "9000", "last"}) || got.Lines != 18002 || got.Code != -1 {
-		t.Errorf("got %+v", got)
+	if text, lines := p.Latest(); text != "8997\n8998\n8999\n9000\nlast" || lines != 18002 || !p.Running() {
+		t.Errorf("got %q of %d lines", text, lines)
 	}
 	if !strings.HasSuffix(p.Output(), "last") || p.Output() != "" || p.Seek(regexp.MustCompile("ready"))() {
 		t.Error("output that was taken came again")
 	}
-	if p.Kill(); p.Progress().Code != 143 {
-		t.Errorf("got %+v", p.Progress())
+	p.Kill()
+	if status, ok := p.Exit(); status != "ended by signal 15, SIGTERM" || ok {
+		t.Errorf("got %q", status)
 	}
 }
 

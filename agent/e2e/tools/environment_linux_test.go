@@ -82,7 +82,8 @@ func TestALoopOverAListKeepsItOrIsTold(t *testing.T) {
 func init() {
 	if os.Getenv(harness.RoleVariable) == "on terminal" {
 		p, _ := proc.Shell{Dir: "/"}.OnTerminal(context.Background(), `echo asking >&2; read -r word </dev/tty; echo "${#word} letters"; exit 3`)
-		fmt.Printf("kept %q, code %d\n", p.Output(), p.Progress().Code)
+		status, _ := p.Exit()
+		fmt.Printf("kept %q, %s\n", p.Output(), status)
 		os.Exit(0)
 	}
 }
@@ -92,7 +93,7 @@ func TestAScriptOnTheTerminalKeepsItsOutputAndNotTheTyping(t *testing.T) {
 	term := harness.StartOnTerminal(t, harness.NewWorld(t, nil).StandIn("on terminal"), 80, 24)
 	term.Await("asking")
 	term.Send("hunter2\r")
-	term.Await("\n7 letters", `kept "asking\n7 letters\n", code 3`)
+	term.Await("\n7 letters", `kept "asking\n7 letters\n", exit status 3`)
 }
 
 func TestAConfinedPipelineReportsItsFailureToo(t *testing.T) {

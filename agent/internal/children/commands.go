@@ -51,7 +51,7 @@ func (c *Commands) Run(ctx context.Context, command Command, wait call.Wait) (ca
 	go func() {
 		defer close(over)
 		p.Wait(waiting, cmp.Or(wait.Limit, math.MaxInt64), func() bool {
-			if last := strings.Join(p.Progress().Last, "\n"); last != shown && command.Progress != nil {
+			if last, _ := p.Latest(); last != shown && command.Progress != nil {
 				shown = last
 				command.Progress(last)
 			}
@@ -125,10 +125,8 @@ func (c *Commands) Await(ctx context.Context, id string, wait call.Wait) (call.R
 
 // report describes a command. An empty status stands for that of its own end.
 func (c *Commands) report(p *proc.Process, state call.State, status string) call.Report {
-	progress := p.Progress()
-	report := call.Report{
-		State: state, Script: p.Script, Output: p.Output(), Last: strings.Join(progress.Last, "\n"), Lines: progress.Lines, File: p.File,
-	}
+	report := call.Report{State: state, Script: p.Script, Output: p.Output(), File: p.File}
+	report.Last, report.Lines = p.Latest()
 	report.Status, report.OK = p.Exit()
 	report.Status = cmp.Or(status, report.Status)
 	c.Explain(p, &report)

@@ -83,6 +83,7 @@ func TestRefusals(t *testing.T) {
 		{"one letter in quotes", "x\nsay “a”\n", `"a"`, "x", "U+201C"},
 		{"straight quotes", "one\nit's fine\n", "one\nit’s fine", "x", "file has [U+0027 ''']. Only old_string has [U+2019 '’']"},
 		{"Windows quotes", "say \x93hello\x94\n", `say "hello"`, "x", "U+201C '“'"},
+		{"short words between look-alikes", "x\nsay “hi” – ok\n", `say "hi" - ok`, "x", "U+2013"},
 		{"a dash", "pages 1–2\n", "pages 1-2", "x", "[U+2013 '–']. Only old_string has [U+002D '-']"},
 		{"a no-break space", "price:\u00a0high\n", "price: high", "x", "[U+00A0]. Only old_string has [U+0020 ' ']"},
 		{"a zero-width space", "user\u200bname = 1\n", "username = 1", "x", "file has [U+200B]"},

@@ -2,6 +2,7 @@ package edit
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -55,13 +56,14 @@ func nearest(text string, wanted []string) int {
 			longest = line
 		}
 	}
+	pieces := regexp.MustCompile(`[\pL\pN]{1,4}`).FindAllString(longest, 32) // punctuation is what most often differs
 	window := make([]int, len(wanted))
 	number, sum, best, bestSum := 0, 0, 0, 2
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
 		score := len(line)
 		if !known[line] {
-			score = likeness(line, longest)
+			score = min(likeness(line, pieces), max(len(longest)-1, 3))
 		}
 		slot := &window[number%len(window)]
 		sum, *slot = sum+score-*slot, score
@@ -72,20 +74,18 @@ func nearest(text string, wanted []string) int {
 	return best
 }
 
-// likeness estimates how many bytes of wanted are in line, from a sample of its pieces. Less than a
-// third counts as none.
-func likeness(line, wanted string) (shared int) {
-	bare := strings.Trim(wanted, `"'`) // the file may have other quotes
-	piece, step := min(len(bare), 3), 1+len(bare)/16
-	for at := 0; at+piece <= len(bare); at += step {
-		if strings.Contains(line, bare[at:at+piece]) {
-			shared += step
+// likeness counts the bytes of those pieces that line has. Up to a third of them count as none.
+func likeness(line string, pieces []string) (shared int) {
+	all := 0
+	for _, piece := range pieces {
+		if all += len(piece); strings.Contains(line, piece) {
+			shared += len(piece)
 		}
 	}
-	if piece == 0 || 3*shared <= len(bare)-piece {
+	if 3*shared <= all {
 		return 0
 	}
-	return min(shared+2, len(wanted))
+	return shared + 2 // for the quotes or dashes that may be around them
 }
 
 // lookalikes names the characters that only the file's lines or only old have, unless all are ASCII.
