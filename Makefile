@@ -15,9 +15,16 @@ UPDATE_URL :=
 stamp = $(if $(2),-X main.$(1)=$(subst ','\'',$(2)))
 STAMPS = $(strip $(call stamp,version,$(VERSION:v%=%)) $(call stamp,defaultURL,$(DEFAULT_URL)) $(call stamp,updateURL,$(UPDATE_URL)))
 
+# Most of the resident memory is the program's own pages. So only the code that works through
+# much data is inlined, which makes the binary 600 KB smaller.
+WAITS := crucible/... net/... crypto/tls crypto/x509/... encoding/asn1 mime/... os/exec \
+	vendor/golang.org/x/net/... vendor/golang.org/x/text/... vendor/golang.org/x/crypto/cryptobyte
+WORKS := crucible/agent/internal/search crucible/agent/diff crucible/agent/proc crucible/agent/tool/... crucible/store/internal/...
+INLINING := $(WAITS:%=-gcflags=%=-l) $(WORKS:%=-gcflags=%=)
+
 # No path, time or repository state goes in, so that the same sources give the same bytes.
 # Every client here speaks HTTP/1.1, so the tag leaves out 370 KB of HTTP/2.
-BUILD = go build -tags nethttpomithttp2 -trimpath -buildvcs=false -ldflags '-s -w $(STAMPS)'
+BUILD = go build -tags nethttpomithttp2 -trimpath -buildvcs=false $(INLINING) -ldflags '-s -w -funcalign=8 $(STAMPS)'
 
 TARGETS := linux-amd64 linux-arm64 linux-armv7 linux-386 linux-riscv64 darwin-amd64 darwin-arm64 freebsd-amd64
 
@@ -75,8 +82,8 @@ interop: peers
 race:
 	CGO_ENABLED=1 go test -count=1 -parallel 8 -race ./...
 
-bench:
-	go test -p 1 -tags bench -run '^$$' -bench . -benchtime 1x -timeout 30m ./agent/e2e/...
+bench: build
+	CRUCIBLE_UNDER_TEST=$(CURDIR)/crucible go test -p 1 -tags bench -run '^$$' -bench . -benchtime 1x -timeout 30m ./agent/e2e/...
 
 soak:
 	go test -count=1 -p 1 -v -timeout 60m -tags soak -run '^TestSoak' ./agent/e2e/...

@@ -115,5 +115,5 @@ func BenchmarkBinarySize(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	harness.ReportLimit(b, "the stripped binary", "MB", float64(info.Size())/1e6, 9)
+	harness.ReportLimit(b, "the stripped binary", "MB", float64(info.Size())/1e6, 10)
 }

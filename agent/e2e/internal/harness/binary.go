@@ -56,6 +56,9 @@ func DependOnSources() {
 // build brings this checkout's binary up to date. The suites are separate processes and take turns
 // under a lock, so the first one links it and go build has nothing to do for the others.
 func build() (string, error) {
+	if built := os.Getenv("CRUCIBLE_UNDER_TEST"); built != "" { // make bench measures the binary that make builds
+		return built, nil
+	}
 	DependOnSources()
 	dir, err := buildFolder()
 	if err != nil {
@@ -69,7 +72,7 @@ func build() (string, error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return "", err
 	}
-	// These are the Makefile's flags, but for -trimpath, which would compile the standard library again.
+	// These are the Makefile's flags, but for those that would compile the standard library again.
 	flags, cgo := []string{"-tags", "nethttpomithttp2", "-ldflags", "-s -w"}, "0"
 	if raceDetector {
 		flags, cgo = []string{"-race"}, "1"
