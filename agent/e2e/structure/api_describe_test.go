@@ -168,7 +168,8 @@ func (a *api) spellField(fields *types.Struct, i int) string {
 	if fields.Field(i).Embedded() {
 		text += " embedded"
 	}
-	if tag := fields.Tag(i); tag != "" {
+	// A "want" tag only words an error message, so it may change.
+	if tag, _, _ := strings.Cut(fields.Tag(i), ` want:`); tag != "" {
 		text += " `" + tag + "`"
 	}
 	return text

@@ -23,7 +23,7 @@ const (
 
 // kernel names what an auditor reads first. A name that ends in a slash stands for all below it.
 var kernel = []string{
-	"perm/perm.go", "perm/gate.go", "perm/mode.go", "perm/ceiling.go", "perm/places.go", "perm/roots.go", "perm/path.go", "perm/rule.go",
+	"perm/perm.go", "perm/gate.go", "perm/places.go", "perm/roots.go", "perm/path.go", "perm/rule.go",
 	"perm/sandbox/",
 	"agent/internal/call/",
 	"agent/internal/guard/",

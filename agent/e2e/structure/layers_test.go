@@ -18,7 +18,7 @@ import (
 var layers = []string{
 	"agent/tool/charset agent/internal/disk agent/internal/shorten agent/internal/text",
 	"llm/sse mcp/jsonrpc perm/shell perm/sandbox agent/term agent/diff store/jsonc agent/skill/yaml",
-	"perm llm agent/proc agent/internal/search agent/tool/edit agent/tool/webtext",
+	"perm llm agent/proc agent/internal/search agent/internal/tools/edit agent/tool/webtext",
 	"store/internal/chunks",
 	"store/internal/tree",
 	"store llm/route mcp agent/skill agent/internal/call",
@@ -28,7 +28,7 @@ var layers = []string{
 	"agent/internal/children agent/internal/prompt agent/internal/history",
 	"agent/internal/guard agent/internal/session",
 	"agent/internal/loop",
-	"agent agent/tool agent/tool/search",
+	"agent agent/tool agent/tool/edit agent/tool/search",
 	"agent/repl agent/headless agent/acp",
 	"agent/cli",
 	".",
@@ -36,7 +36,7 @@ var layers = []string{
 
 // mayImport names the only packages that may use each way out of the process.
 var mayImport = map[string]string{
-	"os/exec":               "agent/proc perm/sandbox",
+	"os/exec":               "agent/proc perm/sandbox agent/internal/children",
 	"net/http":              "llm mcp agent/update agent/internal/guard agent/internal/models agent/internal/children agent/tool",
 	"net":                   "llm perm",
 	"crypto/tls":            "llm",
