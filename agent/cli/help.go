@@ -28,7 +28,7 @@ func subcommands() []subcommand {
 		{"trust", "", "review and trust the project's settings", 0, 0, "--yes", call.trust},
 		{"audit", "[ID]", "list each call of a session, by default the latest", 0, 1, "--json", call.audit},
 		{"rewind", "[ID]", "take a session's files and conversation back", 0, 1, "--turn --only --force", call.rewind},
-		{"sessions list", "", "list this project's sessions", 0, 0, "--all --json", call.listSessions},
+		{"sessions list", "", "list this project's sessions", 0, 0, "--all", call.listSessions},
 		{"sessions delete", "ID", "delete a session, and what only it kept", 1, 1, "--all", call.deleteSession},
 		{"sessions prune", "", "delete old sessions", 0, 0, "--older-than --all", call.pruneSessions},
 		{"skill install", "SOURCE", "install a skill from a folder or a git repository", 1, 1, "--path --project --force", call.changeSkills},
