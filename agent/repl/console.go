@@ -146,13 +146,6 @@ func (c *console) room() (width, height int) {
 	return width, height - 1
 }
 
-func (c *console) suspend() {
-	c.screen.Release()
-	if c.tty.Suspend() != nil {
-		c.stop(errHangUp)
-	}
-}
-
 // lend gives the terminal to another program for as long as run takes.
 func (c *console) lend(run func() error) error {
 	result := make(chan error, 1)
@@ -162,4 +155,10 @@ func (c *console) lend(run func() error) error {
 		return context.Cause(c.ctx)
 	}
 	return <-result
+}
+
+func (c *console) suspend() {
+	if c.screen.Release(); c.tty.Suspend() != nil {
+		c.stop(errHangUp)
+	}
 }

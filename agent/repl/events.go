@@ -85,38 +85,33 @@ func (r *repl) endReply() {
 
 // callText names a call in plain text.
 func callText(call agent.Event) string {
-	if call.ToolKind == perm.Bash {
+	switch {
+	case call.ToolKind == perm.Bash:
 		return "$ " + call.Target
-	}
-	if call.ToolKind == perm.MCP || call.ToolKind == perm.Spawn || call.Tool == "ask_user" {
+	case call.ToolKind == perm.MCP, call.ToolKind == perm.Spawn, call.Tool == "ask_user":
 		return call.Tool
 	}
 	return strings.TrimSpace(call.Tool + " " + call.Target)
 }
 
-// callLine reports whether the line shows the call's whole target.
-func callLine(call agent.Event) (line string, whole bool) {
+// showCall prints a call's line, unless that is the last one printed. It reports whether the line has the whole target.
+func (r *repl) showCall(call agent.Event) (whole bool) {
 	name, target, _ := strings.Cut(callText(call), " ")
 	first, _, more := strings.Cut(target, "\n")
 	shown := term.Clip(term.Visible(first), longestCallLine)
-	whole = shown == term.Visible(call.Target)
-	if more {
+	if whole = shown == term.Visible(call.Target); more {
 		shown += " …"
 	}
-	return strings.TrimSpace(term.Magenta.Paint("▸ ") + term.Bold.Paint(term.Visible(name)) + " " + shown), whole
-}
-
-func (r *repl) showCall(call agent.Event) {
-	r.endReply()
-	line, _ := callLine(call)
-	r.say(line)
+	if r.lastCall != call.ID {
+		r.endReply()
+		r.say(strings.TrimSpace(term.Magenta.Paint("▸ ") + term.Bold.Paint(term.Visible(name)) + " " + shown))
+	}
 	r.lastCall = call.ID
+	return whole
 }
 
 func (r *repl) showOutcome(call agent.Event) {
-	if r.lastCall != call.ID { // calls that run side by side end in any order
-		r.showCall(call)
-	}
+	r.showCall(call)       // calls that run side by side end in any order
 	if call.Status == "" { // a command that printed nothing has nothing to show
 		call.Shown = cmp.Or(call.Shown, call.Text)
 	}
@@ -134,21 +129,13 @@ func (r *repl) showOutcome(call agent.Event) {
 	case call.Tool == "read_file" && numbered.MatchString(text):
 		r.detail("%s", r.lines(len(numbered.FindAllStringIndex(text, -1))))
 	default:
-		r.firstLine(text)
+		first, more := r.language.Message(text), ""
+		if line, _, several := strings.Cut(text, "\n"); several {
+			first, more = line, " (+"+r.lines(strings.Count(text, "\n"))+")"
+		}
+		width, _ := r.room()
+		r.detail("%s%s", term.Clip(oneLine(first), max(20, min(longestCallLine, width-2-len(more)))), more)
 	}
-}
-
-// firstLine sums a result up in one row.
-func (r *repl) firstLine(text string) {
-	first, _, _ := strings.Cut(text, "\n")
-	more := ""
-	if extra := strings.Count(text, "\n"); extra > 0 {
-		more = " (+" + r.lines(extra) + ")"
-	} else {
-		first = r.language.Message(first)
-	}
-	width, _ := r.room()
-	r.detail("%s%s", term.Clip(oneLine(first), max(20, min(longestCallLine, width-2-len(more)))), more)
 }
 
 // showTail prints the last lines of a command's output, and how it ended.
@@ -216,6 +203,7 @@ func (r *repl) showOutput(typed string) {
 	first := r.calls - len(r.results) + 1
 	if number, ok := r.number(typed, first, r.calls); ok {
 		call := r.results[number-first]
+		r.lastCall = ""
 		if r.showCall(call); call.OutputFile != nil {
 			r.printFile(call.OutputFile())
 		} else {

@@ -25,10 +25,8 @@ type footer struct {
 
 func newFooter(project string) footer {
 	name := os.Getenv("USER")
-	if name == "" {
-		if account, err := user.Current(); err == nil {
-			name = account.Username
-		}
+	if account, err := user.Current(); name == "" && err == nil {
+		name = account.Username
 	}
 	host, _ := os.Hostname()
 	if host, _, _ = strings.Cut(host, "."); cmp.Or(os.Getenv("SSH_CONNECTION"), os.Getenv("SSH_CLIENT"), os.Getenv("SSH_TTY")) != "" {

@@ -183,7 +183,7 @@ func (m *markdown) takeMark(text string) {
 	}
 }
 
-// inline styles a whole piece of text that has no lines.
+// inline styles the spans of a whole piece of text.
 func (m *markdown) inline(text string) string {
 	nested := markdown{keepTicks: m.keepTicks, held: text}
 	return nested.spans(true)
@@ -204,7 +204,7 @@ func (m *markdown) spans(ended bool) string {
 			}
 		}
 		out.WriteString(shown)
-		m.afterWord = !strings.ContainsRune(" \t([\"", rune(m.held[size-1]))
+		m.afterWord = !strings.ContainsRune(" \t\n([\"", rune(m.held[size-1]))
 		m.held = m.held[size:]
 	}
 	return out.String()

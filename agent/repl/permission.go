@@ -107,11 +107,8 @@ func (r *repl) askUndo(ctx context.Context, description, diff string) (undo bool
 
 // showRequest prints whatever the call's line has not already shown. Nothing is cut or hidden.
 func (r *repl) showRequest(q agent.Question) {
-	if r.lastCall != q.Call.ID {
-		r.showCall(q.Call)
-	}
 	details := q.Target
-	if _, whole := callLine(q.Call); whole && q.Target == q.Call.Target {
+	if r.showCall(q.Call) && q.Target == q.Call.Target {
 		details = ""
 	}
 	switch q.Call.ToolKind {

@@ -58,7 +58,6 @@ type item struct {
 type picker struct {
 	title    string
 	items    []item
-	start    int // the item selected at first, if there is no filter
 	filter   term.Editor
 	matches  []int // indexes into items
 	selected int   // an index into matches
@@ -66,10 +65,7 @@ type picker struct {
 
 // pick returns the index of the item that the user chose, or false on Esc.
 func (r *repl) pick(p *picker) (int, bool) {
-	if p.narrow(); p.filter.Text() == "" {
-		p.selected = max(0, min(p.start, len(p.matches)-1))
-	}
-	if r.tty.Mode == term.Dumb {
+	if p.narrow(); r.tty.Mode == term.Dumb {
 		r.tell("%s: type to filter, Up and Down to move, Enter to choose.", p.title)
 		for _, it := range p.items[:min(len(p.items), 2*pickerRows)] {
 			r.say("  " + it.row(0))
@@ -84,6 +80,7 @@ func (r *repl) pick(p *picker) (int, bool) {
 			p.selected = max(0, min(len(p.matches)-1, p.selected+listSteps(key)))
 		case key.Name != "enter":
 			if p.filter.Handle(key); p.filter.Text() != before {
+				p.selected = 0
 				p.narrow()
 			}
 		case len(p.matches) > 0 && !p.items[p.matches[p.selected]].disabled:
@@ -102,7 +99,7 @@ func listSteps(key term.Key) int {
 func (p *picker) narrow() {
 	query := strings.ToLower(strings.TrimSpace(p.filter.Text()))
 	words := strings.Fields(query)
-	p.matches, p.selected = nil, 0
+	p.matches = nil
 	for i, it := range p.items {
 		label := strings.ToLower(it.label)
 		if query != "" && (label == query || strings.HasPrefix(label, query+". ")) {

@@ -216,11 +216,7 @@ func (r *repl) askUser(ctx context.Context, question string) (string, error) {
 		r.questions++
 		defer func() { r.questions-- }()
 		r.ring()
-		margin := term.Yellow.Paint("? ")
-		for line := range strings.SplitSeq(term.Clean(question), "\n") {
-			r.hang(margin, 2, r.reply.inline(line))
-			margin = "  "
-		}
+		r.hang(term.Yellow.Paint("? "), "", r.reply.inline(term.Clean(question)))
 		r.letDraftRest(ctx)
 		for ok := true; ok && line == ""; {
 			if line, ok = r.readLine(ctx, r.t("answer> "), "", new(term.Editor)); !ok {

@@ -269,7 +269,7 @@ func (r *repl) turn(prompt agent.Prompt) (err error) {
 
 // label prints one line of the model's behind a label.
 func (r *repl) label(label text.Phrase, words string) {
-	r.hang("", 0, term.Bold.Paint(r.t(label))+" "+r.reply.inline(oneLine(words)))
+	r.hang("", "", term.Bold.Paint(r.t(label))+" "+r.reply.inline(oneLine(words)))
 }
 
 // endsOnQuestion reports whether a reply's last line is a question, or the last one before a closing label.

@@ -184,6 +184,6 @@ func (r *repl) showNews(string) {
 
 func (r *repl) bullets(lines []text.Phrase) {
 	for _, line := range lines {
-		r.hang(term.Dim.Paint("  • "), 4, r.t(line))
+		r.hang(term.Dim.Paint("  • "), "", r.t(line))
 	}
 }

@@ -92,7 +92,9 @@ func (r *repl) announceResumed() {
 	r.showReply(r.reply.write, term.Clip(strings.TrimSpace(reply), echoedLines*longestCallLine))
 	r.endReply()
 	for _, call := range interrupted {
-		r.showCall(r.agent.Describer()(call))
+		event := r.agent.Describer()(call)
+		event.ID, r.lastCall = call.ID, ""
+		r.showCall(event)
 		r.resultLines(term.Red, r.t("interrupted; it may have taken effect in part"))
 	}
 	if messages[len(messages)-1].Role != llm.Assistant {

@@ -2,11 +2,17 @@ package repl
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"slices"
 	"strings"
+	"time"
 
 	"crucible/agent"
 	"crucible/agent/internal/text"
 	"crucible/agent/term"
+	"crucible/llm"
+	"crucible/llm/route"
 	"crucible/perm"
 )
 
@@ -135,3 +141,144 @@ func (r *repl) setApproveAll(on bool) {
 }
 
 func (r *repl) onOff(on bool) string { return r.t(map[bool]text.Phrase{true: "on", false: "off"}[on]) }
+
+const autoLabel = "AUTO"
+
+// login asks for the URL and the key until the endpoint accepts them, and reports false if the user gave up.
+func (r *repl) login() (ok bool) {
+	r.gap()
+	r.tell("Log in to an OpenAI-compatible endpoint. The key may be empty; Esc leaves.")
+	url, models, err := "", []string(nil), error(nil)
+	for {
+		for askURL := agent.Code(err) != agent.CodeAuth; askURL; askURL = url == "" {
+			if url, ok = r.readLine(r.ctx, "URL: ", cmp.Or(url, r.agent.BaseURL()), new(term.Editor)); !ok {
+				return false
+			}
+		}
+		key, ok := r.readLine(r.ctx, r.t("API key: "), "", &term.Editor{Hidden: true})
+		switch {
+		case !ok, !r.busy("checking the endpoint", func(ctx context.Context) { models, err = r.agent.CheckLogin(ctx, url, key) }):
+			return false
+		case err == nil:
+			r.report(r.agent.SaveLogin(url, key), "Logged in; the endpoint lists %s.", r.language.Count(len(models), "%d model|%d models"))
+			r.chooseModel("")
+			return true
+		case agent.Code(err) == agent.CodeAuth:
+			r.fail(errors.New(r.t("the URL works, but the key was refused: %s", r.language.Message(err.Error()))))
+		default:
+			r.fail(errors.New(r.t("that URL does not work: %s", r.language.Message(err.Error()))))
+		}
+	}
+}
+
+// chooseModel is /model. An id is taken as it is, unless it is only a part of some listed ones.
+// It reports whether a model was set.
+func (r *repl) chooseModel(typed string) bool {
+	if strings.EqualFold(typed, autoLabel) {
+		return r.setModel(autoLabel)
+	}
+	var models []route.Info
+	var err error
+	if !r.busy("listing models", func(ctx context.Context) { models, err = r.agent.Router().Models(ctx) }) {
+		r.remark("Cancelled. /model ID sets a model without the list.")
+		return false
+	}
+	r.failed(err)
+	list := r.modelPicker(models)
+	if list.filter.SetText(typed); typed != "" {
+		list.selected = 0
+	}
+	list.narrow()
+	if listed := slices.ContainsFunc(models, func(m route.Info) bool { return m.ID == typed }); listed || len(list.matches) == 0 {
+		if !listed && len(models) > 0 {
+			r.warn("The endpoint does not list %s.", typed)
+		}
+		return r.setModel(typed)
+	}
+	auto := list.items[0]
+	if auto.disabled { // its row has no room for the whole reason
+		r.remark("AUTO is %s.", auto.detail)
+	}
+	if len(models) == 0 && auto.disabled {
+		id, _ := r.readLine(r.ctx, r.t("Model id: "), "", new(term.Editor))
+		return id != "" && r.setModel(id)
+	}
+	i, ok := r.pick(list)
+	return ok && r.setModel(list.items[i].label)
+}
+
+func (r *repl) modelPicker(models []route.Info) *picker {
+	list := &picker{title: r.t("Model"), items: []item{{label: autoLabel, detail: r.t("picks by price for each turn")}}}
+	if err := r.agent.Router().Unavailable(); err != nil {
+		list.items[0] = item{autoLabel, r.t("disabled: %s", r.language.Message(err.Error())), true}
+	}
+	status := r.agent.Status()
+	if len(models) > 0 && (!status.Auto || list.items[0].disabled) {
+		list.selected = 1 + max(0, slices.IndexFunc(models, func(m route.Info) bool { return !m.Unfit }))
+	}
+	for _, model := range models {
+		var details []string
+		if model.ID == status.Model && !status.Auto {
+			list.selected, details = len(list.items), []string{r.t("current")}
+		}
+		if model.Unfit {
+			details = append(details, r.t("not for chat or tools"))
+		} else if model.Price != nil {
+			details = append(details, r.t("%s in, %s out", perMillion(model.Price.Input), perMillion(model.Price.Output)))
+		}
+		list.items = append(list.items, item{label: model.ID, detail: strings.Join(details, " · ")})
+	}
+	return list
+}
+
+func (r *repl) setModel(id string) bool {
+	err := r.agent.SetModel(cmp.Or(map[string]string{autoLabel: "auto"}[id], id))
+	r.report(err, "The model is now %s.", id)
+	return err == nil
+}
+
+// effort is /effort.
+func (r *repl) effort(level string) {
+	if level != "" && r.failed(r.agent.SetEffort(strings.ToLower(level))) {
+		return
+	}
+	if r.tell("The reasoning effort is %s.", cmp.Or(r.agent.Effort(), r.t("the model's default"))); level == "" {
+		r.detail("/effort takes one of: %s", strings.Join(append(llm.Efforts(), "default"), ", "))
+	}
+}
+
+// perMillion writes a price per token as dollars for a million.
+func perMillion(perToken float64) string {
+	return strings.TrimSuffix(strings.TrimSuffix(dollars(perToken*1e6), "0"), "0")
+}
+
+// prices is /precos.
+func (r *repl) prices(args string) {
+	if args != "" && args != "sondar" && args != "probe" {
+		r.warn("Use /precos alone, or /precos sondar (/prices probe) to measure the missing prices.")
+		return
+	}
+	router := r.agent.Router()
+	r.attempt("fetching prices", func(ctx context.Context) error {
+		_, err := router.Models(ctx)
+		if args != "" {
+			return router.Probe(ctx)
+		}
+		return err
+	})
+	models, probed := router.Prices()
+	rows := [][]string{{r.t("model"), r.t("input"), r.t("output"), r.t("source")}}
+	for _, model := range models {
+		row := []string{model.ID, "-", "-", r.t("unknown")}
+		if model.Price != nil {
+			row = []string{model.ID, perMillion(model.Price.Input), perMillion(model.Price.Output), r.language.Message(model.Source)}
+		}
+		rows = append(rows, row)
+	}
+	r.table(rows)
+	last := r.t("never")
+	if !probed.IsZero() {
+		last = probed.Local().Format(time.DateTime)
+	}
+	r.detail("Per million tokens. Last probe: %s.", last)
+}

@@ -1,6 +1,8 @@
 package repl
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"crucible/agent/internal/text"
@@ -69,16 +71,13 @@ func (t *transcript) warn(format text.Phrase, args ...any) {
 	t.phrase(term.Yellow.Paint("! "), "", format, args)
 }
 
-// phrase wraps only the catalogue's own words. A value may be a command or a path, which must copy whole.
+// phrase wraps between words, unless a value has blanks of its own: that may be a command or a path, which must copy whole.
 func (t *transcript) phrase(margin string, style term.Style, format text.Phrase, args []any) {
-	lines := strings.Split(strings.TrimSuffix(term.Clean(t.t(format, args...)), "\n"), "\n")
-	if room, _ := t.screen.Room(); len(args) == 0 {
-		lines = fold(lines[0], room-term.Width(margin), "")
+	words := strings.TrimSuffix(term.Clean(t.t(format, args...)), "\n")
+	if slices.ContainsFunc(args, func(arg any) bool { return strings.ContainsAny(fmt.Sprint(arg), " \n") }) {
+		words = unbroken(words)
 	}
-	for _, line := range lines {
-		t.say(margin + style.Paint(line))
-		margin = strings.Repeat(" ", term.Width(margin))
-	}
+	t.hang(margin, style, words)
 }
 
 // notice and fail print what another package has worded.
@@ -120,12 +119,11 @@ func (t *transcript) table(rows [][]string) {
 		for i, cell := range row[:len(row)-1] {
 			head += pad(cell, min(widestColumn, widths[i])) + "  "
 		}
-		indent := term.Width(head)
-		if indent+term.Width(last) > room && room-indent < 30 && len(row) > 1 {
+		if indent := term.Width(head); indent+term.Width(last) > room && room-indent < 30 && len(row) > 1 {
 			t.say(strings.TrimRight(head, " "))
-			head, indent = "    ", 4
+			head = "    "
 		}
-		t.hang(head, indent, last)
+		t.hang(head, "", last)
 	}
 }
 
@@ -142,12 +140,14 @@ func measure(rows [][]string, show func(string) string) (widths []int) {
 	return widths
 }
 
-// hang prints head and then text, folded at spaces so that it stays right of indent.
-func (t *transcript) hang(head string, indent int, text string) {
+// hang prints head and then text, folded at spaces so that it stays right of head.
+func (t *transcript) hang(head string, style term.Style, text string) {
 	room, _ := t.screen.Room()
-	for _, row := range fold(text, room-indent, "") {
-		t.say(strings.TrimRight(head+row, " "))
-		head = strings.Repeat(" ", indent)
+	for line := range strings.SplitSeq(text, "\n") {
+		for _, row := range fold(line, room-term.Width(head), "") {
+			t.say(strings.TrimRight(head+style.Paint(row), " "))
+			head = strings.Repeat(" ", term.Width(head))
+		}
 	}
 }
 

@@ -49,7 +49,7 @@ func TestMessagesMatchTheSource(t *testing.T) {
 			ast.PreorderStack(file, nil, func(node ast.Node, stack []ast.Node) bool {
 				expr, _ := node.(ast.Expr)
 				if format, ok := formatOf(expr); ok && !isSum(stack[len(stack)-1]) {
-					used[format] = true
+					used[opening(format)] = true
 					if messages[format] == "" && !hasNoREPL && twoWords.MatchString(format) && isNoticeOrVerdict(dir, stack, notice, verdict) {
 						t.Errorf("%s: pt.json lacks the message %q", s.positions.Position(node.Pos()), format)
 					}
@@ -59,7 +59,7 @@ func TestMessagesMatchTheSource(t *testing.T) {
 		}
 	}
 	for format := range messages {
-		if !used[format] {
+		if !used[opening(format)] {
 			t.Errorf("nothing says the message %q any more; remove it from pt.json", format)
 		} else if strings.TrimSpace(verbPattern().ReplaceAllString(format, "")) == "" {
 			t.Errorf("%q would fit any text", format)
@@ -70,4 +70,9 @@ func TestMessagesMatchTheSource(t *testing.T) {
 func isSum(node ast.Node) bool {
 	sum, ok := node.(*ast.BinaryExpr)
 	return ok && sum.Op == token.ADD
+}
+
+// opening leaves out a format's last value, which the source may add in a later step.
+func opening(format string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(format, ": "), " %s"), " %d")
 }
