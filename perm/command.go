@@ -175,3 +175,52 @@ func hasOption(args []shell.Word, sought shell.Word) bool {
 	}
 	return missing == ""
 }
+
+// asWritten joins words as the line had them.
+func asWritten(words []shell.Word) string {
+	parts := make([]string, len(words))
+	for i, word := range words {
+		parts[i] = word.Source
+	}
+	return strings.Join(parts, " ")
+}
+
+// runsAnything reports whether other arguments could make the command do something of quite
+// another kind: it is a wrapper, a shell, an interpreter, rm, or a builtin that changes what later
+// commands mean. Such a command is saved only as it stands.
+func runsAnything(command shell.Command) bool {
+	switch strings.TrimRight(command.Name(), "0123456789.") {
+	case "awk", "gawk", "mawk", "nawk", "sed", "bun", "deno", "node", "nodejs", "ts-node", "tsx", "java", "julia", "lua",
+		"luajit", "osascript", "perl", "php", "pwsh", "pypy", "python", "R", "Rscript", "ruby", "tclsh", "expect",
+		"bunx", "npx", "pnpx", "uvx", "ssh", "rm",
+		"cd", "pushd", "declare", "enable", "export", "hash", "local", "readonly", "typeset":
+		return true
+	}
+	return command.Wraps()
+}
+
+// saysAll reports whether the command's words say all that it does: nothing comes from a variable,
+// and no script from its input.
+func saysAll(command shell.Command) bool {
+	args := command.Words[1:]
+	isOperand := func(word shell.Word) bool { return !strings.HasPrefix(word.Text, "-") }
+	isQuery := func(word shell.Word) bool { return word.Text == "--version" || word.Text == "--help" }
+	return !command.Fed && (slices.ContainsFunc(args, isOperand) || slices.ContainsFunc(args, isQuery)) &&
+		!slices.ContainsFunc(args, func(word shell.Word) bool {
+			return word.Text == "-" || word.Form > shell.Pattern && strings.Contains(word.Text, "$")
+		})
+}
+
+// runsModule reports whether the command is like python -m pytest, where the module is the real program.
+func runsModule(command shell.Command) bool {
+	words := command.Words
+	return strings.HasPrefix(command.Name(), "python") && len(words) > 2 && words[1].Text == "-m" && words[2].Form == shell.Literal
+}
+
+// isOneOff reports whether the command holds a script or line numbers that nobody would write twice.
+func isOneOff(command shell.Command) bool {
+	return slices.ContainsFunc(command.Words[1:], func(word shell.Word) bool {
+		numbered := command.Name() == "sed" && strings.TrimLeft(word.Text, "0123456789") != word.Text
+		return numbered || len(word.Text) > 80 || strings.Contains(word.Text, "\n")
+	})
+}

@@ -119,52 +119,36 @@ func matchUnder(dir, pattern, path string) bool {
 // match reports whether name fits pattern. It keeps every length of name that the pattern so far
 // can match, so no pattern takes more than len(pattern) * len(name) steps.
 func match(pattern, name string) bool {
-	reached := append(make([]bool, 0, 256), make([]bool, len(name)+1)...)
-	reached[0] = true
-	for pattern != "" {
-		width := 1
+	text := []rune(name)
+	reached := append(make([]bool, 0, 256), make([]bool, len(text)+1)...)
+	for reached[0] = true; pattern != "" && slices.Contains(reached, true); {
+		c, width := utf8.DecodeRuneInString(pattern)
 		switch {
-		case pattern == "/**" && reached[len(name)]: // it stands for the folder itself too
+		case pattern == "/**" && reached[len(text)]: // it stands for the folder itself too
 			return true
 		case strings.HasPrefix(pattern, "**"):
 			folders := strings.HasPrefix(pattern, "**/")
 			if width = 2; folders {
 				width = 3
 			}
-			for i := slices.Index(reached, true) + 1; i <= len(name); i++ {
-				reached[i] = reached[i] || !folders || name[i-1] == '/'
+			for i := slices.Index(reached, true) + 1; i <= len(text); i++ {
+				reached[i] = reached[i] || !folders || text[i-1] == '/'
 			}
-		case pattern[0] == '*':
-			for i := range len(name) {
-				reached[i+1] = reached[i+1] || reached[i] && name[i] != '/'
+		case c == '*':
+			for i := range text {
+				reached[i+1] = reached[i+1] || reached[i] && text[i] != '/'
 			}
 		default:
-			if pattern[0] == '\\' && len(pattern) > 1 {
-				width = 2
+			if c == '\\' && len(pattern) > 1 {
+				c, width = utf8.DecodeRuneInString(pattern[1:])
+				width++
 			}
-			if !advance(reached, name, pattern[width-1], pattern[0] == '?') {
-				return false
+			for i := len(text) - 1; i >= 0; i-- {
+				reached[i+1] = reached[i] && (text[i] == c || pattern[0] == '?' && text[i] != '/')
 			}
+			reached[0] = false
 		}
 		pattern = pattern[width:]
 	}
-	return reached[len(name)]
-}
-
-// advance moves every match past the byte c, or past any one character, and reports whether one is left.
-func advance(reached []bool, name string, c byte, anyCharacter bool) (alive bool) {
-	reached[len(name)] = false
-	for i := len(name) - 1; i >= 0; i-- {
-		if !reached[i] {
-			continue
-		}
-		reached[i] = false
-		if anyCharacter && name[i] != '/' {
-			_, size := utf8.DecodeRuneInString(name[i:])
-			reached[i+size], alive = true, true
-		} else if name[i] == c {
-			reached[i+1], alive = true, true
-		}
-	}
-	return alive
+	return reached[len(text)]
 }

@@ -46,7 +46,6 @@ type Children struct {
 func New(settings *config.Config, rules *policy.Policy, out *event.Sink) *Children {
 	c := &Children{config: settings, policy: rules, out: out}
 	c.Commands = Commands{Tasks: new(proc.Tasks), Start: c.start, Explain: c.explain}
-	c.confined.runs = map[*proc.Process]confinedRun{}
 	rules.Own = c.Own
 	return c
 }

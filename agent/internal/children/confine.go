@@ -26,7 +26,7 @@ type confined struct {
 	sync.Mutex
 	space   confine.Space
 	findGit sync.Once
-	runs    map[*proc.Process]confinedRun
+	runs    sync.Map // the confinedRun of each *proc.Process
 
 	// These last while a command under work, or what it left running, may be alive.
 	writers       []*sandbox.Run
@@ -73,7 +73,7 @@ func (c *Children) start(command Command) (*proc.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.confined.runs[p] = (confinedRun{run, command.Confine, complete}); bounds.Work {
+	if c.confined.runs.Store(p, confinedRun{run, command.Confine, complete}); bounds.Work {
 		c.confined.writers = append(c.confined.writers, run)
 	}
 	return p, nil
@@ -110,12 +110,11 @@ func (c *Children) prepare(mode perm.Mode, gate perm.Gate) (err error) {
 // explain adds to the report on a command what its confinement had to do with it.
 func (c *Children) explain(p *proc.Process, report *call.Report) {
 	c.policy.SetSpillDir(c.scratch.Dir())
-	c.confined.Lock()
-	run, isConfined := c.confined.runs[p]
+	stored, _ := c.confined.runs.Load(p)
+	run, isConfined := stored.(confinedRun)
 	if !report.GoesOn() {
-		delete(c.confined.runs, p)
+		c.confined.runs.Delete(p)
 	}
-	c.confined.Unlock()
 	if isConfined && !run.searchedAll {
 		c.policy.NoticeOnce(fmt.Sprintf("read denies with wildcards bind commands only for the first %d files here", confine.MaxSearched))
 	}
