@@ -155,8 +155,7 @@ func (c *Client) refused(response *http.Response) *Error {
 	return e
 }
 
-// statusOverloaded is Anthropic's status for a busy server.
-const statusOverloaded = 529
+const statusOverloaded = 529 // Anthropic's status for a busy server
 
 // classify reads an error body. Status is 0 for an error inside a stream. LiteLLM's
 // statuses mislead (400 for a wrong key, 401 for its own provider key, 429 for a spent

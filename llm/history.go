@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -45,8 +46,7 @@ type wireCall struct {
 	ProviderFields json.RawMessage `json:"provider_specific_fields,omitempty"`
 }
 
-// messages returns the history in a form that every provider takes: each call is followed
-// directly by one result, no result lacks its call, and nothing is empty. It also sets x.prefix.
+// messages returns the history in a form that every provider takes: paired, and with nothing empty. It also sets x.prefix.
 func (x *exchange) messages() []wireMessage {
 	out := make([]wireMessage, 0, len(x.Messages)+1)
 	if x.System != "" {
@@ -61,13 +61,18 @@ func (x *exchange) messages() []wireMessage {
 		prefix.WriteString(tool.Description)
 		prefix.Write(tool.Parameters)
 	}
-	for i, m := range x.Messages {
-		switch {
+	var calls []wireCall // that await their results
+	for m := range Paired(x.Messages, noResult) {
+		switch sent := x.withholdImages(m); {
+		case m.Role == ToolResult:
+			if isBlank(sent.Content) {
+				sent.Content = noOutput
+			}
+			out, calls = append(out, wireMessage{Role: ToolResult, text: sent.Content, images: sent.Images, CallID: calls[0].ID}), calls[1:]
 		case m.Role == Assistant && (len(m.Calls) > 0 || !isBlank(m.Text())):
 			out = append(out, x.assistant(m, prefix.Sum64(), len(out)))
-			out = x.appendResults(out, m.Calls, x.Messages[i+1:])
-		case m.Role != Assistant && m.Role != ToolResult && (!isBlank(m.Content) || len(m.Images) > 0):
-			sent := x.withholdImages(m)
+			calls = out[len(out)-1].Calls
+		case m.Role != Assistant && (!isBlank(m.Content) || len(m.Images) > 0):
 			out = append(out, wireMessage{Role: User, text: sent.Content, images: sent.Images})
 		}
 		prefix.WriteString(m.Content)
@@ -125,22 +130,30 @@ func (x *exchange) assistant(m Message, prefix uint64, position int) wireMessage
 	return w
 }
 
-// appendResults answers the calls of out's last message from the results that precede the next reply.
-func (x *exchange) appendResults(out []wireMessage, calls []Call, after []Message) []wireMessage {
-	if next := slices.IndexFunc(after, func(m Message) bool { return m.Role == Assistant }); next >= 0 {
-		after = after[:next]
-	}
-	for i, sent := range out[len(out)-1].Calls {
-		result := Message{Content: noResult}
-		if found := slices.IndexFunc(after, func(m Message) bool { return m.Role == ToolResult && m.CallID == calls[i].ID }); found >= 0 {
-			result = x.withholdImages(after[found])
+// Paired yields a history so that each call has exactly one result, right behind it, and no result
+// lacks its call. A call whose result does not come before the next reply gets the text lost.
+func Paired(messages []Message, lost string) iter.Seq[Message] {
+	return func(yield func(Message) bool) {
+		for i, m := range messages {
+			if m.Role != ToolResult && !yield(m) {
+				return
+			}
+			for j := 0; m.Role == Assistant && j < len(m.Calls); j++ {
+				if !yield(resultOf(m.Calls[j].ID, messages[i+1:], lost)) {
+					return
+				}
+			}
 		}
-		if isBlank(result.Content) {
-			result.Content = noOutput
-		}
-		out = append(out, wireMessage{Role: ToolResult, text: result.Content, images: result.Images, CallID: sent.ID})
 	}
-	return out
+}
+
+func resultOf(id string, after []Message, lost string) Message {
+	for i := 0; i < len(after) && after[i].Role != Assistant; i++ {
+		if after[i].Role == ToolResult && after[i].CallID == id {
+			return after[i]
+		}
+	}
+	return Message{Role: ToolResult, CallID: id, Content: lost}
 }
 
 // plainName keeps a name that a model made up from spoiling every later request.

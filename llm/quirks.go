@@ -26,7 +26,7 @@ type quirks struct {
 	api                          string // the API that a refusal led to, if any
 	claude                       bool   // it caches only what is marked
 	alternate                    bool   // user and assistant must take turns
-	schemas                      simplicity
+	schemas                      int    // from wholeSchema to bareSchema
 	noImages                     bool
 	refusedImages                string // their hashes
 	effortRefused, effortInstead string // a level, and what is sent in its place

@@ -126,18 +126,16 @@ func (x *exchange) tools() (list []any) {
 	return list
 }
 
-// A simplicity says how much of a tool's schema is left out, for a server that makes a grammar of it.
-type simplicity int
-
+// How much of a tool's schema is sent, for a server that makes a grammar of it.
 const (
-	wholeSchema simplicity = iota
+	wholeSchema = iota
 	noPatterns
 	bareSchema // only names, types and descriptions stay
 )
 
 // simplify returns a schema without the keywords that level leaves out. One that has none of
 // them keeps its bytes, and so the order of its properties.
-func simplify(schema json.RawMessage, level simplicity) json.RawMessage {
+func simplify(schema json.RawMessage, level int) json.RawMessage {
 	var tree any
 	if level != wholeSchema && json.Unmarshal(schema, &tree) == nil && prune(tree, level) > 0 {
 		schema, _ = json.Marshal(tree)
@@ -146,7 +144,7 @@ func simplify(schema json.RawMessage, level simplicity) json.RawMessage {
 }
 
 // prune deletes keywords from a schema, or a list of them, and returns how many.
-func prune(tree any, level simplicity) (deleted int) {
+func prune(tree any, level int) (deleted int) {
 	list, _ := tree.([]any)
 	for _, schema := range list {
 		deleted += prune(schema, level)

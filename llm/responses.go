@@ -33,15 +33,13 @@ type item struct {
 // renameForResponses turns the options of Chat Completions, extraBody's too, into those of a
 // Responses request that the provider does not store.
 func (x *exchange) renameForResponses(options map[string]json.RawMessage) {
-	for _, name := range []string{"max_tokens", "max_completion_tokens"} {
-		if options[name] != nil && options["max_output_tokens"] == nil {
-			options["max_output_tokens"] = options[name]
-		}
-	}
 	if effort := options["reasoning_effort"]; effort != nil && string(effort) != "null" {
 		options["reasoning"] = fmt.Appendf(nil, `{"effort":%s}`, effort)
 	}
 	for _, name := range []string{"max_tokens", "max_completion_tokens", "reasoning_effort", "stream_options", "input", "instructions"} {
+		if strings.HasPrefix(name, "max_") && options[name] != nil && options["max_output_tokens"] == nil {
+			options["max_output_tokens"] = options[name]
+		}
 		delete(options, name)
 	}
 	options["store"] = []byte("false")

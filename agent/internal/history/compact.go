@@ -237,9 +237,6 @@ func flatten(messages []llm.Message) string {
 		if content := message.Text(); content != "" {
 			fmt.Fprintf(&text, "%s: %s\n\n", message.Role, content)
 		}
-		if len(message.Images) > 0 {
-			fmt.Fprintf(&text, "(%d image(s) were shown)\n\n", len(message.Images))
-		}
 		for _, call := range message.Calls {
 			fmt.Fprintf(&text, "assistant called %s %s\n\n", call.Name, shorten.To(string(call.Arguments), 1000))
 		}

@@ -48,7 +48,7 @@ func (h *History) Restore(past store.Conversation) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.warned.Store(false)
-	h.messages, h.measured = withLatestImages(paired(past.Messages)), past.Measured
+	h.messages, h.measured = withLatestImages(slices.Collect(llm.Paired(past.Messages, LostResult))), past.Measured
 	h.counted = min(max(len(past.Messages)-past.Unmeasured, 0), len(h.messages))
 }
 
@@ -116,27 +116,6 @@ func Size(messages ...llm.Message) (chars int) {
 	return chars
 }
 
-// paired returns a copy in which each call has exactly one result, right behind it.
-func paired(messages []llm.Message) []llm.Message {
-	whole := make([]llm.Message, 0, len(messages)+1)
-	var open []llm.Call
-	closeOpen := func() {
-		for _, call := range open {
-			whole = append(whole, llm.Message{Role: llm.ToolResult, CallID: call.ID, Content: LostResult})
-		}
-	}
-	for _, message := range messages {
-		if message.Role != llm.ToolResult {
-			closeOpen()
-			whole, open = append(whole, message), slices.Clone(message.Calls)
-		} else if i := slices.IndexFunc(open, func(call llm.Call) bool { return call.ID == message.CallID }); i >= 0 {
-			whole, open = append(whole, message), slices.Delete(open, i, i+1)
-		}
-	}
-	closeOpen()
-	return whole
-}
-
 // Note returns a message from crucible itself.
 func Note(text string) llm.Message {
 	return llm.Message{Role: llm.User, Content: notePrefix + Quoted(text)}
@@ -153,7 +132,7 @@ func isPrompt(m llm.Message) bool { return m.Role == llm.User && !isNote(m) }
 
 // AsSeen returns a copy of a conversation without crucible's own words, and with a result for each call.
 func AsSeen(messages []llm.Message) []llm.Message {
-	seen := slices.DeleteFunc(paired(messages), isNote)
+	seen := slices.DeleteFunc(slices.Collect(llm.Paired(messages, LostResult)), isNote)
 	for i, message := range seen {
 		seen[i] = message.Saved()
 		if end := strings.LastIndex(message.Content, TurnNoteMarker); end >= 0 && isPrompt(message) {

@@ -102,21 +102,14 @@ func (c *Caller) Window() int { return c.Models.Window(c.Model) }
 
 // Local returns what a local server says about the caller's model. It asks if that is not yet known.
 func (c *Caller) Local(ctx context.Context) llm.Local {
-	client, _ := c.Models.connection()
-	if local := client.KnownLocal(c.Model); local.Server != "" {
+	client, router := c.Models.connection()
+	local := client.KnownLocal(c.Model)
+	if local.Server != "" || router.Known(c.Model).Provider != "" { // or LiteLLM has described it
 		return local
 	}
 	c.setWaiting(new(time.Now())) // for the model to be loaded
 	defer c.setWaiting(nil)
-	return c.Models.askLocal(ctx, c.Model)
-}
-
-func (m *Models) askLocal(ctx context.Context, model string) llm.Local {
-	client, router := m.connection()
-	if router.Known(model).Provider != "" { // LiteLLM has described it
-		return llm.Local{}
-	}
-	return client.Local(ctx, model)
+	return client.Local(ctx, c.Model)
 }
 
 // setWaiting starts the clock that Waiting reads, or stops it with nil.
@@ -173,8 +166,8 @@ func (c *Caller) Chat(ctx context.Context, used int, isHistory bool, request llm
 
 // checkPrompt fails if the server cut the prompt. The reply is then no answer to it, and is dropped.
 func (c *Caller) checkPrompt(ctx context.Context, request llm.Request, reply *llm.Reply) error {
-	if request.Local.Server == "" || request.Local.Cuts() { // the request itself may have loaded the model
-		request.Local = c.Models.askLocal(ctx, request.Model)
+	if client, _ := c.Models.connection(); request.Local.Cuts() || request.Local.Server == "" && request.Provider == "" {
+		request.Local = client.Local(ctx, request.Model) // the request itself may have loaded the model
 	}
 	cut := request.CheckPrompt(*reply)
 	if cut == nil {
