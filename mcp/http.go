@@ -2,10 +2,9 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/x509"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,9 +13,10 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
+	"crucible/llm/sse"
 	"crucible/mcp/jsonrpc"
 )
 
@@ -25,9 +25,15 @@ const (
 	sessionHeader   = "Mcp-Session-Id"
 	maxErrorBody    = 16 << 10
 	maxRedirects    = 5
+	defaultRetry    = time.Second
+	shortestRetry   = 10 * time.Millisecond
 )
 
-var errNoEventStream = errors.New("it offers no event stream")
+var (
+	errNoEventStream = errors.New("it offers no event stream")
+	errSessionLost   = errors.New("the server has forgotten the session")
+	errStreamEnded   = errors.New("the connection ended before the answer came")
+)
 
 // do makes a request for either HTTP transport, and fails unless the status is 2xx. The configured
 // headers go to the configured host only, and no error repeats the URL, since either may hold a key.
@@ -40,8 +46,8 @@ func (c *client) do(ctx context.Context, method, address string, header http.Hea
 	for name, value := range c.server.config.Headers {
 		request.Header.Set(name, value)
 	}
-	for name, value := range map[string]string{"MCP-Protocol-Version": c.revision.get(), sessionHeader: c.session.get()} {
-		if value != "" {
+	for name, value := range map[string]any{"MCP-Protocol-Version": c.revision.Load(), sessionHeader: c.session.Load()} {
+		if value, _ := value.(string); value != "" {
 			request.Header.Set(name, value)
 		}
 	}
@@ -53,18 +59,9 @@ func (c *client) do(ctx context.Context, method, address string, header http.Hea
 		return nil, errors.Unwrap(err) // the outer error has the URL
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
-		defer response.Body.Close()
 		return nil, newStatusError(response)
 	}
 	return response, nil
-}
-
-func (c *client) post(ctx context.Context, address string, m jsonrpc.Message) (*http.Response, error) {
-	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, " + eventStreamType}}
-	if c.mirrorsHeaders() {
-		c.server.mirror(header, m)
-	}
-	return c.do(ctx, http.MethodPost, address, header, rawJSON(m))
 }
 
 // getEvents opens a stream of server-sent events, after the one with that id unless it is empty.
@@ -77,7 +74,7 @@ func (c *client) getEvents(ctx context.Context, lastEvent string) (io.ReadCloser
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errNoEventStream, err)
 	}
-	if mediaType(response) != eventStreamType {
+	if kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")); kind != eventStreamType {
 		response.Body.Close()
 		return nil, errNoEventStream
 	}
@@ -104,11 +101,6 @@ func origin(u *url.URL) string {
 	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usualPort)
 }
 
-func mediaType(response *http.Response) string {
-	kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
-	return kind
-}
-
 // A statusError is an HTTP status that is not a success. It wraps the JSON-RPC error in the body.
 type statusError struct {
 	error
@@ -118,6 +110,7 @@ type statusError struct {
 func (e statusError) Unwrap() error { return e.error }
 
 func newStatusError(response *http.Response) error {
+	defer response.Body.Close()
 	code := response.StatusCode
 	failure := fmt.Errorf("HTTP %d %s", code, http.StatusText(code))
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status alone will do
@@ -137,80 +130,131 @@ func hasStatus(err error, codes ...int) bool {
 	return ok && slices.Contains(codes, failure.code)
 }
 
-// Over HTTP, the stateless revision repeats parts of each request in headers, so that a proxy can
-// route it unread: the method, the name, and the arguments that a tool's schema marks.
-const headerMark = "x-mcp-header"
-
-func (s *server) mirror(header http.Header, m jsonrpc.Message) {
-	p := decodeAs[params](m.Params)
-	if m.Method != "" {
-		header.Set("Mcp-Method", m.Method)
+// exchange posts a message. Streamable HTTP answers a request with JSON or an event stream, and
+// exchange returns only when that response has been delivered.
+func (c *client) exchange(ctx context.Context, m jsonrpc.Message) error {
+	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, " + eventStreamType}}
+	if c.mirrorsHeaders() {
+		c.server.mirror(header, m)
 	}
-	if name := p.Name + p.URI; name != "" {
-		header.Set("Mcp-Name", headerValue(name))
+	response, err := c.do(ctx, http.MethodPost, c.endpoint, header, rawJSON(m))
+	// The protocol asks for a 404 when a session is unknown, but some servers send a 400 about it.
+	aboutSession := hasStatus(err, http.StatusBadRequest) && strings.Contains(strings.ToLower(err.Error()), "session")
+	if c.session.Load() != nil && (aboutSession || hasStatus(err, http.StatusNotFound)) {
+		c.end() // calls under way keep their own outcomes: they may have run
+		return fmt.Errorf("%w: %v", errSessionLost, err)
+	} else if err != nil {
+		return err
 	}
-	for _, tool := range s.listed(toolList) {
-		if m.Method == "tools/call" && tool.Remote == p.Name {
-			maps.Copy(header, tool.marks.headers(p.Arguments))
-		}
+	defer response.Body.Close()
+	if id := response.Header.Get(sessionHeader); id != "" && m.Method == "initialize" && c.transport == streamableHTTP {
+		c.session.Store(id)
 	}
-}
-
-// headerValue encodes text that a header could not carry unchanged.
-func headerValue(text string) string {
-	const open, shut = "=?base64?", "?="
-	unprintable := strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
-	if unprintable || text != strings.TrimSpace(text) || strings.HasPrefix(text, open) && strings.HasSuffix(text, shut) {
-		return open + base64.StdEncoding.EncodeToString([]byte(text)) + shut
-	}
-	return text
-}
-
-// marks holds the path to each marked argument, by the name of its header.
-type marks map[string][]string
-
-// findMarks fails for a schema whose marks could not be obeyed.
-func findMarks(root schema) (marks, error) {
-	found := marks{}
-	err := walk(root, []string{}, 0, func(s schema, path []string) error {
-		if _, marked := s[headerMark]; !marked {
-			return nil
-		}
-		name := keyword[string](s, headerMark)
-		header := http.CanonicalHeaderKey("Mcp-Param-" + name)
-		kinds := slices.DeleteFunc(typesOf(s), func(kind string) bool { return kind == "null" })
-		switch {
-		case name == "" || strings.ContainsFunc(name, func(r rune) bool { return !isNameRune(r) && !strings.ContainsRune("!#$%&'*+.^`|~", r) }):
-			return fmt.Errorf("%q is not a header name", name)
-		case found[header] != nil:
-			return fmt.Errorf("two arguments are marked for the header %q", name)
-		case len(path) == 0:
-			return errors.New("something that is not an argument is marked as a header")
-		case len(kinds) != 1 || !slices.Contains([]string{"string", "integer", "boolean"}, kinds[0]):
-			return fmt.Errorf("the header %q is not a string, an integer or a boolean", name)
-		}
-		found[header] = path
+	kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	switch {
+	case !m.IsRequest() || c.transport == eventStream:
 		return nil
-	})
-	return found, err
+	case kind == eventStreamType:
+		return c.follow(ctx, response.Body, m)
+	}
+	body, err := io.ReadAll(io.LimitReader(response.Body, jsonrpc.MaxMessage+1))
+	switch {
+	case err != nil:
+		return fmt.Errorf("%w: %w", errStreamEnded, err)
+	case len(body) > jsonrpc.MaxMessage:
+		return jsonrpc.ErrTooLarge
+	case !c.deliver(body, m):
+		return fmt.Errorf(`its answer (HTTP %d, type %q) is not an MCP response; check the "url"`, response.StatusCode, kind)
+	}
+	return nil
 }
 
-func (m marks) headers(arguments json.RawMessage) http.Header {
-	header := http.Header{}
-	for name, path := range m {
-		value := arguments
-		for _, step := range path {
-			value = decodeAs[map[string]json.RawMessage](value)[step]
+// follow reads a stream, or opens one, until it answers request, if there is one. A stream that breaks
+// is resumed where the server allows that. The request is never sent again, since it may have had its effect.
+func (c *client) follow(ctx context.Context, stream io.ReadCloser, request jsonrpc.Message) (err error) {
+	for last := (sse.Event{Retry: defaultRetry}); ; stream = nil {
+		if stream == nil {
+			if stream, err = c.getEvents(ctx, last.ID); err != nil {
+				return errStreamEnded
+			}
 		}
-		switch decoded := decodeAs[any](value).(type) {
-		case string:
-			header.Set(name, headerValue(decoded))
-		case bool:
-			header.Set(name, strconv.FormatBool(decoded))
-		case json.Number:
-			number, _ := decoded.Float64()
-			header.Set(name, strconv.FormatFloat(number, 'f', -1, 64))
+		err = c.read(sse.NewReader(stream), request, &last)
+		stream.Close()
+		if err != errStreamEnded || request.IsRequest() && last.ID == "" || c.revision.Load() == stateless {
+			return err
+		}
+		select {
+		case <-time.After(max(shortestRetry, last.Retry)):
+		case <-ctx.Done():
 		}
 	}
-	return header
+}
+
+// read hands over the messages of a stream, until it ends or one of them answers request. It keeps
+// the latest id and retry time in last.
+func (c *client) read(events *sse.Reader, request jsonrpc.Message, last *sse.Event) error {
+	for {
+		event, err := events.Next()
+		switch {
+		case errors.Is(err, sse.ErrTooLarge):
+			return jsonrpc.ErrTooLarge
+		case cmp.Or(event.Name, "message") == "message" && c.deliver([]byte(event.Data), request):
+			return nil
+		case err != nil:
+			return errStreamEnded
+		}
+		last.ID, last.Retry = cmp.Or(event.ID, last.ID), cmp.Or(event.Retry, last.Retry)
+	}
+}
+
+// deliver hands over the messages in data, and reports whether one of them answers request.
+func (c *client) deliver(data []byte, request jsonrpc.Message) (answered bool) {
+	for _, m := range jsonrpc.ParseAll(data) {
+		if m.Error != nil && isNull(m.ID) {
+			m.ID = request.ID // it came in reply to that POST
+		}
+		c.conn.Receive(m)
+		answered = answered || request.IsRequest() && m.Answers(request)
+	}
+	return answered
+}
+
+// endSession is a courtesy: the server may refuse, or be gone.
+func (c *client) endSession() {
+	if c.session.Load() == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*exitGrace)
+	defer cancel()
+	if response, err := c.do(ctx, http.MethodDelete, c.server.config.URL, nil, nil); err == nil {
+		response.Body.Close()
+	}
+}
+
+// openEventStream starts HTTP+SSE, the first HTTP transport: one long GET carries all that the
+// server says, and its first event names the address to POST to. The end of c.life closes it.
+func (c *client) openEventStream(ctx context.Context) error {
+	defer context.AfterFunc(ctx, c.end)() // ctx limits the opening, and the stream outlives it
+	stream, err := c.getEvents(c.life, "")
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	events := sse.NewReader(stream)
+	var event sse.Event
+	for event.Name != "endpoint" {
+		if event, err = events.Next(); err != nil {
+			return cmp.Or(context.Cause(ctx), errNoEventStream)
+		}
+	}
+	configured, _ := url.Parse(c.server.config.URL) // the GET has checked it
+	endpoint, err := configured.Parse(strings.TrimSpace(event.Data))
+	if err != nil || origin(endpoint) != origin(configured) {
+		return fmt.Errorf("it wants messages sent to %q, which is not on the configured host", clip(event.Data, 200))
+	}
+	c.endpoint = endpoint.String()
+	go func() {
+		c.conn.Close(c.read(events, jsonrpc.Message{}, &sse.Event{}))
+		c.end()
+	}()
+	return nil
 }

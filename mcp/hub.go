@@ -14,12 +14,15 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -28,6 +31,9 @@ const (
 	timeoutVariable = "CRUCIBLE_MCP_TIMEOUT"
 	defaultTimeout  = time.Minute
 	settleLimit     = 10 * time.Second
+	maxName         = 64
+	nameLetters     = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+	maxImages       = 8 // of one result
 )
 
 var errClosed = errors.New("the connection was closed")
@@ -50,6 +56,7 @@ type Options struct {
 	Warn      func(string)      // called from any goroutine, with text that may come from a server
 
 	timeout time.Duration // the longest wait for a start, an answer or a sign of progress
+	silence error         // what a longer wait ends in
 	settle  time.Duration
 }
 
@@ -67,13 +74,13 @@ func Start(servers map[string]Server, options Options) *Hub {
 	} else if setting != "" {
 		options.Warn(fmt.Sprintf("%s=%q is ignored: it must be a duration, such as 90s or 10m", timeoutVariable, setting))
 	}
-	options.timeout = cmp.Or(options.timeout, defaultTimeout)
-	options.settle = cmp.Or(options.settle, settleLimit)
+	options.timeout, options.settle = cmp.Or(options.timeout, defaultTimeout), cmp.Or(options.settle, settleLimit)
+	options.silence = fmt.Errorf("no answer in %v (%s sets this limit)", options.timeout, timeoutVariable)
 	life, stop := context.WithCancelCause(context.Background())
 	hub := &Hub{stop: stop}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
 		s := &server{life: life, name: name, config: servers[name], options: options, dialing: make(chan struct{}, 1)}
-		s.refresh(time.Now())
+		go s.refresh(time.Now())
 		hub.servers = append(hub.servers, s)
 	}
 	return hub
@@ -82,19 +89,25 @@ func Start(servers map[string]Server, options Options) *Hub {
 // Settle brings the lists up to date for a turn. It waits for servers that are still starting, and
 // fetches again what has changed or expired, for 10 s at most. A server that misses that limit goes
 // on in the background, and is not waited for again until it has caught up.
-func (h *Hub) Settle(ctx context.Context) { h.each(func(s *server) { s.settle(ctx) }) }
+func (h *Hub) Settle(ctx context.Context) { each(h.servers, func(s *server) { s.settle(ctx) }) }
 
 // Close ends every connection and every server process, and returns within about a second.
 func (h *Hub) Close() {
 	h.stop(errClosed)
-	h.each((*server).close)
+	each(h.servers, func(s *server) {
+		s.dialing <- struct{}{} // a connection that is being made cleans up after itself
+		defer func() { <-s.dialing }()
+		if c := s.client.Load(); c != nil {
+			c.close()
+		}
+	})
 }
 
-// each runs for all servers at once, and waits.
-func (h *Hub) each(run func(*server)) {
+// each runs for all items at once, and waits.
+func each[T any](items []T, run func(T)) {
 	var all sync.WaitGroup
-	for _, s := range h.servers {
-		all.Go(func() { run(s) })
+	for _, item := range items {
+		all.Go(func() { run(item) })
 	}
 	all.Wait()
 }
@@ -124,7 +137,21 @@ type Status struct {
 func (h *Hub) Status() []Status {
 	all, byName := make([]Status, len(h.servers)), map[string]*Status{}
 	for i, s := range h.servers {
-		all[i], byName[s.name] = s.status(), &all[i]
+		status := &all[i]
+		status.Name, byName[s.name] = s.name, status
+		switch outcome, c := s.refreshed.Load(), s.client.Load(); {
+		case outcome == nil:
+			status.State = Starting
+		case c == nil:
+			status.State, status.Detail = Failed, (*outcome).Error()
+		case c.stopped() != nil:
+			status.State, status.Detail = Stopped, c.stopped().Error()
+		default:
+			status.State, status.Detail = Connected, fmt.Sprint(c.transport, ", revision ", c.revision.Load())
+		}
+		for _, resource := range s.listed(resourceList) {
+			status.Resources = append(status.Resources, resource.Remote)
+		}
 	}
 	for _, tool := range h.Tools() {
 		byName[tool.Server].Tools = append(byName[tool.Server].Tools, tool.Name)
@@ -135,13 +162,124 @@ func (h *Hub) Status() []Status {
 	return all
 }
 
-func (h *Hub) server(name string) (*server, error) {
+// server finds a server by name. With a kind, it must offer that list.
+func (h *Hub) server(name, kind string) (*server, error) {
 	var names []string
 	for _, s := range h.servers {
-		if s.name == name {
+		if s.name == name && kind != "" && !s.offers(kind) {
+			return nil, s.errorf("it offers no %s", kind)
+		} else if s.name == name {
 			return s, nil
 		}
 		names = append(names, s.name)
 	}
 	return nil, fmt.Errorf("there is no MCP server named %q; the servers are %q", name, names)
+}
+
+// An Item is a server's tool, or its template for a prompt, which the user runs as a command.
+type Item struct {
+	Name        string // mcp__server__remote, in a form that model APIs accept
+	Server      string
+	Remote      string // the server's own name for it
+	Description string
+
+	Schema   json.RawMessage // a tool's, mended for the model
+	ReadOnly bool            // the server's own claim about a tool
+
+	marks     marks      // a tool's
+	arguments []argument // a prompt's
+}
+
+// Tools returns the tools that are known now, in a fixed order.
+func (h *Hub) Tools() []Item { return h.gather(toolList) }
+
+// Prompts returns the prompts that are known now, in a fixed order.
+func (h *Hub) Prompts() []Item { return h.gather(promptList) }
+
+func (h *Hub) gather(kind string) (items []Item) {
+	for _, s := range h.servers {
+		items = append(items, s.listed(kind)...)
+	}
+	assignNames(items)
+	return items
+}
+
+// assignNames keeps to the letters and the length that model APIs allow. A name that is too long or
+// would clash ends in a hash of the real one, so it is the same in every run; in a clash, a name
+// that needed no change stays.
+func assignNames(items []Item) {
+	uses, exactUses := map[string]int{}, map[string]int{}
+	for i, item := range items {
+		items[i].Name = "mcp__" + item.Server + "__" + item.Remote
+		uses[strings.Map(safeLetter, items[i].Name)]++
+		exactUses[items[i].Name]++
+	}
+	for i, item := range items {
+		name := strings.Map(safeLetter, item.Name)
+		unique := uses[name] == 1 || name == item.Name && exactUses[name] == 1
+		if !unique || len(name) > maxName {
+			sum := sha256.Sum256([]byte(item.Server + "\x00" + item.Remote))
+			suffix := fmt.Sprintf("_%x", sum[:4])
+			name = name[:min(len(name), maxName-len(suffix))] + suffix
+		}
+		items[i].Name = name
+	}
+}
+
+func safeLetter(r rune) rune {
+	if strings.ContainsRune(nameLetters, r) {
+		return r
+	}
+	return '_'
+}
+
+// HasResources reports whether any server offers resources.
+func (h *Hub) HasResources() bool {
+	return slices.ContainsFunc(h.servers, func(s *server) bool { return s.offers(resourceList) })
+}
+
+// ListResources asks the named server, or every server if name is empty, for its resources, and
+// describes them for the model.
+func (h *Hub) ListResources(ctx context.Context, name string) (string, error) {
+	if _, err := h.server(name, resourceList); err != nil && name != "" {
+		return "", err
+	}
+	var lines []string
+	for _, s := range h.servers {
+		if name != "" && s.name != name || !s.offers(resourceList) {
+			continue
+		}
+		if err := s.fetch(ctx, resourceList); err != nil && name != "" {
+			return "", s.errorf("%w", err)
+		} else if err != nil {
+			lines = append(lines, s.errorf("%w", err).Error())
+			continue
+		}
+		resources := s.listed(resourceList)
+		lines = append(lines, fmt.Sprintf("Resources of server %q (%d):", s.name, len(resources)))
+		for _, resource := range resources {
+			lines = append(lines, resource.Description)
+		}
+	}
+	return joinContent(lines), nil
+}
+
+// ReadResource returns a resource as text.
+func (h *Hub) ReadResource(ctx context.Context, name, uri string) (string, error) {
+	s, err := h.server(name, resourceList)
+	if err != nil {
+		return "", err
+	}
+	var result struct{ Contents []contents }
+	if err := s.request(ctx, "resources/read", params{URI: uri}, &result); err != nil {
+		return "", s.errorf("%w", err)
+	}
+	if len(result.Contents) == 1 {
+		return joinContent([]string{result.Contents[0].body()}), nil
+	}
+	var parts []string
+	for _, part := range result.Contents {
+		parts = append(parts, part.String())
+	}
+	return joinContent(parts), nil
 }

@@ -3,11 +3,18 @@ package mcp
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
+	"net/http"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
+
+	"crucible/mcp/jsonrpc"
 )
 
 const (
@@ -94,15 +101,14 @@ func modelSchema(data json.RawMessage) (json.RawMessage, error) {
 	} else if root == nil || root["type"] != nil && !slices.Contains(typesOf(root), "object") {
 		return nil, errors.New("its schema does not describe an object")
 	}
-	flat := flattener{root: root, properties: schema{}, followed: map[string]bool{}}
-	required := flat.gather(root, 0)
+	properties, required := flatten(root)
 	if len(required) > len(requiredIn(root)) {
 		required = slices.Compact(slices.Sorted(slices.Values(required)))
 	}
 	for _, name := range []string{"anyOf", "oneOf", "allOf", "not", "enum", "const", "if", "then", "else", "$ref"} {
 		delete(root, name)
 	}
-	root["type"], root["properties"], root["required"] = "object", flat.properties, required
+	root["type"], root["properties"], root["required"] = "object", properties, required
 	if err := walk(root, nil, 0, repair); err != nil {
 		return nil, err
 	}
@@ -113,56 +119,45 @@ func modelSchema(data json.RawMessage) (json.RawMessage, error) {
 	return rawJSON(data), nil
 }
 
-// A flattener collects the properties of every alternative at the root of a schema.
-type flattener struct {
-	root, properties schema
-	followed         map[string]bool // each reference is followed once, so that loops end
-}
-
-// gather adds the properties of a schema, and returns those that are required whichever alternative holds.
-func (f flattener) gather(value any, depth int) (required []string) {
-	s, isSchema := value.(schema)
-	if !isSchema || s == nil || depth > maxSchemaDepth {
-		return nil
+// flatten returns the properties of every alternative at the root of a schema, and those that are
+// required whichever holds. A property on which they differ, such as their tag, keeps every form.
+func flatten(root schema) (properties schema, required []string) {
+	forms, followed := map[string][]any{}, map[string]bool{}
+	var gather func(value any, depth int, certain bool)
+	gather = func(value any, depth int, certain bool) {
+		s, isSchema := value.(schema)
+		if !isSchema || depth > maxSchemaDepth {
+			return
+		}
+		for name, property := range keyword[schema](s, "properties") {
+			if !slices.ContainsFunc(forms[name], func(form any) bool { return reflect.DeepEqual(form, property) }) {
+				forms[name] = append(forms[name], property)
+			}
+		}
+		if certain {
+			required = append(required, requiredIn(s)...)
+		}
+		parts := keyword[[]any](s, "allOf")
+		// Only a reference inside the root is followed, and only once, so that loops end.
+		if path, local := strings.CutPrefix(keyword[string](s, "$ref"), "#/"); local && !followed[path] {
+			target := root
+			for step := range strings.SplitSeq(path, "/") {
+				target = keyword[schema](target, step)
+			}
+			parts, followed[path] = append(parts, target), true
+		}
+		for i, part := range slices.Concat(parts, keyword[[]any](s, "anyOf"), keyword[[]any](s, "oneOf")) {
+			gather(part, depth+1, certain && i < len(parts))
+		}
 	}
-	for name, property := range keyword[schema](s, "properties") {
-		f.add(name, property)
+	gather(root, 0, true)
+	properties = schema{}
+	for name, all := range forms {
+		if properties[name] = all[0]; len(all) > 1 {
+			properties[name] = schema{"anyOf": all}
+		}
 	}
-	required = append(required, requiredIn(s)...)
-	for _, part := range append(keyword[[]any](s, "allOf"), f.follow(keyword[string](s, "$ref"))) {
-		required = append(required, f.gather(part, depth+1)...)
-	}
-	for _, alternative := range slices.Concat(keyword[[]any](s, "anyOf"), keyword[[]any](s, "oneOf")) {
-		f.gather(alternative, depth+1)
-	}
-	return required
-}
-
-// add keeps every form of a property on which the alternatives differ, such as their tag.
-func (f flattener) add(name string, property any) {
-	forms := []any{f.properties[name]}
-	if merged := keyword[schema](f.properties, name); len(merged) == 1 && merged["anyOf"] != nil {
-		forms = keyword[[]any](merged, "anyOf")
-	}
-	if f.properties[name] == nil {
-		f.properties[name] = property
-	} else if !slices.ContainsFunc(forms, func(form any) bool { return reflect.DeepEqual(form, property) }) {
-		f.properties[name] = schema{"anyOf": append(slices.Clip(forms), property)}
-	}
-}
-
-// follow resolves a reference inside the root. Nothing is ever fetched.
-func (f flattener) follow(reference string) schema {
-	path, local := strings.CutPrefix(reference, "#/")
-	if !local || f.followed[path] {
-		return nil
-	}
-	f.followed[path] = true
-	s := f.root
-	for step := range strings.SplitSeq(path, "/") {
-		s = keyword[schema](s, step)
-	}
-	return s
+	return properties, required
 }
 
 // repair mends the mistakes that servers commonly make in one level of a schema.
@@ -190,4 +185,82 @@ func repair(s schema, _ []string) error {
 		}
 	}
 	return nil
+}
+
+// Over HTTP, the stateless revision repeats parts of each request in headers, so that a proxy can
+// route it unread: the method, the name, and the arguments that a tool's schema marks.
+const headerMark = "x-mcp-header"
+
+func (s *server) mirror(header http.Header, m jsonrpc.Message) {
+	p := decodeAs[params](m.Params)
+	if m.Method != "" {
+		header.Set("Mcp-Method", m.Method)
+	}
+	if name := p.Name + p.URI; name != "" {
+		header.Set("Mcp-Name", headerValue(name))
+	}
+	for _, tool := range s.listed(toolList) {
+		if m.Method == "tools/call" && tool.Remote == p.Name {
+			maps.Copy(header, tool.marks.headers(p.Arguments))
+		}
+	}
+}
+
+// headerValue encodes text that a header could not carry unchanged.
+func headerValue(text string) string {
+	const open, shut = "=?base64?", "?="
+	unprintable := strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+	if unprintable || text != strings.TrimSpace(text) || strings.HasPrefix(text, open) && strings.HasSuffix(text, shut) {
+		return open + base64.StdEncoding.EncodeToString([]byte(text)) + shut
+	}
+	return text
+}
+
+// marks holds the path to each marked argument, by the name of its header.
+type marks map[string][]string
+
+// findMarks fails for a schema whose marks could not be obeyed.
+func findMarks(root schema) (marks, error) {
+	found := marks{}
+	err := walk(root, []string{}, 0, func(s schema, path []string) error {
+		if _, marked := s[headerMark]; !marked {
+			return nil
+		}
+		name := keyword[string](s, headerMark)
+		header := http.CanonicalHeaderKey("Mcp-Param-" + name)
+		kinds := slices.DeleteFunc(typesOf(s), func(kind string) bool { return kind == "null" })
+		switch {
+		case name == "" || strings.Trim(name, nameLetters+"!#$%&'*+.^`|~") != "":
+			return fmt.Errorf("%q is not a header name", name)
+		case found[header] != nil:
+			return fmt.Errorf("two arguments are marked for the header %q", name)
+		case len(path) == 0:
+			return errors.New("something that is not an argument is marked as a header")
+		case len(kinds) != 1 || !slices.Contains([]string{"string", "integer", "boolean"}, kinds[0]):
+			return fmt.Errorf("the header %q is not a string, an integer or a boolean", name)
+		}
+		found[header] = path
+		return nil
+	})
+	return found, err
+}
+
+func (m marks) headers(arguments json.RawMessage) http.Header {
+	header := http.Header{}
+	for name, path := range m {
+		value := arguments
+		for _, step := range path {
+			value = decodeAs[map[string]json.RawMessage](value)[step]
+		}
+		switch decoded := decodeAs[any](value).(type) {
+		case string:
+			header.Set(name, headerValue(decoded))
+		case bool:
+			header.Set(name, strconv.FormatBool(decoded))
+		case json.Number:
+			number, _ := decoded.Float64()
+			header.Set(name, strconv.FormatFloat(number, 'f', -1, 64))
+		}
+	}
+	return header
 }

@@ -1,12 +1,13 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,8 +15,15 @@ import (
 	"crucible/mcp/jsonrpc"
 )
 
-// never is when lists go stale that the server has given no lifetime.
-var never = time.Unix(1<<40, 0)
+const (
+	maxListItems   = 5000
+	maxListPages   = 1000
+	maxDescription = 8 << 10
+	longestTTL     = 24 * 3600 * 1000 // milliseconds
+)
+
+// The lists that a server may offer. These are also the names of its capabilities.
+const toolList, promptList, resourceList = "tools", "prompts", "resources"
 
 // A server is one configured server, across the connections that are made to it.
 type server struct {
@@ -24,55 +32,64 @@ type server struct {
 	config  Server
 	options Options
 
-	dialing chan struct{}          // a lock that can be given up on, held while connecting
-	client  atomic.Pointer[client] // the latest connection
-	lists   sync.Map               // from a kind to its []Item, which is replaced and never changed
+	dialing    chan struct{}          // a lock that can be given up on, held while connecting
+	client     atomic.Pointer[client] // the latest connection
+	refreshing sync.Mutex
+	refreshed  atomic.Pointer[error] // how the latest refresh ended; nil during the first
+	late       atomic.Bool           // a turn has waited in vain for the refresh under way
+	lists      sync.Map              // from a kind to its []Item, which is replaced and never changed
 
 	mu      sync.Mutex
-	started bool          // the first connection has failed, or its lists are in
-	failure error         // why the first connection failed
-	busy    chan struct{} // closed when the start or refresh under way has ended
-	late    bool          // a turn has already waited in vain for busy
-	expires time.Time     // when the first list goes stale
+	expires time.Time // when the first list goes stale
 	warned  []string
 }
 
-// refresh returns the work under way, or nil if there is none to wait for. If the lists were stale
-// at the time given, it first starts to connect and to fetch them.
-func (s *server) refresh(at time.Time) <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.late {
-		return nil
+// refresh connects and fetches the lists, if they were stale at the time given. Each is stored as it
+// arrives, so that one that fails or hangs spares the others. A server that never connected is left alone.
+func (s *server) refresh(at time.Time) {
+	s.refreshing.Lock()
+	defer s.refreshing.Unlock()
+	var stale bool
+	if s.locked(func() { stale = s.expires.Before(at) }); !stale || s.refreshed.Load() != nil && s.client.Load() == nil {
+		return
 	}
-	if s.busy == nil && s.expires.Before(at) && (s.client.Load() != nil || !s.started) {
-		s.busy, s.expires = make(chan struct{}), at // if it cannot connect, the next turn tries again
-		go func(busy chan struct{}) {
-			defer close(busy)
-			err := s.fetchLists()
-			s.locked(func() { s.started, s.failure, s.busy, s.late = true, err, nil, false })
-		}(s.busy)
+	_, err := s.connection(s.life)
+	defer s.refreshed.Store(&err)
+	if err != nil {
+		s.warn("not available: %v", err)
+		return
 	}
-	return s.busy
+	s.locked(func() { s.expires = at.AddDate(100, 0, 0) }) // unless the server says otherwise
+	each([]string{toolList, promptList, resourceList}, func(kind string) {
+		if err := s.fetch(s.life, kind); err != nil {
+			s.warn("cannot list its %s: %v", kind, err)
+		}
+	})
 }
 
-// settle waits for the work under way, and then for a refresh if the lists were stale when it began.
+func (s *server) locked(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+}
+
+// settle waits for any refresh under way, and then for another if the lists were stale when it began.
 func (s *server) settle(ctx context.Context) {
-	began, limit := time.Now(), time.After(s.options.settle)
-	for range 2 {
-		busy := s.refresh(began)
-		if busy == nil {
-			return
-		}
-		select {
-		case <-busy:
-		case <-ctx.Done():
-			return
-		case <-limit:
-			s.locked(func() { s.late = s.busy != nil })
-			s.warn("no answer after %v; going on without waiting for it", s.options.settle)
-			return
-		}
+	if s.late.Load() {
+		return
+	}
+	work, done := context.WithCancel(s.life)
+	go func(began time.Time) {
+		defer done()
+		s.refresh(began)
+	}(time.Now())
+	select {
+	case <-work.Done():
+	case <-ctx.Done():
+	case <-time.After(s.options.settle):
+		s.late.Store(true)
+		context.AfterFunc(work, func() { s.late.Store(false) })
+		s.warn("no answer after %v; going on without waiting for it", s.options.settle)
 	}
 }
 
@@ -96,16 +113,15 @@ func (s *server) connection(ctx context.Context) (*client, error) {
 	if c := s.client.Load(); c != nil && c.stopped() == nil {
 		return c, nil
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, s.options.timeout, s.silence())
+	ctx, cancel := context.WithTimeoutCause(ctx, s.options.timeout, s.options.silence)
 	defer cancel()
 	defer context.AfterFunc(s.life, cancel)()
 	c, err := s.connect(ctx)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		s.client.Store(c)
+		s.outdate(time.Time{})
 	}
-	s.client.Store(c)
-	s.outdate(time.Time{})
-	return c, nil
+	return c, err
 }
 
 // request makes one call. It is repeated only if the server has forgotten the session, in which
@@ -122,45 +138,6 @@ func (s *server) request(ctx context.Context, method string, p params, result an
 	}
 }
 
-// close waits for a connection that is being made: the end of s.life has it clean up after itself.
-func (s *server) close() {
-	s.dialing <- struct{}{}
-	defer func() { <-s.dialing }()
-	if c := s.client.Load(); c != nil {
-		c.close()
-	}
-}
-
-// status leaves out the tools and prompts, whose names depend on the other servers.
-func (s *server) status() Status {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	status := Status{Name: s.name, State: Starting}
-	switch c := s.client.Load(); {
-	case !s.started:
-	case c == nil:
-		status.State, status.Detail = Failed, s.failure.Error()
-	case c.stopped() != nil:
-		status.State, status.Detail = Stopped, c.stopped().Error()
-	default:
-		status.State, status.Detail = Connected, c.transport+", revision "+c.revision.get()
-	}
-	for _, resource := range s.listed(resourceList) {
-		status.Resources = append(status.Resources, resource.Remote)
-	}
-	return status
-}
-
-func (s *server) locked(change func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change()
-}
-
-func (s *server) silence() error {
-	return fmt.Errorf("no answer in %v (%s sets this limit)", s.options.timeout, timeoutVariable)
-}
-
 func (s *server) warn(format string, args ...any) {
 	if s.life.Err() == nil {
 		s.options.Warn(clip(s.errorf(format, args...).Error(), 1000))
@@ -171,125 +148,133 @@ func (s *server) errorf(format string, args ...any) error {
 	return fmt.Errorf("MCP server %q: %w", s.name, fmt.Errorf(format, args...))
 }
 
-const (
-	stateless       = "2026-07-28"
-	newestHandshake = "2025-11-25"
-
-	headerMismatch     = -32020
-	unsupportedVersion = -32022
-)
-
-// Some servers ignore a request that they do not know, so the probe for the stateless revision is
-// given little time. Nothing is lost by that: a slow stateless server is asked again.
-const (
-	stdioProbeLimit = 500 * time.Millisecond
-	httpProbeLimit  = 3 * time.Second
-)
-
-// connect finds the transport and the revision that the server speaks.
-func (s *server) connect(ctx context.Context) (*client, error) {
-	switch {
-	case s.config.Command != "":
-		c, err := s.open(ctx, stdio, stdioProbeLimit)
-		if errors.Is(err, errExited) { // some servers exit when the first request is not the handshake
-			return s.open(ctx, stdio, 0)
-		}
-		return c, err
-	case s.config.URL == "":
-		return nil, errors.New(`its entry needs a "command" or a "url"`)
-	case s.config.Type == "sse":
-		return s.open(ctx, eventStream, 0)
-	}
-	c, err := s.open(ctx, streamableHTTP, httpProbeLimit)
-	if hasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed) {
-		if old, err := s.open(ctx, eventStream, 0); !errors.Is(err, errNoEventStream) {
-			return old, err
-		}
-	}
-	return c, err
+// An entry is a tool, a prompt, a resource or a resource template, as it was listed.
+type entry struct {
+	Name, Title, Description   string
+	InputSchema                json.RawMessage
+	Annotations                struct{ ReadOnlyHint bool }
+	Execution                  struct{ TaskSupport string }
+	Arguments                  []argument
+	URI, URITemplate, MimeType string
 }
 
-// open makes one connection. Without a probeLimit it goes straight to the handshake.
-func (s *server) open(ctx context.Context, transport string, probeLimit time.Duration) (c *client, err error) {
-	if s.life.Err() != nil {
-		return nil, errClosed
+// list returns the entries of every page. A server that lacks the method has an empty list.
+func (s *server) list(ctx context.Context, method string) (entries []entry, err error) {
+	var cursor *string
+	seen, size := map[string]bool{}, 0
+	for more := true; more; {
+		var page struct {
+			Tools, Prompts, Resources, ResourceTemplates []json.RawMessage
+
+			NextCursor *string
+			TTL        float64 `json:"ttlMs"`
+		}
+		err := s.request(ctx, method, params{Cursor: cursor}, &page)
+		if hasCode(err, jsonrpc.MethodNotFound) {
+			return entries, nil
+		}
+		if s.client.Load().revision.Load() == stateless { // the other revisions announce their changes
+			s.outdate(time.Now().Add(time.Duration(min(max(0, page.TTL), longestTTL)) * time.Millisecond))
+		}
+		if err != nil {
+			return nil, err
+		}
+		listed := slices.Concat(page.Tools, page.Prompts, page.Resources, page.ResourceTemplates)
+		room := maxListItems - len(entries)
+		for _, data := range listed[:min(len(listed), room)] {
+			var e entry
+			json.Unmarshal(data, &e) // a member of the wrong type stays empty, and the others are read
+			entries, size = append(entries, e), size+len(data)
+		}
+		cursor = page.NextCursor
+		if more = cursor != nil && !seen[*cursor]; more {
+			seen[*cursor], size = true, size+len(*cursor)
+		}
+		if len(listed) > room || more && (len(seen) >= maxListPages || size > jsonrpc.MaxMessage) {
+			s.warnOnce(fmt.Sprintf("%s is too long; only its first %d entries are used", method, len(entries)))
+			break
+		}
 	}
-	c = &client{server: s, transport: transport, replying: make(chan struct{}, maxReplies)}
-	c.life, c.end = context.WithCancel(context.Background())
-	c.conn.Handle, c.conn.Abandoned, c.hangUp = c.handle, c.cancelled, c.endSession
-	switch transport {
-	case stdio:
-		err = c.startProcess()
-	case eventStream:
-		err = c.openEventStream(ctx)
-	case streamableHTTP:
-		c.conn.Send = c.exchange
-	}
-	if err == nil {
-		err = c.negotiate(ctx, probeLimit)
-	}
-	if err != nil {
-		c.close()
-		return nil, err
-	}
-	return c, nil
+	return entries, nil
 }
 
-// negotiate tries the stateless revision and then the handshake. Servers refuse the probe in too
-// many ways to tell them apart, so any failure leads to the handshake.
-func (c *client) negotiate(ctx context.Context, probeLimit time.Duration) error {
-	probe, cancel := context.WithTimeout(ctx, probeLimit)
-	defer cancel()
-	if probeLimit > 0 && c.discover(probe) {
+// fetch replaces one list. Tools and prompts are sorted by name, so that a server that shuffles them
+// does not change what the model sees, and the first of each name is kept.
+func (s *server) fetch(ctx context.Context, kind string) error {
+	if !s.offers(kind) {
 		return nil
 	}
-	unanswered := probeLimit > 0 && probe.Err() != nil
-	err := c.initialize(ctx)
-	refusal, refused := errors.AsType[*jsonrpc.Error](err)
-	if refused && (unanswered || refusal.Code == unsupportedVersion) && c.discover(ctx) {
-		return nil
-	}
-	return err
-}
-
-// A greeting is the result of server/discover or of initialize.
-type greeting struct {
-	SupportedVersions []string
-	ProtocolVersion   string
-	Capabilities      map[string]*json.RawMessage
-}
-
-// discover reports whether the server speaks the stateless revision.
-func (c *client) discover(ctx context.Context) bool {
-	c.revision.Store(stateless)
-	raw, err := c.conn.Call(ctx, "server/discover", params{Meta: c.meta()})
-	if hasCode(err, unsupportedVersion) { // the protocol has such a refusal tried once more
-		raw, _ = c.conn.Call(ctx, "server/discover", params{Meta: c.meta()})
-	}
-	result := decodeAs[greeting](raw)
-	c.offers = result.Capabilities
-	return slices.Contains(result.SupportedVersions, stateless)
-}
-
-func (c *client) initialize(ctx context.Context) error {
-	c.revision.Store("")
-	raw, err := c.conn.Call(ctx, "initialize", struct {
-		ProtocolVersion string   `json:"protocolVersion"`
-		Capabilities    struct{} `json:"capabilities"`
-		ClientInfo      identity `json:"clientInfo"`
-	}{ProtocolVersion: newestHandshake, ClientInfo: identity{"crucible", c.server.options.Version}})
+	entries, err := s.list(ctx, kind+"/list")
 	if err != nil {
 		return err
 	}
-	result := decodeAs[greeting](raw)
-	if !slices.Contains([]string{"2024-11-05", "2025-03-26", "2025-06-18", newestHandshake}, result.ProtocolVersion) {
-		return fmt.Errorf("it speaks revision %q of the protocol, which this version of crucible does not", result.ProtocolVersion)
+	if kind == resourceList {
+		templates, _ := s.list(ctx, "resources/templates/list") // servers without any refuse this in many ways
+		entries = slices.DeleteFunc(append(entries, templates...), func(e entry) bool { return e.URI+e.URITemplate == "" })
+	} else {
+		// A tool that runs only as a task would fail on every call. That is no fault of the server's.
+		entries = slices.DeleteFunc(entries, func(e entry) bool { return e.Execution.TaskSupport == "required" })
+		slices.SortStableFunc(entries, func(a, b entry) int { return strings.Compare(a.Name, b.Name) })
+		entries = slices.CompactFunc(entries, func(a, b entry) bool { return a.Name == b.Name })
 	}
-	c.offers = result.Capabilities
-	c.revision.Store(result.ProtocolVersion)
-	err = c.conn.Notify(ctx, "notifications/initialized", nil)
-	if err == nil && c.transport == streamableHTTP {
-		go c.listen()
+	var items []Item
+	for _, e := range entries {
+		if item, err := s.item(kind, e); err == nil {
+			items = append(items, item)
+		} else {
+			s.warnOnce(fmt.Sprintf("the %s %q is left out: %v", strings.TrimSuffix(kind, "s"), clip(e.Name, 200), err))
+		}
 	}
-	return err
+	s.lists.Store(kind, items)
+	return nil
+}
+
+// item makes an Item of an entry. For a resource, Remote is its address and Description a line for the model.
+func (s *server) item(kind string, e entry) (item Item, err error) {
+	item = Item{Server: s.name, Remote: e.Name}
+	switch description := cmp.Or(e.Description, e.Title); {
+	case kind == resourceList:
+		details := []string{cmp.Or(e.URI, e.URITemplate+" (a template: fill in the braces)"), e.Name, e.MimeType, oneLine(e.Description, 300)}
+		details = slices.DeleteFunc(details, func(detail string) bool { return detail == "" })
+		item.Remote, item.Description = cmp.Or(e.URI, e.URITemplate), strings.Join(details, " | ")
+	case e.Name == "":
+		err = errors.New("it has no name")
+	case kind == promptList:
+		item.Description, item.arguments = oneLine(description, 300), e.Arguments
+	default:
+		item.Description, item.ReadOnly = clip(description, maxDescription), e.Annotations.ReadOnlyHint
+		if item.Schema, err = modelSchema(e.InputSchema); err == nil && s.client.Load().mirrorsHeaders() {
+			item.marks, err = findMarks(decodeAs[schema](e.InputSchema))
+		}
+	}
+	return item, err
+}
+
+func (s *server) offers(kind string) bool {
+	c := s.client.Load()
+	return c != nil && c.greeting.Capabilities[kind] != nil
+}
+
+func (s *server) listed(kind string) []Item {
+	stored, _ := s.lists.Load(kind)
+	items, _ := stored.([]Item)
+	return items
+}
+
+// warnOnce is for what each refresh would find again. A server gets 20 such warnings.
+func (s *server) warnOnce(warning string) {
+	fresh := false
+	s.locked(func() {
+		if fresh = len(s.warned) < 20 && !slices.Contains(s.warned, warning); fresh {
+			s.warned = append(s.warned, warning)
+		}
+	})
+	if fresh {
+		s.warn("%s", warning)
+	}
+}
+
+func hasCode(err error, code int) bool {
+	failure, ok := errors.AsType[*jsonrpc.Error](err)
+	return ok && failure.Code == code
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -42,11 +43,26 @@ func (c *client) startProcess() error {
 	}
 	if err != nil {
 		output.Close()
-		return startError(config.Command, err, cmd.Err != nil)
+		if cmd.Err == nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("cannot run %q: %w", config.Command, err)
+		} else if strings.Contains(config.Command, " ") {
+			return fmt.Errorf(`the command %q was not found; "command" is the program alone, and the rest goes in "args"`, config.Command)
+		}
+		return fmt.Errorf("the command %q was not found; install it, or give its full path", config.Command)
 	}
-	exited := make(chan struct{})
-	c.conn.Send = c.lineSender(jsonrpc.NewWriter(input))
-	c.hangUp = func() {
+	exited, lines := make(chan struct{}), jsonrpc.NewWriter(input)
+	c.conn.Send = func(ctx context.Context, m jsonrpc.Message) error {
+		if lines.Send(ctx, m) == nil {
+			return nil
+		}
+		select { // how the process ended says more than "broken pipe"
+		case <-c.life.Done():
+			return c.stopped()
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	c.hangUp = sync.OnceFunc(func() {
 		input.Close()
 		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGKILL} {
 			select {
@@ -56,7 +72,7 @@ func (c *client) startProcess() error {
 				proc.Signal(cmd, signal)
 			}
 		}
-	}
+	})
 	go func() {
 		cmd.Wait()                        // its outcome is in cmd.ProcessState
 		proc.Signal(cmd, syscall.SIGKILL) // what a wrapper such as npx has left behind
@@ -89,16 +105,6 @@ func (s Server) program() string {
 	return s.Command
 }
 
-func startError(command string, err error, notOnPath bool) error {
-	if !notOnPath && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("cannot run %q: %w", command, err)
-	}
-	if strings.Contains(command, " ") {
-		return fmt.Errorf(`the command %q was not found; "command" is the program alone, and the rest goes in "args"`, command)
-	}
-	return fmt.Errorf("the command %q was not found; install it, or give its full path", command)
-}
-
 // readLines passes over whatever is not a message: many servers print banners and logs on stdout.
 func (c *client) readLines(output io.ReadCloser) {
 	defer output.Close()
@@ -115,21 +121,6 @@ func (c *client) readLines(output io.ReadCloser) {
 		}
 		for _, m := range messages {
 			c.conn.Receive(m)
-		}
-	}
-}
-
-// lineSender waits after a failed write, as how the process ended says more than "broken pipe".
-func (c *client) lineSender(lines *jsonrpc.Writer) func(context.Context, jsonrpc.Message) error {
-	return func(ctx context.Context, m jsonrpc.Message) error {
-		if lines.Send(ctx, m) == nil {
-			return nil
-		}
-		select {
-		case <-c.life.Done():
-			return c.stopped()
-		case <-ctx.Done():
-			return context.Cause(ctx)
 		}
 	}
 }

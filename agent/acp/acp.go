@@ -13,21 +13,27 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
 	"crucible/agent"
+	"crucible/mcp"
 	"crucible/mcp/jsonrpc"
+	"crucible/store"
 )
 
-// The protocol's own error codes.
 const (
-	authRequired = -32000
+	authRequired = -32000 // this error code and the next are the protocol's own
 	notFound     = -32002
-)
 
-// hangUpGrace is how long the answers to cancelled turns may take once the editor has hung up.
-const hangUpGrace = 2 * time.Second
+	hangUpGrace = 2 * time.Second // for the answers to cancelled turns, once the editor has hung up
+	loginAdvice = "run crucible in a terminal to log in, or set CRUCIBLE_BASE_URL and CRUCIBLE_API_KEY"
+	listPage    = 100
+)
 
 type server struct {
 	life        context.Context // ends on a signal, or when the editor can no longer be written to
@@ -93,8 +99,12 @@ type params struct {
 	ProtocolVersion         *int
 	SessionID, Cwd, Cursor  string
 	ModeID, ConfigID, Value string
-	MCPServers              []editorServer
 	Prompt                  []block
+	MCPServers              []struct {
+		Type, Name, Command, URL string
+		Args                     []string
+		Env, Headers             pairs
+	}
 }
 
 // A responder answers one request, with the error unless that is nil.
@@ -105,6 +115,11 @@ func (s *server) handle(m jsonrpc.Message) {
 	wrong, badParams := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(m.Params, &p))
 	session := s.sessions[p.SessionID]
 	respond := func(result any, err error) { s.reply(m, result, err) }
+	opened := func(state *sessionState, err error) {
+		if respond(state, err); err == nil {
+			go s.sessions[state.SessionID].announceCommands()
+		}
+	}
 	method, known := map[string]struct {
 		inSession bool
 		run       func()
@@ -112,8 +127,8 @@ func (s *server) handle(m jsonrpc.Message) {
 		"initialize":                {false, func() { respond(s.initialize(p)) }},
 		"authenticate":              {false, func() { respond(nil, invalid("crucible has no authentication method: %s", loginAdvice)) }},
 		"session/list":              {false, func() { respond(listSessions(p)) }},
-		"session/new":               {false, func() { s.openSession("", p, respond) }},
-		"session/load":              {false, func() { s.openSession(p.SessionID, p, respond) }},
+		"session/new":               {false, func() { opened(s.open("", p)) }},
+		"session/load":              {false, func() { opened(s.open(p.SessionID, p)) }},
 		"session/close":             {true, func() { s.closeSession(session, respond) }},
 		"session/prompt":            {true, func() { session.prompt(p, respond) }},
 		"session/set_mode":          {true, func() { respond(nil, session.setMode(p.ModeID)) }},
@@ -122,7 +137,8 @@ func (s *server) handle(m jsonrpc.Message) {
 	switch {
 	case !m.IsRequest():
 		if session != nil && m.Method == "session/cancel" {
-			session.cancel()
+			session.cancelTurns()
+			session.turns, session.cancelTurns = context.WithCancel(session.life)
 		}
 	case !known:
 		respond(nil, jsonrpc.Errorf(jsonrpc.MethodNotFound, "there is no method %q", m.Method))
@@ -171,4 +187,102 @@ func (s *server) reply(request jsonrpc.Message, result any, err error) {
 
 func invalid(format string, args ...any) error {
 	return jsonrpc.Errorf(jsonrpc.InvalidParams, format, args...)
+}
+
+type pairs []struct{ Name, Value string }
+
+func (list pairs) byName() map[string]string {
+	values := map[string]string{}
+	for _, pair := range list {
+		values[pair.Name] = pair.Value
+	}
+	return values
+}
+
+// closeSession may wait long for a hook, which must not hold up the other sessions.
+func (s *server) closeSession(session *session, respond responder) {
+	delete(s.sessions, session.id)
+	s.closing.Go(func() {
+		session.close()
+		respond(nil, nil)
+	})
+}
+
+// open makes an agent on a new session, or on the stored session id, which it replays.
+func (s *server) open(id string, p params) (_ *sessionState, err error) {
+	if id != "" && s.options.NoSession {
+		return nil, jsonrpc.Errorf(notFound, "no session can be loaded under --no-session")
+	}
+	dir, _ := filepath.EvalSymlinks(p.Cwd) // if that fails, so does Stat
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() || !filepath.IsAbs(p.Cwd) {
+		return nil, invalid(`"cwd" must be an absolute path to a folder, and %q is not`, p.Cwd)
+	}
+	if open := s.sessions[id]; open != nil && open.agent.Status().Project == dir {
+		delete(s.sessions, id)
+		open.close() // it holds the session's lock, and the editor's servers may have changed
+	}
+	options := s.options
+	options.Dir, options.Servers = dir, map[string]mcp.Server{}
+	for _, e := range p.MCPServers {
+		options.Servers[e.Name] = mcp.Server{Type: e.Type, Command: e.Command, Args: e.Args, Env: e.Env.byName(), URL: e.URL, Headers: e.Headers.byName()}
+	}
+	session := &session{server: s, lastTurn: new(sync.WaitGroup)}
+	if session.agent, err = agent.New(options, agent.Front{Show: session.show, Ask: session.ask}); err != nil {
+		return nil, err
+	}
+	if session.agent.NeedsLogin() {
+		err = jsonrpc.Errorf(authRequired, "crucible has no endpoint yet: %s", loginAdvice)
+	} else if err = session.agent.Start(id); err == nil {
+		if session.id = session.agent.Status().SessionID; id != "" {
+			err = session.replay()
+		}
+	}
+	if err != nil {
+		session.agent.Close()
+		return nil, err
+	}
+	// Trust is not asked for here: an editor may be set to approve every question unseen.
+	if session.agent.Untrusted() != "" {
+		session.notice(fmt.Sprintf("the grants in .crucible/settings.json are not trusted and are ignored; run `crucible trust` in %s, then open the session again", dir))
+	}
+	session.life, session.end = context.WithCancel(s.life)
+	session.turns, session.cancelTurns = context.WithCancel(session.life)
+	s.sessions[session.id] = session
+	return new(session.state()), nil
+}
+
+// listSessions lists the sessions of one folder or of all, the latest first. A cursor is a count.
+func listSessions(p params) (any, error) {
+	skip, err := strconv.ParseUint(cmp.Or(p.Cursor, "0"), 10, 24)
+	if err != nil {
+		return nil, invalid("%q is not a cursor from session/list", p.Cursor)
+	}
+	var projects []store.Project
+	if home := store.FindHome(); p.Cwd == "" {
+		projects = home.Projects()
+	} else if !filepath.IsAbs(p.Cwd) {
+		return nil, invalid(`"cwd" must be an absolute path`)
+	} else if root, err := filepath.EvalSymlinks(p.Cwd); err == nil {
+		projects = append(projects, home.Project(root))
+	}
+	end := int(skip) + listPage
+	all := []sessionInfo{}
+	for _, project := range projects {
+		sessions, err := project.Sessions(end + 1)
+		if err != nil {
+			return nil, err
+		}
+		for _, info := range sessions {
+			all = append(all, sessionInfo{info.ID, cmp.Or(p.Cwd, project.Root), store.Abridge(info.Prompt, 100), info.Updated.UTC()})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b sessionInfo) int { return b.Updated.Compare(a.Updated) })
+	next := ""
+	if len(all) > end {
+		all, next = all[:end], strconv.Itoa(end)
+	}
+	return struct {
+		Sessions []sessionInfo `json:"sessions"`
+		Next     string        `json:"nextCursor,omitempty"`
+	}{all[min(int(skip), len(all)):], next}, nil
 }

@@ -3,22 +3,36 @@ package acp
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"fmt"
+	"net/url"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"crucible/agent"
 	"crucible/agent/term"
+	"crucible/llm"
 	"crucible/mcp"
 	"crucible/perm"
 )
 
-// commandDelay holds back a new session's first update, which some editors lose if it comes at once.
-const commandDelay = 100 * time.Millisecond
+// The modes have the names that --permission-mode takes. Editors know them either as modes or as a
+// configuration option, so both are offered and kept in step.
+const (
+	askMode  = "settings"
+	planMode = "plan"
+	allMode  = "allow-all"
 
-const maxHeldNotices = 50
+	modeOption = "mode"
+)
+
+const (
+	commandDelay   = 100 * time.Millisecond // before a new session's first update, which some editors lose if it comes at once
+	maxHeldNotices = 50
+)
 
 // A session is one conversation that the editor has open.
 type session struct {
@@ -31,7 +45,7 @@ type session struct {
 	// These three belong to the server's loop.
 	turns       context.Context // of the prompts that came since the last cancel
 	cancelTurns context.CancelFunc
-	lastTurn    <-chan struct{} // closed when the latest prompt has been answered
+	lastTurn    *sync.WaitGroup // done when the latest prompt has been answered
 
 	mu      sync.Mutex
 	inTurn  bool
@@ -41,31 +55,21 @@ type session struct {
 	commands   []command // as last announced
 }
 
-func (s *session) cancel() {
-	s.cancelTurns()
-	s.turns, s.cancelTurns = context.WithCancel(s.life)
-}
-
 func (s *session) close() {
 	defer context.AfterFunc(s.server.life, s.agent.Abort)()
 	s.end()
-	if s.lastTurn != nil {
-		<-s.lastTurn
-	}
+	s.lastTurn.Wait()
 	s.agent.Close()
 }
 
 // send takes an update or a toolCall. It also goes out for a turn that has been cancelled.
 func (s *session) send(update any) {
-	s.server.conn.Notify(s.server.life, "session/update", struct {
-		SessionID string `json:"sessionId"`
-		Update    any    `json:"update"`
-	}{s.id, update})
+	s.server.conn.Notify(s.server.life, "session/update", sessionParams{SessionID: s.id, Update: update})
 }
 
 func (s *session) say(kind, text string) {
 	if text != "" {
-		s.send(update{Kind: kind, Content: textBlock{"text", text}})
+		s.send(update{Kind: kind, Content: content{Type: "text", Text: text}})
 	}
 }
 
@@ -109,8 +113,9 @@ func (s *session) updateCommands() {
 	s.announcing.Lock()
 	defer s.announcing.Unlock()
 	commands := []command{}
-	for _, c := range s.agent.Commands() {
-		commands = append(commands, command{c.Name, c.Description, commandInput{c.Hint}})
+	for i, c := range s.agent.Commands() {
+		commands = append(commands, command{Name: c.Name, Description: c.Description})
+		commands[i].Input.Hint = c.Hint
 	}
 	if !slices.Equal(commands, s.commands) {
 		s.commands = commands
@@ -118,17 +123,7 @@ func (s *session) updateCommands() {
 	}
 }
 
-// The modes have the names that --permission-mode takes. Editors know them either as modes or as a
-// configuration option, so both are offered and kept in step.
-const (
-	askMode  = "settings"
-	planMode = "plan"
-	allMode  = "allow-all"
-
-	modeOption = "mode"
-)
-
-func (s *session) modes() modeState {
+func (s *session) state() (state sessionState) {
 	status := s.agent.Status()
 	current := cmp.Or(string(status.Mode), askMode)
 	if status.Plan {
@@ -136,25 +131,30 @@ func (s *session) modes() modeState {
 	} else if status.ApproveAll {
 		current = allMode
 	}
-	return modeState{current, []choice{
+	state.Modes.Current, state.Modes.Available = current, []choice{
 		{ID: askMode, Name: "Ask", Description: "Asks before anything that no rule allows"},
 		{ID: string(perm.Look), Name: "Look", Description: "Runs commands unasked, but they can change nothing"},
 		{ID: string(perm.Work), Name: "Work", Description: "Edits and runs commands unasked, confined to the project"},
 		{ID: planMode, Name: "Plan", Description: "Reads and plans; writes only the plan file"},
 		{ID: allMode, Name: "Approve all", Description: "Does not ask; deny rules still hold"},
-	}}
+	}
+	option := configOption{ID: modeOption, Name: "Mode", Category: "mode", Type: "select", Current: current}
+	for _, mode := range state.Modes.Available {
+		option.Options = append(option.Options, choice{Value: mode.ID, Name: mode.Name, Description: mode.Description})
+	}
+	return sessionState{s.id, state.Modes, []configOption{option}}
 }
 
-func (s *session) configOptions() []configOption {
-	modes := s.modes()
-	for i, mode := range modes.Available {
-		modes.Available[i] = choice{Value: mode.ID, Name: mode.Name, Description: mode.Description}
+func (s *session) setOption(p params) (sessionState, error) {
+	if p.ConfigID != modeOption {
+		return sessionState{}, invalid("there is no option %q", p.ConfigID)
 	}
-	return []configOption{{ID: modeOption, Name: "Mode", Category: "mode", Type: "select", Current: modes.Current, Options: modes.Available}}
+	err := s.setMode(p.Value)
+	return sessionState{Options: s.state().Options}, err
 }
 
 func (s *session) setMode(id string) error {
-	if !slices.ContainsFunc(s.modes().Available, func(mode choice) bool { return mode.ID == id }) {
+	if !slices.ContainsFunc(s.state().Modes.Available, func(mode choice) bool { return mode.ID == id }) {
 		return invalid("there is no mode %q; the modes are settings, look, work, plan and allow-all", id)
 	}
 	confinement := perm.Mode(id)
@@ -169,14 +169,100 @@ func (s *session) setMode(id string) error {
 	s.agent.SetPlan(id == planMode)
 	s.agent.SetApproveAll(id == allMode)
 	s.send(update{Kind: "current_mode_update", Mode: id})
-	s.send(update{Kind: "config_option_update", Options: s.configOptions()})
+	s.send(update{Kind: "config_option_update", Options: s.state().Options})
 	return nil
 }
 
-func (s *session) setOption(p params) (sessionState, error) {
-	if p.ConfigID != modeOption {
-		return sessionState{}, invalid("there is no option %q", p.ConfigID)
+// A block is one piece of a prompt.
+type block struct {
+	Type, Text, URI, Data string
+	Resource              struct{ URI, Text, Blob string }
+}
+
+// readPrompt returns what the user typed, with the files and images that it names, and apart from
+// that the text that the editor attached. The agent reads the files through its gate.
+func readPrompt(blocks []block) (p agent.Prompt, attached string, err error) {
+	for _, b := range blocks {
+		switch b.Type {
+		case "text":
+		case "resource_link":
+			b.Text = b.URI
+			if link, err := url.Parse(b.URI); err == nil && link.Scheme == "file" && (link.Host == "" || link.Host == "localhost") {
+				p.Mentions, b.Text = append(p.Mentions, link.Path), strings.TrimSuffix("@"+link.Path+"#"+link.Fragment, "#")
+			}
+		case "image", "resource":
+			data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(b.Data+b.Resource.Blob, "=\r\n"))
+			if err != nil || b.Type == "image" && len(data) == 0 {
+				return p, "", invalid("the data of this %s is not base64", b.Type)
+			}
+			if b.Type == "image" || llm.ImageType(data) != "" {
+				p.Images, b.Text = append(p.Images, data), cmp.Or(b.Resource.URI, "[image]") // a message needs some text
+				break
+			}
+			if b.Text = b.Resource.URI; len(data) > 0 {
+				b.Resource.Text = "(binary data, not shown)"
+			}
+			attached += fmt.Sprintf("\n\n<attached uri=%q>\n%s\n</attached>", b.Resource.URI, b.Resource.Text)
+		default:
+			return p, "", invalid("a prompt can hold text, images, links and embedded resources, but not %q", b.Type)
+		}
+		if p.Text != "" && p.Text == strings.TrimRight(p.Text, " \t\n") && b.Text == strings.TrimLeft(b.Text, " \t\n") {
+			p.Text += " " // or two pieces would run into one word
+		}
+		p.Text += b.Text
 	}
-	err := s.setMode(p.Value)
-	return sessionState{Options: s.configOptions()}, err
+	if strings.TrimSpace(p.Text) == "" {
+		err = invalid("the prompt is empty")
+	}
+	return p, attached, err
+}
+
+// prompt queues a turn behind any other: an editor may send one while a cancelled turn winds down.
+func (s *session) prompt(p params, respond responder) {
+	prompt, attached, err := readPrompt(p.Prompt)
+	if err != nil {
+		respond(nil, err)
+		return
+	}
+	ctx, previous := s.turns, s.lastTurn
+	s.lastTurn = new(sync.WaitGroup)
+	s.lastTurn.Go(func() {
+		previous.Wait()
+		reason, err := s.turn(ctx, prompt, attached)
+		if ctx.Err() != nil || agent.Code(err) == agent.CodeInterrupted {
+			reason, err = "cancelled", nil
+		}
+		respond(struct {
+			StopReason string `json:"stopReason"`
+		}{reason}, err)
+	})
+}
+
+func (s *session) turn(ctx context.Context, prompt agent.Prompt, attached string) (stopReason string, err error) {
+	if ctx.Err() != nil {
+		return "", ctx.Err()
+	}
+	s.setInTurn(true)
+	defer s.setInTurn(false)
+	if text, isCommand, err := s.agent.Expand(ctx, prompt.Text); err != nil {
+		return "", err
+	} else if isCommand {
+		prompt.Text = text
+	}
+	prompt.Text += attached
+	outcome, err := s.agent.Turn(ctx, prompt)
+	if err == nil && outcome.Done != "" {
+		s.say(agentChunk, "\n\n**Done:** "+outcome.Done)
+	}
+	status := s.agent.Status()
+	usage := update{Kind: "usage_update", Used: &status.Used, Size: &status.Window}
+	if status.Priced {
+		usage.Cost.Amount, usage.Cost.Currency = status.Cost, "USD"
+	}
+	s.send(usage)
+	s.updateCommands()
+	if outcome.StopReason == agent.MaxSteps {
+		return "max_turn_requests", err
+	}
+	return cmp.Or(outcome.StopReason, agent.EndTurn), err
 }

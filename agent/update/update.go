@@ -21,11 +21,6 @@ const (
 	maxAnswer = 1 << 20
 )
 
-type entry struct {
-	Checked time.Time `json:"checked"`
-	Latest  string    `json:"latest,omitempty"`
-}
-
 // Check returns the version that url names if it is above current, and otherwise "". It asks at
 // most once a day, whether or not that works.
 func Check(ctx context.Context, url, current string, cache store.Cache, now time.Time) string {
@@ -34,7 +29,10 @@ func Check(ctx context.Context, url, current string, cache store.Cache, now time
 
 // CheckWith is Check through a transport, and so with its proxy and certificates.
 func CheckWith(ctx context.Context, transport http.RoundTripper, url, current string, cache store.Cache, now time.Time) string {
-	var last entry
+	var last struct {
+		Checked time.Time `json:"checked"`
+		Latest  string    `json:"latest,omitempty"`
+	}
 	json.Unmarshal(cache.Load(url), &last)
 	save := func() error {
 		data, _ := json.Marshal(last) // a time and a text always encode

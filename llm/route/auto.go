@@ -12,10 +12,9 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
-)
 
-// headroom is the room, in tokens, that a model's window must have beyond the history.
-const headroom = 8000
+	"crucible/llm"
+)
 
 // overrides returns the configured ids that can be used, and a warning for each of the others.
 func (r *Router) overrides() (usable map[Tier]string, warnings []string) {
@@ -44,12 +43,7 @@ func (r *Router) candidates() []Info {
 	return slices.DeleteFunc(r.catalogue(), func(m Info) bool { return m.Unfit || m.Retired || m.Wildcard || inputPrice(m) == 0 })
 }
 
-func inputPrice(m Info) float64 {
-	if m.Price == nil {
-		return 0
-	}
-	return m.Price.Input
-}
+func inputPrice(m Info) float64 { return cmp.Or(m.Price, &llm.Price{}).Input }
 
 // byPrice orders by input price and then by output price, with the unpriced last.
 func byPrice(a, b Info) int {
@@ -119,10 +113,8 @@ func (r *Router) ready(ctx context.Context) error {
 	}
 	if len(overrides) < len(tiers()) {
 		r.round(ctx, func() []Info {
-			if r.fetchEnd.IsZero() || r.fetchErr != nil { // the catalogue may yet give the prices for nothing
-				return nil
-			}
-			if r.probeErr != nil && (r.obstacle() == nil || time.Since(r.probeEnd) < outagePause) {
+			awaited := r.fetchEnd.IsZero() || r.fetchErr != nil // the catalogue may yet give the prices for nothing
+			if awaited || r.probeErr != nil && (r.obstacle() == nil || time.Since(r.probeEnd) < outagePause) {
 				return nil
 			}
 			return r.unprobed()
@@ -176,17 +168,11 @@ func (r *Router) Pick(ctx context.Context, tier Tier, historyTokens int) (id str
 }
 
 // Failed marks a model that failed or stalled, so that the next turn skips it.
-func (r *Router) Failed(id string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.failing[id] = true
-}
+func (r *Router) Failed(id string) { r.locked(func() { r.failing[id] = true }) }
 
 // NextTurn begins a turn, in which the models that failed during the last one are skipped.
 func (r *Router) NextTurn() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.suspect, r.failing = r.failing, map[string]bool{}
+	r.locked(func() { r.suspect, r.failing = r.failing, map[string]bool{} })
 }
 
 // A Tier is how much model a task deserves.
@@ -217,21 +203,15 @@ const (
 func Classify(prompt string, plan bool) Tier {
 	prompt = strings.TrimSpace(prompt)
 	length, lines := utf8.RuneCountInString(prompt), strings.Count(prompt, "\n")+1
+	words := strings.FieldsFunc(strings.Map(fold, prompt), func(r rune) bool { return r != '_' && !unicode.In(r, unicode.L, unicode.Nd) })
+	isUsed := func(keyword string) bool { return slices.Contains(words, keyword) }
 	switch {
-	case plan || length > 600 || lines > 8 || hasKeyword(prompt, deepWords):
+	case plan || length > 600 || lines > 8 || slices.ContainsFunc(strings.Fields(deepWords), isUsed):
 		return Deep
-	case lines == 1 && length <= 120 && hasKeyword(prompt, quickWords):
+	case lines == 1 && length <= 120 && slices.ContainsFunc(strings.Fields(quickWords), isUsed):
 		return Fast
 	}
 	return Balanced
-}
-
-func hasKeyword(prompt, keywords string) bool {
-	known := strings.Fields(keywords)
-	words := strings.FieldsFunc(strings.Map(fold, prompt), func(r rune) bool {
-		return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
-	})
-	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(known, word) })
 }
 
 // fold drops a letter's case and accent, whether the accent is part of it or follows it.

@@ -40,13 +40,25 @@ func NewReader(r io.Reader) *Reader { return &Reader{in: bufio.NewReader(r)} }
 // is of it together with io.ErrUnexpectedEOF.
 func (r *Reader) Next() (Event, error) {
 	var event Event
-	r.data = r.data[:0]
-	for {
+	for r.data = r.data[:0]; ; {
 		line, err := r.readLine()
 		if err != nil && err != io.EOF {
 			return Event{}, err
 		}
-		r.setField(&event, line)
+		name, value, _ := bytes.Cut(bytes.TrimPrefix(line, []byte("\ufeff")), []byte(":"))
+		value = bytes.TrimPrefix(value, []byte(" "))
+		switch string(name) {
+		case "data":
+			r.data = append(append(r.data, value...), '\n')
+		case "event":
+			event.Name = string(value)
+		case "id":
+			event.ID = string(value)
+		case "retry":
+			if ms, err := strconv.ParseUint(string(value), 10, 32); err == nil {
+				event.Retry = time.Duration(ms) * time.Millisecond
+			}
+		}
 		if len(line) > 0 && err == nil {
 			continue
 		}
@@ -61,49 +73,17 @@ func (r *Reader) Next() (Event, error) {
 	}
 }
 
-func (r *Reader) setField(event *Event, line []byte) {
-	name, value, _ := bytes.Cut(bytes.TrimPrefix(line, []byte("\ufeff")), []byte(":"))
-	value = bytes.TrimPrefix(value, []byte(" "))
-	switch string(name) {
-	case "data":
-		r.data = append(append(r.data, value...), '\n')
-	case "event":
-		event.Name = string(value)
-	case "id":
-		event.ID = string(value)
-	case "retry":
-		if ms, err := strconv.ParseUint(string(value), 10, 32); err == nil {
-			event.Retry = time.Duration(ms) * time.Millisecond
-		}
-	}
-}
-
 // readLine returns a line as soon as its end arrives, without waiting to see whether LF follows CR.
 func (r *Reader) readLine() ([]byte, error) {
-	r.line = r.line[:0]
-	for {
-		first, err := r.in.Peek(1)
-		if err != nil {
+	for r.line = r.line[:0]; len(r.data)+len(r.line) <= maxEvent; {
+		b, err := r.in.ReadByte()
+		if err != nil || b == '\r' || b == '\n' && !r.afterCR {
+			r.afterCR = b == '\r'
 			return r.line, err
 		}
-		if r.afterCR && first[0] == '\n' {
-			r.in.Discard(1)
+		if r.afterCR = false; b != '\n' {
+			r.line = append(r.line, b)
 		}
-		r.afterCR = false
-		buffered, _ := r.in.Peek(r.in.Buffered())
-		end := bytes.IndexAny(buffered, "\r\n")
-		if end < 0 {
-			end = len(buffered)
-		}
-		if len(r.data)+len(r.line)+end > maxEvent {
-			return nil, ErrTooLarge
-		}
-		r.line = append(r.line, buffered[:end]...)
-		if end < len(buffered) {
-			r.afterCR = buffered[end] == '\r'
-			r.in.Discard(end + 1)
-			return r.line, nil
-		}
-		r.in.Discard(end)
 	}
+	return nil, ErrTooLarge
 }

@@ -216,12 +216,11 @@ func (u *uncopied) UnmarshalJSON(data []byte) error {
 }
 
 // ParseAll decodes a message or a batch, and leaves out whatever is not a message.
-func ParseAll(data []byte) []Message {
+func ParseAll(data []byte) (messages []Message) {
 	var batch []json.RawMessage
 	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) || json.Unmarshal(data, &batch) != nil {
 		batch = []json.RawMessage{data}
 	}
-	var messages []Message
 	for _, item := range batch {
 		if m, err := Parse(item); err == nil {
 			messages = append(messages, m)

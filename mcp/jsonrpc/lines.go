@@ -32,24 +32,20 @@ func NewReader(r io.Reader) *Reader {
 // the limit, and can then be called again for the line after it.
 func (r *Reader) Next() ([]byte, error) {
 	var parts [][]byte // joined once: growing one slice would copy a large line many times
-	size := 0
-	for {
+	for size := 0; ; {
 		part, err := r.in.ReadSlice('\n')
-		unfinished := err == bufio.ErrBufferFull
 		if !r.skipping {
 			parts, size = append(parts, bytes.Clone(part)), size+len(part)
 		}
-		if size > r.limit {
+		if unfinished := err == bufio.ErrBufferFull; size > r.limit {
 			r.skipping = unfinished
 			return nil, ErrTooLarge
-		}
-		if unfinished {
+		} else if unfinished {
 			continue
 		}
 		if line := bytes.TrimSpace(bytes.Join(parts, nil)); len(line) > 0 {
 			return line, nil
-		}
-		if err != nil {
+		} else if err != nil {
 			return nil, err
 		}
 		parts, size, r.skipping = nil, 0, false

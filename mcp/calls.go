@@ -1,84 +1,17 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
-
-const (
-	maxName   = 64
-	maxImages = 8 // of one result
-)
-
-// An Item is a server's tool, or its template for a prompt, which the user runs as a command.
-type Item struct {
-	Name        string // mcp__server__remote, in a form that model APIs accept
-	Server      string
-	Remote      string // the server's own name for it
-	Description string
-
-	Schema   json.RawMessage // a tool's, mended for the model
-	ReadOnly bool            // the server's own claim about a tool
-
-	marks     marks      // a tool's
-	arguments []argument // a prompt's
-}
-
-// Tools returns the tools that are known now, in a fixed order.
-func (h *Hub) Tools() []Item { return h.gather(toolList) }
-
-// Prompts returns the prompts that are known now, in a fixed order.
-func (h *Hub) Prompts() []Item { return h.gather(promptList) }
-
-func (h *Hub) gather(kind string) (items []Item) {
-	for _, s := range h.servers {
-		items = append(items, s.listed(kind)...)
-	}
-	assignNames(items)
-	return items
-}
-
-// assignNames keeps to the letters and the length that model APIs allow. A name that is too long or
-// would clash ends in a hash of the real one, so it is the same in every run; in a clash, a name
-// that needed no change stays.
-func assignNames(items []Item) {
-	uses, exactUses := map[string]int{}, map[string]int{}
-	for _, item := range items {
-		uses[safeName(item.exactName())]++
-		exactUses[item.exactName()]++
-	}
-	for i, item := range items {
-		name := safeName(item.exactName())
-		unique := uses[name] == 1 || name == item.exactName() && exactUses[name] == 1
-		if !unique || len(name) > maxName {
-			sum := sha256.Sum256([]byte(item.Server + "\x00" + item.Remote))
-			suffix := fmt.Sprintf("_%x", sum[:4])
-			name = name[:min(len(name), maxName-len(suffix))] + suffix
-		}
-		items[i].Name = name
-	}
-}
-
-func (item Item) exactName() string { return "mcp__" + item.Server + "__" + item.Remote }
-
-func safeName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if isNameRune(r) {
-			return r
-		}
-		return '_'
-	}, name)
-}
-
-func isNameRune(r rune) bool {
-	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '-'
-}
 
 // Call is CallTool without the images.
 func (h *Hub) Call(ctx context.Context, tool Item, args json.RawMessage) (text string, isError bool, err error) {
@@ -99,7 +32,7 @@ func (h *Hub) CallTool(ctx context.Context, tool Item, args json.RawMessage) (Re
 }
 
 func (h *Hub) call(ctx context.Context, tool Item, args json.RawMessage, imageLimit int) (Result, error) {
-	s, err := h.server(tool.Server)
+	s, err := h.server(tool.Server, "")
 	if err != nil {
 		return Result{}, err
 	}
@@ -121,16 +54,15 @@ func (h *Hub) call(ctx context.Context, tool Item, args json.RawMessage, imageLi
 	}
 	var parts []string
 	var images [][]byte
-	hasText := false
 	for _, content := range result.Content {
 		if content.image != nil && len(images) < imageLimit {
 			images = append(images, content.image)
 			content.text = strings.Replace(content.text, ", not shown]", "]", 1)
 		}
-		parts, hasText = append(parts, content.text), hasText || content.isText
+		parts = append(parts, content.text)
 	}
-	if !hasText && !isNull(result.StructuredContent) { // beside text, it is only a repeat
-		parts = append(parts, string(result.StructuredContent))
+	if !slices.ContainsFunc(result.Content, func(b block) bool { return b.isText }) && !isNull(result.StructuredContent) {
+		parts = append(parts, string(result.StructuredContent)) // beside text, it would only be a repeat
 	}
 	return Result{joinContent(parts), images, result.IsError}, nil
 }
@@ -155,7 +87,7 @@ func (item Item) Hint() string {
 
 // GetPrompt fills in a prompt from what the user typed after its name, and returns its text.
 func (h *Hub) GetPrompt(ctx context.Context, prompt Item, args string) (string, error) {
-	s, err := h.server(prompt.Server)
+	s, err := h.server(prompt.Server, "")
 	if err != nil {
 		return "", err
 	}
@@ -224,4 +156,86 @@ func cutWord(text string) (word, rest string) {
 		return text[:end], strings.TrimSpace(text[end:])
 	}
 	return text, ""
+}
+
+// A block is one piece of a tool's result or of a prompt. Anything but text is named in brackets.
+type block struct {
+	text   string
+	image  []byte
+	isText bool // the server gave text, and not a thing that is only named
+}
+
+// UnmarshalJSON keeps only text and images, since a result may have a hundred thousand blocks.
+func (b *block) UnmarshalJSON(data []byte) error {
+	var sent struct {
+		Type, Text, Data, MimeType, URI, Name string
+		Resource                              contents
+	}
+	err := json.Unmarshal(data, &sent)
+	switch sent.Type {
+	case "text", "":
+		b.text, b.isText = sent.Text, sent.Text != ""
+	case "image":
+		b.text, b.image = notShown(sent.Type, sent.MimeType, sent.Data), decoded(sent.Data)
+	case "audio":
+		b.text = notShown(sent.Type, sent.MimeType, sent.Data)
+	case "resource_link":
+		b.text = fmt.Sprintf("[link to the resource %q: %s]", sent.Name, sent.URI)
+	case "resource":
+		b.text = sent.Resource.String()
+		if strings.HasPrefix(sent.Resource.MimeType, "image/") && isBinary(decoded(sent.Resource.Blob)) {
+			b.image = decoded(sent.Resource.Blob)
+		}
+	default: // its members may have any shape
+		b.text, err = fmt.Sprintf("[content of type %q, not shown]", sent.Type), nil
+	}
+	return err
+}
+
+// contents is the body of a resource.
+type contents struct{ URI, MimeType, Text, Blob string }
+
+func (c contents) String() string { return fmt.Sprintf("[resource %s]\n%s", c.URI, c.body()) }
+
+// body also shows a blob that turns out to be text.
+func (c contents) body() string {
+	if c.Blob == "" {
+		return c.Text
+	}
+	if data := decoded(c.Blob); data != nil && !isBinary(data) {
+		return string(data)
+	}
+	return notShown("binary data", c.MimeType, c.Blob)
+}
+
+func isBinary(data []byte) bool {
+	return !utf8.Valid(data) || slices.ContainsFunc(data, func(b byte) bool { return b < ' ' && b != '\n' && b != '\r' && b != '\t' })
+}
+
+// decoded returns nil for anything but base64 with something in it.
+func decoded(encoded string) []byte {
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
+	if err != nil || len(data) == 0 {
+		return nil
+	}
+	return data
+}
+
+func notShown(kind, mimeType, encoded string) string {
+	size := base64.RawStdEncoding.DecodedLen(len(strings.TrimRight(encoded, "=")))
+	return fmt.Sprintf("[%s, %s, %d bytes, not shown]", kind, cmp.Or(mimeType, "unknown type"), size)
+}
+
+func joinContent(parts []string) string { return cmp.Or(strings.Join(parts, "\n"), "(no content)") }
+
+func oneLine(text string, limit int) string {
+	return clip(strings.Join(strings.Fields(text), " "), limit)
+}
+
+// clip cuts text to about limit bytes, between characters.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

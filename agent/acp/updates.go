@@ -3,12 +3,11 @@ package acp
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"crucible/agent"
 	"crucible/agent/diff"
@@ -22,10 +21,9 @@ const (
 	agentChunk   = "agent_message_chunk"
 	thoughtChunk = "agent_thought_chunk"
 	callUpdate   = "tool_call_update"
-)
 
-// maxWholeDiff is the size up to which an editor gets a file's whole old and new text.
-const maxWholeDiff = 1 << 20
+	maxWholeDiff = 1 << 20 // the size up to which an editor gets a file's whole old and new text
+)
 
 func (s *session) show(e agent.Event) {
 	switch {
@@ -75,7 +73,7 @@ func started(e agent.Event) toolCall {
 		call.Kind = "search"
 	}
 	if e.Path != "" {
-		call.Locations = []location{{e.Path}}
+		call.Locations = []content{{Path: e.Path}}
 	}
 	return call
 }
@@ -92,15 +90,15 @@ func ended(e agent.Event) toolCall {
 
 // textContent fences text, because editors read it as Markdown: a command's output would be
 // reflowed, and an image in a fetched page would be loaded.
-func textContent(text string) []toolContent {
+func textContent(text string) []content {
 	fence := "```"
 	for strings.Contains(text, fence) {
 		fence += fence
 	}
-	return []toolContent{{Type: "content", Content: textBlock{"text", fence + "\n" + strings.TrimSuffix(text, "\n") + "\n" + fence}}}
+	return []content{{Type: "content", Content: &content{Type: "text", Text: fence + "\n" + strings.TrimSuffix(text, "\n") + "\n" + fence}}}
 }
 
-func diffContent(change agent.Change) []toolContent {
+func diffContent(change agent.Change) []content {
 	if len(change.Old)+len(change.New) > maxWholeDiff {
 		var before, after strings.Builder
 		for _, line := range diff.Unified(change.Old, change.New, 3) {
@@ -113,11 +111,10 @@ func diffContent(change agent.Change) []toolContent {
 		}
 		change.Old, change.New = before.String(), after.String()
 	}
-	content := toolContent{Type: "diff", Path: change.Path, Old: &change.Old, New: &change.New}
 	if change.Creates {
-		content.Old = nil
+		return []content{{Type: "diff", Path: change.Path, New: &change.New}}
 	}
-	return []toolContent{content}
+	return []content{{Type: "diff", Path: change.Path, Old: &change.Old, New: &change.New}}
 }
 
 // ask puts a question to the editor. Anything but an option that was offered is a refusal.
@@ -128,9 +125,9 @@ func (s *session) ask(ctx context.Context, q agent.Question) agent.Answer {
 	if q.Change != nil {
 		call.Content = diffContent(*q.Change)
 	}
-	asked, answers := question{SessionID: s.id, Call: call}, map[string]agent.Answer{}
+	asked, answers := sessionParams{SessionID: s.id, Call: call}, map[string]agent.Answer{}
 	offer := func(kind, name string, answer agent.Answer) {
-		asked.Options, answers[kind] = append(asked.Options, option{kind, kind, term.Visible(name)}), answer
+		asked.Options, answers[kind] = append(asked.Options, choice{OptionID: kind, Kind: kind, Name: term.Visible(name)}), answer
 	}
 	offer("allow_once", "Allow once", agent.Once)
 	if q.Choices.Dir != "" {
@@ -162,110 +159,93 @@ func (s *session) ask(ctx context.Context, q agent.Question) agent.Answer {
 	return answer
 }
 
-// A block is one piece of a prompt.
-type block struct {
-	Type, Text, URI, Data string
-	Resource              struct{ URI, Text, Blob string }
+// The shapes that are sent to the editor.
+
+// sessionState answers session/new, session/load and session/set_config_option.
+type sessionState struct {
+	SessionID string `json:"sessionId,omitempty"`
+	Modes     struct {
+		Current   string   `json:"currentModeId"`
+		Available []choice `json:"availableModes"`
+	} `json:"modes,omitzero"`
+	Options []configOption `json:"configOptions"`
 }
 
-// A request is a prompt as the editor sent it.
-type request struct {
-	typed    string
-	files    []string // linked files, which the agent reads through its gate
-	attached string   // text that the editor supplied itself
-	images   [][]byte
+// A choice has an ID as a mode, a Value in a configOption, and an OptionID and a Kind in a question.
+type choice struct {
+	ID          string `json:"id,omitempty"`
+	Value       string `json:"value,omitempty"`
+	OptionID    string `json:"optionId,omitempty"`
+	Kind        string `json:"kind,omitempty"`
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
 }
 
-func newRequest(blocks []block) (r request, err error) {
-	for _, b := range blocks {
-		switch b.Type {
-		case "text":
-			r.add(b.Text)
-		case "resource_link":
-			if link, err := url.Parse(b.URI); err == nil && link.Scheme == "file" && (link.Host == "" || link.Host == "localhost") {
-				r.files = append(r.files, link.Path)
-				b.URI = strings.TrimSuffix("@"+link.Path+"#"+link.Fragment, "#")
-			}
-			r.add(b.URI)
-		case "image", "resource":
-			data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(b.Data+b.Resource.Blob, "=\r\n"))
-			if err != nil || b.Type == "image" && len(data) == 0 {
-				return r, invalid("the data of this %s is not base64", b.Type)
-			}
-			if b.Type == "image" || llm.ImageType(data) != "" {
-				r.images = append(r.images, data)
-				r.add(cmp.Or(b.Resource.URI, "[image]")) // marks its place, and a message needs some text
-				continue
-			}
-			if r.add(b.Resource.URI); len(data) > 0 {
-				b.Resource.Text = "(binary data, not shown)"
-			}
-			r.attached += fmt.Sprintf("\n\n<attached uri=%q>\n%s\n</attached>", b.Resource.URI, b.Resource.Text)
-		default:
-			return r, invalid("a prompt can hold text, images, links and embedded resources, but not %q", b.Type)
-		}
-	}
-	if strings.TrimSpace(r.typed) == "" {
-		return r, invalid("the prompt is empty")
-	}
-	return r, nil
+type configOption struct {
+	ID       string   `json:"id"`
+	Name     string   `json:"name"`
+	Category string   `json:"category"`
+	Type     string   `json:"type"`
+	Current  string   `json:"currentValue"`
+	Options  []choice `json:"options"`
 }
 
-// add keeps two pieces from running into one word.
-func (r *request) add(text string) {
-	const blanks = " \t\n"
-	if r.typed != "" && r.typed == strings.TrimRight(r.typed, blanks) && text == strings.TrimLeft(text, blanks) {
-		r.typed += " "
-	}
-	r.typed += text
+type sessionInfo struct {
+	ID      string    `json:"sessionId"`
+	Cwd     string    `json:"cwd"`
+	Title   string    `json:"title"`
+	Updated time.Time `json:"updatedAt"`
 }
 
-// prompt queues a turn behind any other: an editor may send one while a cancelled turn winds down.
-func (s *session) prompt(p params, respond responder) {
-	r, err := newRequest(p.Prompt)
-	if err != nil {
-		respond(nil, err)
-		return
-	}
-	ctx, previous, answered := s.turns, s.lastTurn, make(chan struct{})
-	s.lastTurn = answered
-	go func() {
-		defer close(answered)
-		if previous != nil {
-			<-previous
-		}
-		reason, err := s.turn(ctx, r)
-		if ctx.Err() != nil || agent.Code(err) == agent.CodeInterrupted {
-			reason, err = "cancelled", nil
-		}
-		respond(turnEnd{reason}, err)
-	}()
+// An update is any kind of session/update but those about a tool call.
+type update struct {
+	Kind     string         `json:"sessionUpdate"`
+	Content  content        `json:"content,omitzero"`
+	Commands []command      `json:"availableCommands,omitzero"`
+	Mode     string         `json:"currentModeId,omitempty"`
+	Options  []configOption `json:"configOptions,omitzero"`
+	Used     *int           `json:"used,omitempty"`
+	Size     *int           `json:"size,omitempty"`
+	Cost     struct {
+		Amount   float64 `json:"amount"`
+		Currency string  `json:"currency"`
+	} `json:"cost,omitzero"`
 }
 
-func (s *session) turn(ctx context.Context, r request) (stopReason string, err error) {
-	if ctx.Err() != nil {
-		return "", ctx.Err()
-	}
-	s.setInTurn(true)
-	defer s.setInTurn(false)
-	if text, isCommand, err := s.agent.Expand(ctx, r.typed); err != nil {
-		return "", err
-	} else if isCommand {
-		r.typed = text
-	}
-	outcome, err := s.agent.Turn(ctx, agent.Prompt{Text: r.typed + r.attached, Mentions: r.files, Images: r.images})
-	if err == nil && outcome.Done != "" {
-		s.say(agentChunk, "\n\n**Done:** "+outcome.Done)
-	}
-	status := s.agent.Status()
-	used := usage{Used: status.Used, Size: status.Window}
-	if status.Priced {
-		used.Cost = cost{status.Cost, "USD"}
-	}
-	s.send(update{Kind: "usage_update", usage: &used})
-	s.updateCommands()
-	if outcome.StopReason == agent.MaxSteps {
-		return "max_turn_requests", err
-	}
-	return cmp.Or(outcome.StopReason, agent.EndTurn), err
+type command struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Input       struct {
+		Hint string `json:"hint"`
+	} `json:"input,omitzero"`
+}
+
+// A toolCall announces a call or changes it. Without Update it is the subject of a question.
+type toolCall struct {
+	Update    string          `json:"sessionUpdate,omitempty"`
+	ID        string          `json:"toolCallId"`
+	Title     string          `json:"title,omitempty"`
+	Kind      string          `json:"kind,omitempty"`
+	Status    string          `json:"status,omitempty"`
+	Content   []content       `json:"content,omitempty"`
+	Locations []content       `json:"locations,omitempty"`
+	Input     json.RawMessage `json:"rawInput,omitempty"`
+}
+
+// A content is text, a tool's wrapper around text, a diff, or the location of a file.
+type content struct {
+	Type    string   `json:"type,omitempty"`
+	Text    string   `json:"text,omitempty"`
+	Content *content `json:"content,omitempty"`
+	Path    string   `json:"path,omitempty"`
+	Old     *string  `json:"oldText,omitempty"` // nil for a new file
+	New     *string  `json:"newText,omitempty"`
+}
+
+// sessionParams are those of session/update, or of a question.
+type sessionParams struct {
+	SessionID string   `json:"sessionId"`
+	Update    any      `json:"update,omitempty"`
+	Call      toolCall `json:"toolCall,omitzero"`
+	Options   []choice `json:"options,omitempty"`
 }
