@@ -16,7 +16,11 @@ import (
 	"crucible/store/jsonc"
 )
 
-const originFile = ".install.json"
+const (
+	originFile      = ".install.json"
+	maxInstallBytes = 100 << 20
+	maxInstallFiles = 10_000
+)
 
 // InstallOptions are the flags of "skill install".
 type InstallOptions struct {
@@ -71,15 +75,14 @@ func (p Places) Update(ctx context.Context, name string) (report string, err err
 }
 
 func (e entry) update(ctx context.Context, record string) (report string, err error) {
-	data, _, err := e.read(record, make([]byte, maxFrontMatter))
+	data, _, err := e.read(record, "", make([]byte, maxFrontMatter))
 	if err != nil {
 		return "", about(record, err)
 	}
 	var from origin
 	if _, err := jsonc.Decode(record, data, &from); err != nil {
 		return "", err
-	}
-	if from.Source == "" {
+	} else if from.Source == "" {
 		return "", errors.New(record + ` names no "source"`)
 	}
 	from.Path = cmp.Or(from.Path, ".") // the same folder, never some other skill of the source
@@ -124,52 +127,44 @@ func (f folder) install(ctx context.Context, from origin, name string, force boo
 
 // nameFor prefers the folder's name, except for a whole repository, whose name is often a project's.
 func nameFor(chosen string, from origin) string {
-	name := filepath.Base(chosen)
 	if isMarkdownFile(chosen) {
-		return strings.TrimSuffix(name, filepath.Ext(name))
+		return strings.TrimSuffix(filepath.Base(chosen), filepath.Ext(chosen))
+	} else if from.Path != "." || !exists(filepath.Join(chosen, ".git")) {
+		return filepath.Base(chosen)
 	}
-	if from.Path == "." && exists(filepath.Join(chosen, ".git")) {
-		source := strings.TrimSuffix(strings.TrimRight(from.Source, "/"), "/.git")
-		return cmp.Or(declaredName(chosen), strings.TrimSuffix(source[strings.LastIndexAny(source, "/:")+1:], ".git"))
-	}
-	return name
+	source := strings.TrimSuffix(strings.TrimRight(from.Source, "/"), "/.git")
+	return cmp.Or(declaredName(chosen), strings.TrimSuffix(source[strings.LastIndexAny(source, "/:")+1:], ".git"))
 }
 
 // put builds the copy in a hidden folder beside the target, and swaps it in only when it is whole.
 // The notes name what was left out.
 func (f folder) put(ctx context.Context, chosen, target string, from origin) (notes string, err error) {
-	file := filepath.Join(chosen, skillFile)
+	file, copyAs := filepath.Join(chosen, skillFile), "."
 	if isMarkdownFile(chosen) {
-		file = chosen
+		file, copyAs = chosen, skillFile
 	}
-	if _, err := readDocument(file, bounds{mustStayIn: chosen}, maxFrontMatter); err == errOutside {
+	if _, err := (folder{mustStayIn: chosen}).readDocument(file, maxFrontMatter); err == errOutside {
 		return "", errors.New(skillFile + " is a link that leads out of the skill")
 	} else if err != nil {
 		return "", about(filepath.Base(file), err)
 	}
-	c := copier{mode: 0o700, room: maxInstallBytes}
-	if f.scope == projectScope {
-		c.mode = 0o755
-	}
 	if _, err = resolve(filepath.Dir(f.dir), f.mustStayIn); err != errOutside { // or a folder would be made outside
-		err = os.MkdirAll(f.dir, c.mode)
+		err = os.MkdirAll(f.dir, f.mode)
 	}
-	if err == nil {
-		c.destination, err = resolve(f.dir, f.mustStayIn)
-	}
-	if err != nil {
+	dir, unresolved := resolve(f.dir, f.mustStayIn)
+	if err = cmp.Or(err, unresolved); err != nil {
 		return "", about(f.dir, err)
 	}
-	stage, err := os.MkdirTemp(c.destination, ".install-")
+	stage, err := os.MkdirTemp(dir, ".install-")
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(stage)
 	fresh, old := filepath.Join(stage, "new"), filepath.Join(stage, "old")
 	record, _ := json.MarshalIndent(from, "", "  ") // text always encodes
-	if err := c.copySkill(ctx, chosen, fresh); err != nil {
+	if err := cmp.Or(os.Mkdir(fresh, f.mode), os.WriteFile(filepath.Join(fresh, originFile), append(record, '\n'), f.mode&0o666)); err != nil {
 		return "", err
-	} else if err := os.WriteFile(filepath.Join(fresh, originFile), append(record, '\n'), c.mode&0o666); err != nil {
+	} else if notes, err = copySkill(ctx, chosen, filepath.Join(fresh, copyAs), dir, f.mode); err != nil {
 		return "", err
 	} else if err := os.Rename(target, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
@@ -177,7 +172,7 @@ func (f folder) put(ctx context.Context, chosen, target string, from origin) (no
 	if err = os.Rename(fresh, target); err != nil {
 		os.Rename(old, target)
 	}
-	return c.notes, err
+	return notes, err
 }
 
 // Remove deletes the user's skill of that name, or else the project's. Of a skill that is a link,
@@ -186,20 +181,20 @@ func (p Places) Remove(name string) (report string, err error) {
 	entries, failures := p.entries("skills")
 	var scope string
 	var removed []string
-	for _, c := range slices.Backward(candidates(entries)) {
-		if c.Name != name || c.entry.IsDir() && !exists(c.path) && !exists(filepath.Join(c.Dir, originFile)) {
+	for _, e := range slices.Backward(entries) {
+		if e.name != name || e.IsDir() && !exists(e.file) && !exists(filepath.Join(e.path, originFile)) {
 			continue
 		}
-		if scope = cmp.Or(scope, c.Scope); c.Scope != scope {
+		if scope = cmp.Or(scope, e.scope); e.scope != scope {
 			return report + "\nThe project has its own " + name + ", which --project removes", nil
 		}
 		if scope == projectScope && failures != nil { // the user's own may be in the folder that failed
 			break
 		}
-		if err := os.RemoveAll(c.entry.path); err != nil {
+		if err := os.RemoveAll(e.path); err != nil {
 			return report, err
 		}
-		removed = slices.Insert(removed, 0, c.entry.path)
+		removed = slices.Insert(removed, 0, e.path)
 		report = "Removed " + strings.Join(removed, " and ")
 	}
 	if failures != nil {
@@ -210,69 +205,46 @@ func (p Places) Remove(name string) (report string, err error) {
 	return report, nil
 }
 
-const (
-	maxInstallBytes = 100 << 20
-	maxInstallFiles = 10_000
-)
-
-// A copier copies one skill's files.
-type copier struct {
-	destination string // the folder of skills, which is never copied, though it may lie inside the source
-	mode        fs.FileMode
-	room        int64 // bytes
-	files       int
-	notes       string // a line for each thing that is left out
-}
-
-// copySkill copies a folder, or makes one for a single Markdown file.
-func (c *copier) copySkill(ctx context.Context, from, to string) error {
-	if isMarkdownFile(from) {
-		return errors.Join(os.Mkdir(to, c.mode), c.copyFile(from, filepath.Join(to, skillFile)))
-	}
-	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || ctx.Err() != nil {
-			return errors.Join(err, context.Cause(ctx))
-		}
-		if c.files++; c.files > maxInstallFiles {
-			return fmt.Errorf("a skill can hold at most %d files", maxInstallFiles)
-		}
+// copySkill copies a file or a folder, and returns a line for each thing that it leaves out. It
+// passes over the folder of skills, which may lie inside the source.
+func copySkill(ctx context.Context, from, to, skills string, mode fs.FileMode) (notes string, err error) {
+	var files, size int64
+	err = filepath.Walk(from, func(path string, info fs.FileInfo, err error) error {
 		name, _ := filepath.Rel(from, path)
-		target := filepath.Join(to, name)
-		switch skipped := entry.Name() == ".git" || name == originFile || path == c.destination; {
-		case skipped && entry.IsDir():
+		target, skipped := filepath.Join(to, name), filepath.Base(path) == ".git" || name == originFile || path == skills
+		switch files++; {
+		case skipped && info != nil && info.IsDir():
 			return fs.SkipDir
-		case skipped:
-			return nil
-		case entry.IsDir():
-			return os.Mkdir(target, c.mode)
-		case entry.Type().IsRegular():
-			return c.copyFile(path, target)
-		case entry.Type()&fs.ModeSymlink != 0:
+		case skipped || err != nil || ctx.Err() != nil:
+			return errors.Join(err, context.Cause(ctx))
+		case files > maxInstallFiles:
+			return fmt.Errorf("a skill can hold at most %d files", maxInstallFiles)
+		case info.IsDir():
+			return os.MkdirAll(target, mode)
+		case info.Mode().IsRegular():
+			if size += info.Size(); size > maxInstallBytes {
+				return fmt.Errorf("a skill's files can be at most %d MB in all", maxInstallBytes>>20)
+			}
+			return copyFile(path, target, info, mode)
+		case info.Mode()&fs.ModeSymlink != 0:
 			// The link is written anew, as its old text may go through places that are not copied.
 			if resolved, err := resolve(path, from); err == nil {
 				link, _ := filepath.Rel(filepath.Dir(path), resolved)
 				return os.Symlink(link, target)
 			}
 		}
-		c.notes += fmt.Sprintf("\nLeft out %q: it is neither a file nor a link inside the skill", name)
+		notes += fmt.Sprintf("\nLeft out %q: it is neither a file nor a link inside the skill", name)
 		return nil
 	})
+	return notes, err
 }
 
-func (c *copier) copyFile(from, to string) error {
+func copyFile(from, to string, info fs.FileInfo, mode fs.FileMode) error {
 	source, err := os.Open(from)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	info, err := source.Stat()
-	if err != nil {
-		return err
-	}
-	if c.room -= info.Size(); c.room < 0 {
-		return fmt.Errorf("a skill's files can be at most %d MB in all", maxInstallBytes>>20)
-	}
-	mode := c.mode
 	if info.Mode()&0o100 == 0 {
 		mode &= 0o666
 	}

@@ -34,41 +34,36 @@ func (p Places) Hiding(hides func(path string) bool) Places {
 
 const projectScope, userScope = "project", "user"
 
-// A folder holds skills or workflows.
+// A folder holds skills or workflows, and says which files may be read for them.
 type folder struct {
 	scope, dir string
-	bounds
-}
-
-// bounds say which files may be read. The zero value allows all.
-type bounds struct {
-	mustStayIn string // if set, the folder that links may not leave
+	mode       fs.FileMode // of what is installed there
+	mustStayIn string      // if set, the folder that links may not leave
 	hides      *func(path string) bool
 }
 
 // folders returns those of a kind, the winning one first.
 func (p Places) folders(kind string) (folders []folder) {
 	if p.Project != "" {
-		folders = append(folders, folder{projectScope, filepath.Join(p.Project, ".crucible", kind), bounds{p.Project, p.hides}})
+		folders = append(folders, folder{projectScope, filepath.Join(p.Project, ".crucible", kind), 0o755, p.Project, p.hides})
 	}
 	if p.Home != "" {
-		folders = append(folders, folder{userScope, filepath.Join(p.Home, kind), bounds{"", p.hides}})
+		folders = append(folders, folder{userScope, filepath.Join(p.Home, kind), 0o700, "", p.hides})
 	}
 	return folders
 }
 
-// An entry is a file or a folder inside a folder.
+// An entry is a file or a folder that may be a skill or a workflow.
 type entry struct {
 	fs.DirEntry
 	folder
-	path   string
-	target string // path with the links resolved that lead to its folder
+	name, path string // name has no extension
+	file       string // path, or the SKILL.md in it
+	target     string // file with the links resolved that lead to the folder
 }
 
-func (e entry) stem() string { return strings.TrimSuffix(e.Name(), filepath.Ext(e.Name())) }
-
 // entries lists the folders of a kind, the winning one first and each in order of name, without
-// hidden files. A missing folder is empty, and one that fails spares the other.
+// hidden files and files of other kinds. A missing folder is empty, and one that fails spares the other.
 func (p Places) entries(kind string) (visible []entry, failures []string) {
 	for _, f := range p.folders(kind) {
 		var all []fs.DirEntry
@@ -80,12 +75,24 @@ func (p Places) entries(kind string) (visible []entry, failures []string) {
 			failures = append(failures, about(f.dir, err).Error())
 		}
 		for _, e := range all {
-			if !strings.HasPrefix(e.Name(), ".") {
-				visible = append(visible, entry{e, f, f.dir + "/" + e.Name(), target + "/" + e.Name()})
+			if name, file := classify(kind, e); name != "" && e.Name()[0] != '.' {
+				visible = append(visible, entry{e, f, name, f.dir + "/" + e.Name(), f.dir + "/" + file, target + "/" + file})
 			}
 		}
 	}
 	return visible, failures
+}
+
+// classify returns the name that e would go by and the file to read for it, or nothing if it is not of that kind.
+func classify(kind string, e fs.DirEntry) (name, file string) {
+	stem, markdown := strings.TrimSuffix(e.Name(), filepath.Ext(e.Name())), isMarkdown(e.Name())
+	switch {
+	case kind == "workflows" && format(e) >= 0, kind == "skills" && markdown && !e.IsDir() && stem != "README":
+		return stem, e.Name()
+	case kind == "skills" && (e.IsDir() || !e.Type().IsRegular() && !markdown):
+		return e.Name(), e.Name() + "/" + skillFile
+	}
+	return "", ""
 }
 
 var (
@@ -105,23 +112,18 @@ func resolve(path, mustStayIn string) (string, error) {
 	return path, err
 }
 
-func (b bounds) hide(path string) bool { return b.hides != nil && (*b.hides)(path) }
-
-// read is readHead for a path that may hold links, within the bounds.
-func (b bounds) read(path string, buffer []byte) (head []byte, more bool, err error) {
-	target, err := resolve(path, b.mustStayIn)
-	if err != nil {
-		return nil, false, err
+// read fills buffer from the start of a regular file, and never blocks. A caller that knows where
+// the links in path lead gives that as target, which saves most of the time.
+func (f folder) read(path, target string, buffer []byte) (head []byte, more bool, err error) {
+	if target == "" {
+		if target, err = resolve(path, f.mustStayIn); err != nil {
+			return nil, false, err
+		}
 	}
-	if b.hide(path) || b.hide(target) {
+	if f.hides != nil && ((*f.hides)(path) || target != path && (*f.hides)(target)) {
 		return nil, false, errHidden
 	}
-	return readHead(target, buffer)
-}
-
-// readHead fills buffer from the start of a regular file. It never blocks, and fails on a final link.
-func readHead(path string, buffer []byte) (head []byte, more bool, err error) {
-	file, err := disk.Open(path)
+	file, err := disk.Open(target)
 	if err != nil {
 		return nil, false, err
 	}

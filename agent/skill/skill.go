@@ -10,7 +10,9 @@ import (
 	"strings"
 	"sync"
 
+	"crucible/agent/skill/yaml"
 	"crucible/agent/tool/charset"
+	"crucible/store/jsonc"
 )
 
 const skillFile = "SKILL.md"
@@ -34,79 +36,52 @@ type Skill struct {
 	Dir         string // the folder that its relative paths start from
 
 	path   string
-	bounds bounds
+	folder folder
 }
 
 // Skills returns the skills in order of name, and for each one left out its path and the reason.
 func (p Places) Skills() (skills []Skill, skipped []string) {
+	const batch = 32
 	entries, skipped := p.entries("skills")
-	found := candidates(entries)
+	descriptions, errs := make([]string, len(entries)), make([]error, len(entries))
 	var readers sync.WaitGroup
-	for batch := range slices.Chunk(found, 32) { // the first request waits for this
+	for first := 0; first < len(entries); first += batch { // the first request waits for this
 		readers.Go(func() {
 			buffer := make([]byte, 8*usualHead)
-			for i := range batch {
-				batch[i].err = batch[i].describe(buffer)
+			for i := first; i < min(first+batch, len(entries)); i++ {
+				descriptions[i], errs[i] = entries[i].describe(buffer)
 			}
 		})
 	}
 	readers.Wait()
 	taken := map[string]bool{}
-	for _, c := range found { // NAME comes before NAME.md, so the folder wins
-		switch {
-		case taken[c.Name]:
-		case c.err != nil:
-			skipped = append(skipped, about(c.path, c.err).Error())
-		default:
-			skills, taken[c.Name] = append(skills, c.Skill), true
+	for i, e := range entries { // NAME comes before NAME.md, so the folder wins
+		if !taken[e.name] && errs[i] != nil {
+			skipped = append(skipped, about(e.file, errs[i]).Error())
+		} else if !taken[e.name] {
+			skills, taken[e.name] = append(skills, Skill{e.name, descriptions[i], e.scope, filepath.Dir(e.file), e.file, e.folder}), true
 		}
 	}
 	slices.SortFunc(skills, func(a, b Skill) int { return strings.Compare(a.Name, b.Name) })
 	return skills, skipped
 }
 
-// A candidate is an entry that looks like a skill: a Markdown file, or a folder that may hold one.
-type candidate struct {
-	Skill
-	entry    entry
-	ordinary bool  // it is no link and is not hidden, so a quick read will do
-	err      error // why it is not a skill
-}
-
-func candidates(entries []entry) (found []candidate) {
-	for _, e := range entries {
-		s, target := Skill{Name: e.Name(), Scope: e.scope, Dir: e.path, path: e.path, bounds: e.bounds}, e.target
-		if isMarkdown(e.Name()) && !e.IsDir() && e.stem() != "README" {
-			s.Name, s.Dir = e.stem(), e.dir
-		} else if e.IsDir() || !e.Type().IsRegular() && !isMarkdown(e.Name()) {
-			s.path, target = s.path+"/"+skillFile, target+"/"+skillFile
-		} else {
-			continue
-		}
-		ordinary := e.Type()&fs.ModeSymlink == 0 && !e.hide(s.path) && (target == s.path || !e.hide(target))
-		found = append(found, candidate{Skill: s, entry: e, ordinary: ordinary})
-	}
-	return found
-}
-
 func isMarkdown(name string) bool { return strings.EqualFold(filepath.Ext(name), ".md") }
 
 // describe reads the description, from as short a head as will do. The last try is the costly
 // one, which resolves links and says why a skill is broken.
-func (c *candidate) describe(buffer []byte) error {
-	if err := checkName(c.Name); err != nil {
-		return err
+func (e entry) describe(buffer []byte) (string, error) {
+	if err := checkName(e.name); err != nil {
+		return "", err
 	}
-	for size := usualHead; c.ordinary && size <= len(buffer); size *= 8 {
-		head, more, err := readHead(c.path, buffer[:size])
+	for size := usualHead; e.Type()&fs.ModeSymlink == 0 && size <= len(buffer); size *= 8 {
+		head, more, err := e.read(e.file, e.target, buffer[:size])
 		if d, unparsed := parseDocument(head, more); err == nil && unparsed == nil {
-			c.Description = d.description
-			return nil
+			return d.description, nil
 		}
 	}
-	d, err := readDocument(c.path, c.bounds, maxFrontMatter)
-	c.Description = d.description
-	return err
+	d, err := e.readDocument(e.file, maxFrontMatter)
+	return d.description, err
 }
 
 // Body returns the instructions as they are on disk now, after a line that names the skill and its
@@ -129,7 +104,7 @@ func (s Skill) Prompt(args string) (string, error) {
 }
 
 func (s Skill) instructions(limit int) (string, error) {
-	d, err := readDocument(s.path, s.bounds, maxFrontMatter+2*limit+2) // UTF-16 takes twice the room
+	d, err := s.folder.readDocument(s.path, maxFrontMatter+2*limit+2) // UTF-16 takes twice the room
 	if err != nil {
 		return "", about(s.path, err)
 	}
@@ -145,8 +120,8 @@ func (s Skill) instructions(limit int) (string, error) {
 	return fmt.Sprintf("Skill %s, whose folder is %s\n\n%s", s.Name, s.Dir, cmp.Or(strings.TrimLeft(body, "\n"), d.description)), nil
 }
 
-func readDocument(path string, within bounds, limit int) (document, error) {
-	head, more, err := within.read(path, make([]byte, limit))
+func (f folder) readDocument(path string, limit int) (document, error) {
+	head, more, err := f.read(path, "", make([]byte, limit))
 	if errors.Is(err, fs.ErrNotExist) && exists(path) {
 		return document{}, errors.New("the link leads nowhere")
 	} else if err != nil {
@@ -193,3 +168,115 @@ func Describe(skills []Skill) (text, cut string) {
 	}
 	return "Skills are instructions for certain tasks. When a task fits one of these, call load_skill with its name first.\n" + list.String(), cut
 }
+
+// A document is a skill's file, or the head of it.
+type document struct {
+	name, description string
+	body              string
+	bodyLine          int
+}
+
+// parseDocument splits a file at its front matter; more says that data is only its head. Without
+// a description, the first line of the instructions stands in.
+func parseDocument(data []byte, more bool) (d document, err error) {
+	text := strings.ReplaceAll(strings.ReplaceAll(jsonc.Text(data), "\r\n", "\n"), "\r", "\n")
+	if strings.Contains(charset.Cut(text, 512), "\x00") {
+		return d, errors.New("it is not a text file")
+	}
+	text = strings.ReplaceAll(text, "\x00", "")
+	d.body = text
+	if first, rest, _ := strings.Cut(strings.TrimLeft(text, " \t\n\ufeff"), "\n"); isDivider(first, "-") {
+		front, closed := rest, false
+		d.body = rest
+		for line := range strings.Lines(rest) {
+			front, d.body = rest[:len(rest)-len(d.body)], d.body[len(line):]
+			if closed = (isDivider(line, "-") || isDivider(line, ".")) && (!more || strings.HasSuffix(line, "\n")); closed {
+				break
+			}
+		}
+		if !closed && more {
+			return d, fmt.Errorf("the front matter is not closed by a --- line within %d KB", maxFrontMatter>>10)
+		} else if !closed {
+			return d, errors.New("the front matter is never closed by a --- line")
+		}
+		root, _ := yaml.Parse(front) // empty if it is not YAML, which field allows for
+		d.name, _ = field(root, front, "name")
+		if d.description, err = field(root, front, "description"); err != nil {
+			return d, err
+		}
+	}
+	d.bodyLine = 1 + strings.Count(text[:len(text)-len(d.body)], "\n")
+	if d.description == "" {
+		first, _, whole := strings.Cut(strings.TrimLeft(d.body, "# \t\n"), "\n")
+		if more && !whole && len(data) < maxFrontMatter {
+			return d, errors.New("the head is too short")
+		}
+		if d.description = oneLine(charset.Cut(first, maxDescription)); d.description == "" {
+			return d, errors.New("it has neither a description nor instructions")
+		}
+	}
+	return d, nil
+}
+
+func isDivider(line, sign string) bool {
+	line = strings.TrimRight(line, " \t\n")
+	return len(line) >= 3 && strings.Trim(line, sign) == ""
+}
+
+// field returns a top-level value of the front matter, on one line. Much published front matter is
+// not YAML: a colon in plain text, a stray quote in some other key. So where the whole does not
+// give the value as text, its own lines are tried alone, and then taken as they stand.
+func field(root yaml.Node, front, key string) (string, error) {
+	for _, item := range root.Items {
+		if item.Key == key && item.Kind == yaml.Text {
+			return oneLine(item.Text), nil
+		}
+	}
+	value := linesOf(front, key)
+	if alone, err := yaml.Parse("key: " + value); err == nil && alone.Items[0].Kind == yaml.Text {
+		return oneLine(alone.Items[0].Text), nil
+	} else if err == nil && alone.Items[0].Kind == yaml.Null {
+		return "", nil
+	}
+	if header, rest, _ := strings.Cut(value, "\n"); strings.Trim(header, " \t|>+-") == "" {
+		value = rest
+	}
+	value = oneLine(value)
+	if value != "" && (value[0] == '"' || value[0] == '\'') {
+		switch closing := strings.LastIndexByte(value, value[0]); closing {
+		case 0:
+			return "", fmt.Errorf("the quote that opens the %s is never closed", key)
+		case len(value) - 1:
+			value = value[1:closing]
+		}
+	}
+	return value, nil
+}
+
+// linesOf returns what follows a top-level key, up to the next one, with further lines indented.
+func linesOf(front, key string) string {
+	var value strings.Builder
+	margin, found := -1, false
+	for line := range strings.Lines(front) {
+		text := strings.TrimLeft(line, " \t")
+		indent := len(line) - len(text)
+		name, rest, isKey := strings.Cut(text, ":")
+		name = strings.Trim(name, `"' `)
+		isKey = isKey && !strings.ContainsAny(name, " #")
+		if isKey && margin < 0 {
+			margin = indent
+		}
+		switch top := indent <= margin; {
+		case top && isKey && found:
+			return value.String()
+		case top && isKey && strings.EqualFold(name, key):
+			found = true
+			value.WriteString(rest)
+		case found && !(top && strings.HasPrefix(text, "#")):
+			value.WriteString(" " + line)
+		}
+	}
+	return value.String()
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -197,7 +197,7 @@ func isMarkdownFile(path string) bool {
 
 // declaredName is the name in the front matter of the skill in dir, if it is usable.
 func declaredName(dir string) string {
-	d, err := readDocument(filepath.Join(dir, skillFile), bounds{mustStayIn: dir}, maxFrontMatter)
+	d, err := folder{mustStayIn: dir}.readDocument(filepath.Join(dir, skillFile), maxFrontMatter)
 	if err != nil || checkName(d.name) != nil || strings.Contains(d.name, " ") {
 		return ""
 	}

@@ -34,25 +34,27 @@ type Step struct{ Type, Prompt string }
 func (p Places) Workflows() (names, skipped []string) {
 	found, skipped := p.findWorkflows("")
 	for _, e := range found {
-		names = append(names, e.stem())
+		names = append(names, e.name)
 	}
 	slices.Sort(names)
 	return names, skipped
 }
 
+// format returns the rank of a workflow's extension, or -1 for any other file.
+func format(e fs.DirEntry) int {
+	return slices.Index([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(e.Name())))
+}
+
 // findWorkflows returns the winning file of each name, or of only one.
 func (p Places) findWorkflows(only string) (found []entry, skipped []string) {
 	entries, skipped := p.entries("workflows")
-	rank := func(e entry) int {
-		return slices.Index([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(e.Name())))
-	}
-	entries = slices.DeleteFunc(entries, func(e entry) bool { return rank(e) < 0 || only != "" && e.stem() != only })
-	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.scope, b.scope), rank(a)-rank(b)) })
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return only != "" && e.name != only })
+	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.scope, b.scope), format(a)-format(b)) })
 	for _, e := range entries { // "project" sorts before "user"
-		_, _, err := e.read(e.path, nil)
+		_, _, err := e.read(e.path, "", nil)
 		if err == errOutside || err == errHidden || err == disk.ErrNotRegular || errors.Is(err, fs.ErrNotExist) {
 			skipped = append(skipped, about(e.path, err).Error())
-		} else if i := slices.IndexFunc(found, func(winner entry) bool { return winner.stem() == e.stem() }); i < 0 {
+		} else if i := slices.IndexFunc(found, func(winner entry) bool { return winner.name == e.name }); i < 0 {
 			found = append(found, e)
 		} else if found[i].scope == e.scope {
 			skipped = append(skipped, e.path+": "+found[i].Name()+" has the same name, and is used")
@@ -76,7 +78,7 @@ func (p Places) Workflow(name string) (Workflow, error) {
 		return Workflow{}, absent(fmt.Sprintf("no workflow is named %q; %s", name, strings.Join(append(skipped, hint), "; ")))
 	}
 	w := Workflow{Name: name, Scope: found[0].scope, Path: found[0].path}
-	data, more, err := found[0].read(w.Path, make([]byte, maxWorkflow))
+	data, more, err := found[0].read(w.Path, "", make([]byte, maxWorkflow))
 	if err != nil {
 		return Workflow{}, about(w.Path, err)
 	} else if more {
@@ -96,26 +98,28 @@ type draft struct {
 	Description string `json:"description"`
 }
 
-// A locator returns the line of a key, as jsonc.Line does.
-type locator func(path ...string) int
-
 func (w *Workflow) at(line int, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %s", w.Path, line, fmt.Sprintf(format, args...))
 }
 
-func (w *Workflow) parse(data []byte) error {
-	read := w.readYAML
-	if strings.EqualFold(filepath.Ext(w.Path), ".json") {
-		read = w.readJSON
+func (w *Workflow) parse(data []byte) (err error) {
+	var file struct {
+		Name        string  `json:"name"`
+		Description string  `json:"description"`
+		Steps       []draft `json:"steps" want:"a list, each with a \"type\" and a \"prompt\""`
 	}
-	drafts, line, err := read(data)
+	line := func(path ...string) int { return jsonc.Line(data, path...) }
+	if strings.EqualFold(filepath.Ext(w.Path), ".json") {
+		w.Warnings, err = jsonc.Decode(w.Path, data, &file)
+	} else {
+		file.Steps, line, err = w.readYAML(data)
+	}
 	if err != nil {
 		return err
-	}
-	if len(drafts) == 0 {
+	} else if len(file.Steps) == 0 {
 		return w.at(line("steps"), `a workflow needs "steps": a list, each with a "type" and a "prompt"`)
 	}
-	for i, d := range drafts {
+	for i, d := range file.Steps {
 		step := Step{strings.ToLower(strings.TrimSpace(d.Type)), strings.TrimSpace(d.Prompt)}
 		switch {
 		case step.Prompt == "":
@@ -130,17 +134,8 @@ func (w *Workflow) parse(data []byte) error {
 	return nil
 }
 
-func (w *Workflow) readJSON(data []byte) (drafts []draft, line locator, err error) {
-	var file struct {
-		Name        string  `json:"name"`
-		Description string  `json:"description"`
-		Steps       []draft `json:"steps" want:"a list, each with a \"type\" and a \"prompt\""`
-	}
-	w.Warnings, err = jsonc.Decode(w.Path, data, &file)
-	return file.Steps, func(path ...string) int { return jsonc.Line(data, path...) }, err
-}
-
-func (w *Workflow) readYAML(data []byte) (drafts []draft, line locator, err error) {
+// readYAML returns the steps, and a function that finds the line of a key.
+func (w *Workflow) readYAML(data []byte) (drafts []draft, line func(path ...string) int, err error) {
 	root, err := yaml.Parse(jsonc.Text(data))
 	if syntax, ok := errors.AsType[*yaml.Error](err); ok {
 		return nil, nil, w.at(syntax.Line, "%s", syntax.Cause)
