@@ -123,7 +123,7 @@ func (f folder) read(path, target string, buffer []byte) (head []byte, more bool
 	if f.hides != nil && ((*f.hides)(path) || target != path && (*f.hides)(target)) {
 		return nil, false, errHidden
 	}
-	file, err := disk.Open(target)
+	file, err := disk.OpenResolved(target)
 	if err != nil {
 		return nil, false, err
 	}

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -28,13 +29,8 @@ type origin struct {
 
 // parseSource reads a source as the user typed it. What exists on disk is a local path.
 func parseSource(source string) (origin, error) {
-	o, pathStart := origin{Source: source}, 0
-	if scheme, rest, ok := strings.Cut(source, "://"); ok {
-		host, _, _ := strings.Cut(rest, "/")
-		pathStart = len(scheme) + len("://") + len(host)
-	} else if host, _, ok := strings.Cut(source, ":"); ok && !strings.Contains(host, "/") {
-		pathStart = len(host) + 1
-	}
+	o := origin{Source: source}
+	pathStart := len(regexp.MustCompile(`(?s)^(.*?://[^/]*|[^/:]*:)`).FindString(source)) // after scheme://host or host:
 	at := strings.LastIndexByte(source, '@')
 	if at > pathStart && source[at-1] != '/' && !exists(strings.TrimPrefix(source, "file://")) {
 		o.Source, o.Ref = source[:at], source[at+1:]
@@ -101,8 +97,7 @@ func (o *origin) fetch(ctx context.Context, scratch string) (root string, err er
 	if o.Ref != "" && o.Ref != "HEAD" {
 		branch = []string{"--branch=" + o.Ref}
 	}
-	err = clone(append(branch, "--depth=1")...)
-	if err != nil && strings.Contains(err.Error(), "shallow") { // plain HTTP servers cannot do that
+	if err = clone(append(branch, "--depth=1")...); err != nil && strings.Contains(err.Error(), "shallow") { // plain HTTP servers cannot do that
 		err = clone(branch...)
 	}
 	if err != nil && len(o.Ref) >= 4 && strings.Trim(o.Ref, "0123456789abcdefABCDEF") == "" {
