@@ -23,17 +23,13 @@ type place struct {
 type outcome struct{ ok, failed place }
 
 func (p place) or(other place) place {
-	p.lost, p.moves = p.lost || other.lost, max(p.moves, other.moves)
+	dirs := slices.Clip(p.dirs)
 	for _, dir := range other.dirs {
-		switch {
-		case slices.Contains(p.dirs, dir):
-		case len(p.dirs) == maxDirs:
-			p.lost = true
-		default:
-			p.dirs = append(slices.Clip(p.dirs), dir)
+		if !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
 		}
 	}
-	return p
+	return place{dirs[:min(len(dirs), maxDirs)], p.lost || other.lost || len(dirs) > maxDirs, max(p.moves, other.moves)}
 }
 
 // paths returns what a word can name from here, and whether that is certain.
@@ -58,10 +54,7 @@ func (r *reader) paths(word Word) (paths []string, known bool) {
 
 // changeDir follows cd, pushd or popd. Like bash, it takes .. to drop a name, and not to follow links.
 func (r *reader) changeDir(words []Word, redirected bool) outcome {
-	args := words[1:]
-	if len(args) > 0 && args[0].Text == "--" {
-		args = args[1:]
-	}
+	args := operands(words)
 	if len(args) == 0 {
 		args = []Word{{Text: "~", Form: Home}}
 	}

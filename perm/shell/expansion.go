@@ -2,8 +2,6 @@ package shell
 
 import "strings"
 
-const specialParameters = "@*#?-$!0123456789"
-
 // expansion reads the variable or substitution that is next, if any.
 func (r *reader) expansion(d *draft, quoted bool) bool {
 	if !r.seesAny("$`") {
@@ -40,7 +38,7 @@ func (r *reader) expansion(d *draft, quoted bool) bool {
 }
 
 func (r *reader) parameterName() string {
-	if r.seesAny(specialParameters) {
+	if r.seesAny("@*#?-$!0123456789") {
 		r.pos++
 		return r.src[r.pos-1 : r.pos]
 	}
@@ -81,9 +79,7 @@ func (r *reader) parameter(quoted bool) {
 	if !r.sees("!}") && !r.sees("#}") && r.takeAny("!", "#") == "!" {
 		r.indirect("an indirect variable")
 	}
-	if r.takeWhile(isDigit) == "" && (r.sees("$") && !r.sees("$}") || r.parameterName() == "") {
-		r.unexpected()
-	}
+	r.expect(r.takeWhile(isDigit) != "" || (r.sees("$}") || !r.sees("$")) && r.parameterName() != "")
 	if start := r.pos; r.take("[") && (r.takeAny("@", "*")+r.takeWhile(isDigit) == "" || !r.take("]")) {
 		r.pos = start
 	}
@@ -112,7 +108,7 @@ func (r *reader) parameter(quoted bool) {
 	if hidesSubscript(string(operand.text)) {
 		r.unknown("it is not understood: a quoted array index holds a substitution")
 	}
-	r.expect("}")
+	r.expect(r.take("}"))
 }
 
 // arithmetic reads ((...)), unless the two parentheses close apart and so are subshells.

@@ -10,8 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // MaxDepth is how deeply compound commands, substitutions and wrappers may nest in a line that is understood.
@@ -85,10 +87,7 @@ func Read(line string, start Start) Line {
 // Split reads the words of a single command, which has no assignment, redirection or substitution.
 func Split(command string) ([]Word, error) {
 	r := reader{src: command, line: new(Line), start: Start{IsDir: func(string) bool { return false }}}
-	var words []Word
-	for r.blanks(); r.atWord(); r.blanks() {
-		words = append(words, r.word())
-	}
+	words := r.words(r.blanks)
 	r.take(";")
 	switch {
 	case r.line.Unknown != "":
@@ -167,12 +166,16 @@ func (r *reader) fail(what string) {
 	r.pos = len(r.src)
 }
 
-func (r *reader) unexpected() {
-	if r.more() {
+// expect fails unless what has to come next was found.
+func (r *reader) expect(found bool) {
+	if !found && r.more() {
 		r.fail(fmt.Sprintf("unexpected %.20q", r.rest()))
+	} else if !found {
+		r.fail("it ends too soon")
 	}
-	r.fail("it ends too soon")
 }
+
+func (r *reader) unexpected() { r.expect(false) }
 
 // record doubles the list when it is full. Append alone copies a long list more often than a short one.
 func (r *reader) record(command Command) {
@@ -225,8 +228,14 @@ func span(s string, accept func(byte) bool) int {
 	return n
 }
 
+// lazy compiles a pattern when it is first used, which keeps the start of the program quick.
+func lazy(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
 func oneOf(c byte, set string) bool { return strings.IndexByte(set, c) >= 0 }
 func isDigit(c byte) bool           { return '0' <= c && c <= '9' }
-func isLetter(c byte) bool          { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' }
-func isNameByte(c byte) bool        { return isLetter(c) || isDigit(c) || c == '_' }
-func endsWord(c byte) bool          { return oneOf(c, " \t\n;&|()<>") }
+func isNameByte(c byte) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || isDigit(c) || c == '_'
+}
+func endsWord(c byte) bool { return oneOf(c, " \t\n;&|()<>") }

@@ -26,13 +26,7 @@ func (r *reader) simple() outcome {
 	var words []Word
 	var opened redirections
 	start := r.pos
-	for r.blanks(); ; r.blanks() {
-		if r.redirection(&opened) {
-			continue
-		}
-		if !r.atWord() {
-			break
-		}
+	for r.redirections(&opened); r.atWord(); r.redirections(&opened) {
 		word := r.word()
 		switch source := strings.ReplaceAll(word.Source, "\\\n", ""); {
 		case len(words) == 0 && isAssignment(source):
@@ -54,16 +48,11 @@ func (r *reader) simple() outcome {
 	return outcome{r.at, r.at}
 }
 
+// assignment matches name=, name+= and name[index]=, if the index holds no quoting and no substitution.
+var assignment = lazy(`^[A-Za-z_]\w*(\[[^][\\'"(\x60]*\])?\+?=`)
+
 func isAssignment(source string) bool {
-	n := span(source, isNameByte)
-	if n == 0 || isDigit(source[0]) {
-		return false
-	}
-	rest := source[n:]
-	if index, after, ok := strings.Cut(rest, "]"); ok && rest[0] == '[' && !strings.ContainsAny(index[1:], "[\\'\"`(") {
-		rest = after
-	}
-	return strings.HasPrefix(rest, "=") || strings.HasPrefix(rest, "+=")
+	return strings.Contains(source, "=") && assignment().MatchString(source)
 }
 
 // run records a command, and those that it would run.
@@ -87,6 +76,12 @@ func (r *reader) run(words []Word, opened redirections) outcome {
 		end = outcome{at.or(r.at), at.or(r.at)}
 	}
 	return end
+}
+
+// redirections reads those that come next, and the blanks around them.
+func (r *reader) redirections(opened *redirections) {
+	for r.blanks(); r.redirection(opened); r.blanks() {
+	}
 }
 
 // redirection reads one, if one is next.
@@ -121,7 +116,11 @@ func (r *reader) redirection(opened *redirections) bool {
 	target := r.expectWord()
 	switch operator {
 	case "<<", "<<-":
-		if document := r.hereDocument(target, operator == "<<-"); input {
+		if target.Form > Pattern || strings.Contains(target.Source, "\n") {
+			r.fail("the delimiter of a here-document is not a plain word")
+		}
+		document := &hereDocument{delimiter: target.Text, expands: !strings.ContainsAny(target.Source, `\'"`), tabs: operator == "<<-", at: r.at}
+		if r.pending = append(r.pending, document); input {
 			opened.document = document
 		}
 	case "<<<":
@@ -169,18 +168,6 @@ func (r *reader) open(target Word, write bool) {
 	}
 }
 
-func (r *reader) hereDocument(delimiter Word, tabs bool) *hereDocument {
-	if delimiter.Form > Pattern || strings.Contains(delimiter.Source, "\n") {
-		r.fail("the delimiter of a here-document is not a plain word")
-	}
-	document := &hereDocument{
-		delimiter: delimiter.Text, tabs: tabs, at: r.at,
-		expands: !strings.ContainsAny(delimiter.Source, `\'"`),
-	}
-	r.pending = append(r.pending, document)
-	return document
-}
-
 // hereDocuments reads the bodies that start on this line.
 func (r *reader) hereDocuments() {
 	for _, document := range r.pending {
@@ -220,13 +207,11 @@ func (r *reader) body(document *hereDocument) string {
 
 // bodyLine reads a line. If joins is set, one that ends in a backslash goes on in the next.
 func (r *reader) bodyLine(joins bool) string {
-	var line strings.Builder
-	for {
+	for start := r.pos; ; {
 		part := r.takeWhile(func(c byte) bool { return c != '\n' })
-		backslashes := len(part) - len(strings.TrimRight(part, `\`))
+		backslashes, whole := len(part)-len(strings.TrimRight(part, `\`)), r.src[start:r.pos]
 		if !r.take("\n") || !joins || backslashes%2 == 0 {
-			return line.String() + part
+			return strings.ReplaceAll(whole, "\\\n", "")
 		}
-		line.WriteString(part[:len(part)-1])
 	}
 }

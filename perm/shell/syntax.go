@@ -8,9 +8,7 @@ import (
 // script reads the whole source as commands.
 func (r *reader) script() {
 	r.list()
-	if r.more() {
-		r.unexpected()
-	}
+	r.expect(!r.more())
 	if len(r.pending) > 0 {
 		r.fail("a here-document has no body")
 	}
@@ -56,18 +54,6 @@ func closes(keyword string) bool {
 
 func (r *reader) takeKeyword(word string) bool { return r.keyword() == word && r.take(word) }
 
-func (r *reader) expectKeyword(word string) {
-	if !r.takeKeyword(word) {
-		r.unexpected()
-	}
-}
-
-func (r *reader) expect(operator string) {
-	if r.blanks(); !r.take(operator) {
-		r.unexpected()
-	}
-}
-
 // list reads commands up to whatever closes the construct that holds them.
 func (r *reader) list() {
 	for r.lines(); r.more() && !r.seesAny(");") && !closes(r.keyword()); r.lines() {
@@ -105,9 +91,7 @@ func (r *reader) andOr() {
 func (r *reader) pipeline() outcome {
 	negated := false
 	for r.takeTime() || r.keyword() == "!" {
-		if r.takeKeyword("!") {
-			negated = !negated
-		}
+		negated = negated != r.takeKeyword("!")
 	}
 	before := r.at
 	end := r.command()
@@ -149,9 +133,7 @@ func (r *reader) command() outcome {
 	after := r.at
 	r.at = before // the files are opened first
 	var opened redirections
-	for r.blanks(); r.redirection(&opened); r.blanks() {
-	}
-	if opened.any { // if one fails, nothing in the command runs
+	if r.redirections(&opened); opened.any { // if one fails, nothing in the command runs
 		after = after.or(before)
 	}
 	return outcome{after, after}
@@ -163,9 +145,8 @@ func (r *reader) compound() {
 		r.bashOnly("((")
 	case r.take("("):
 		r.subshell()
-	case r.takeKeyword("{"):
-		r.list()
-		r.expectKeyword("}")
+	case r.keyword() == "{":
+		r.block()
 	case r.takeKeyword("if"):
 		r.conditional()
 	case r.takeKeyword("case"):
@@ -173,11 +154,11 @@ func (r *reader) compound() {
 	case r.takeKeyword("while"), r.takeKeyword("until"):
 		r.repeated(func() {
 			r.list()
-			r.loopBody()
+			r.block()
 		})
 	case r.takeKeyword("for"), r.takeKeyword("select"):
 		r.loopHead()
-		r.repeated(r.loopBody)
+		r.repeated(r.block)
 	case r.takeKeyword("[["):
 		r.bashOnly("[[")
 		r.test()
@@ -196,7 +177,7 @@ func (r *reader) compound() {
 func (r *reader) subshell() {
 	before := r.at
 	r.list()
-	r.expect(")")
+	r.expect(r.take(")"))
 	r.at = before
 }
 
@@ -210,32 +191,32 @@ func (r *reader) branch() {
 func (r *reader) conditional() {
 	for more := true; more; more = r.takeKeyword("elif") {
 		r.branch()
-		r.expectKeyword("then")
+		r.expect(r.takeKeyword("then"))
 		r.branch()
 	}
 	if r.takeKeyword("else") {
 		r.branch()
 	}
-	r.expectKeyword("fi")
+	r.expect(r.takeKeyword("fi"))
 }
 
 func (r *reader) cases() {
 	r.expectWord()
 	r.lines()
-	r.expectKeyword("in")
+	r.expect(r.takeKeyword("in"))
 	for r.lines(); r.more() && r.keyword() != "esac"; r.lines() {
 		r.take("(")
 		for more := true; more; more = r.take("|") {
 			r.expectWord()
 			r.blanks()
 		}
-		r.expect(")")
+		r.expect(r.take(")"))
 		r.branch()
 		if r.takeAny(";;&", ";;", ";&") == "" {
 			break
 		}
 	}
-	r.expectKeyword("esac")
+	r.expect(r.takeKeyword("esac"))
 }
 
 func (r *reader) loopHead() {
@@ -246,9 +227,7 @@ func (r *reader) loopHead() {
 			r.indirect("an assignment")
 		}
 		if r.lines(); r.takeKeyword("in") {
-			for r.blanks(); r.atWord(); r.blanks() {
-				r.word()
-			}
+			r.words(r.blanks)
 		}
 	}
 	r.blanks()
@@ -256,14 +235,15 @@ func (r *reader) loopHead() {
 	r.lines()
 }
 
-func (r *reader) loopBody() {
+// block reads commands in braces, or between do and done.
+func (r *reader) block() {
 	end := "}"
 	if !r.takeKeyword("{") {
-		r.expectKeyword("do")
+		r.expect(r.takeKeyword("do"))
 		end = "done"
 	}
 	r.list()
-	r.expectKeyword(end)
+	r.expect(r.takeKeyword(end))
 }
 
 // function reads a definition from after its name. The body counts as run.
@@ -275,9 +255,8 @@ func (r *reader) function() {
 			r.pos = start
 		}
 	}
-	if r.lines(); r.keyword() == "" && !r.sees("(") {
-		r.unexpected()
-	}
+	r.lines()
+	r.expect(r.keyword() != "" || r.sees("("))
 	r.repeated(func() { r.at = r.command().ok })
 }
 

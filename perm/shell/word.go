@@ -3,7 +3,13 @@ package shell
 import (
 	"strconv"
 	"strings"
-	"unicode/utf8"
+)
+
+var (
+	braceList = lazy(`\{.*[,.].*\}`)
+	wildcard  = lazy(`[*?]|\[.*\]`)
+	subscript = lazy("\\w\\[[^]]*(`|\\$\\()")
+	escape    = lazy(`\\([0-7]{1,3}|x[[:xdigit:]]{1,2}|u[[:xdigit:]]{1,4}|U[[:xdigit:]]{1,8}|x\{|[abceEfnrtv\\'"?])`)
 )
 
 // A draft is a word that is being read.
@@ -22,10 +28,17 @@ func (r *reader) atWord() bool {
 }
 
 func (r *reader) expectWord() Word {
-	if r.blanks(); !r.atWord() {
-		r.unexpected()
-	}
+	r.blanks()
+	r.expect(r.atWord())
 	return r.word()
+}
+
+// words reads as many as follow, and calls skip around each.
+func (r *reader) words(skip func()) (words []Word) {
+	for skip(); r.atWord(); skip() {
+		words = append(words, r.word())
+	}
+	return words
 }
 
 func (r *reader) word() Word {
@@ -42,14 +55,18 @@ func (r *reader) word() Word {
 		r.copyByte(&d)
 	}
 	if source := r.src[start:r.pos]; strings.HasSuffix(source, "=") && isAssignment(source) && r.take("(") {
-		r.nest(r.array)
+		r.nest(func() {
+			r.indirect("an assignment")
+			r.words(r.lines)
+			r.expect(r.take(")"))
+		})
 		d.add("$_", Value)
 	}
 	source := r.src[start:r.pos]
-	switch marked := string(marks); {
-	case inOrder(marked, "{", ",.", "}"):
+	switch {
+	case len(marks) > 2 && braceList().Match(marks):
 		d.add("", Fields)
-	case strings.ContainsAny(marked, "*?") || inOrder(marked, "[", "]"):
+	case len(marks) > 0 && wildcard().Match(marks):
 		d.add("", Pattern)
 	}
 	switch {
@@ -65,40 +82,9 @@ func (r *reader) word() Word {
 	return word
 }
 
-// inOrder reports whether s has a character from each set, one after another.
-func inOrder(s string, sets ...string) bool {
-	for _, set := range sets {
-		i := strings.IndexAny(s, set)
-		if i < 0 {
-			return false
-		}
-		s = s[i+1:]
-	}
-	return true
-}
-
 // hidesSubscript finds text such as a[$(date)], which runs wherever bash takes it for a number or a name.
 func hidesSubscript(text string) bool {
-	inside := false
-	for i := 1; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '[' && isNameByte(text[i-1]):
-			inside = true
-		case c == ']':
-			inside = false
-		case inside && (c == '`' || c == '(' && text[i-1] == '$'):
-			return true
-		}
-	}
-	return false
-}
-
-func (r *reader) array() {
-	r.indirect("an assignment")
-	for r.lines(); r.atWord(); r.lines() {
-		r.word()
-	}
-	r.expect(")")
+	return strings.Contains(text, "[") && strings.ContainsAny(text, "`$") && subscript().MatchString(text)
 }
 
 func (r *reader) copyByte(d *draft) {
@@ -116,9 +102,7 @@ func (r *reader) quoting(d *draft) bool {
 	switch r.takeAny("\\\n", `\`, "'", "$'", `"`, `$"`, "<(", ">(") {
 	case "\\\n":
 	case `\`:
-		if !r.more() {
-			r.unexpected()
-		}
+		r.expect(r.more())
 		r.copyByte(d)
 	case "'":
 		d.add(r.singleQuoted(), Literal)
@@ -163,12 +147,9 @@ func (r *reader) expandedText() Word {
 func (r *reader) quotedPart(d *draft, escapable string) {
 	switch {
 	case r.take("\\\n"):
-	case r.take(`\`):
-		if r.seesAny(escapable) {
-			r.copyByte(d)
-		} else {
-			d.add(`\`, Literal)
-		}
+	case r.sees(`\`) && r.pos+1 < len(r.src) && oneOf(r.src[r.pos+1], escapable):
+		r.pos++
+		r.copyByte(d)
 	case !r.expansion(d, true):
 		r.copyByte(d)
 	}
@@ -182,43 +163,28 @@ func (r *reader) escapeQuoted() string {
 			r.pos++
 		}
 	}
-	quoted := reader{src: r.src[start:r.pos]}
+	quoted := r.src[start:r.pos]
 	r.closeQuote("'")
-	var d draft
-	for quoted.more() {
-		if quoted.sees(`\c`) || quoted.sees(`\x{`) {
-			r.unknown("it is not understood: a rare escape in $'...'")
-		}
-		if quoted.take(`\`) {
-			quoted.escape(&d)
-		} else {
-			quoted.copyByte(&d)
-		}
-	}
-	text, _, _ := strings.Cut(string(d.text), "\x00")
+	text, _, _ := strings.Cut(escape().ReplaceAllStringFunc(quoted, r.unescape), "\x00")
 	return text
 }
 
-// escape decodes what follows a backslash in $'...'.
-func (r *reader) escape(d *draft) {
+// unescape decodes one escape of $'...'.
+func (r *reader) unescape(sequence string) string {
 	const letters, values = `abeEfnrtv\'"?`, "\a\b\x1b\x1b\f\n\r\t\v\\'\"?"
-	if r.seesAny(letters) {
-		d.text = append(d.text, values[strings.IndexByte(letters, r.src[r.pos])])
-		r.pos++
-		return
+	number, _ := strconv.ParseUint(sequence[2:], 16, 32)
+	switch kind := sequence[1]; {
+	case oneOf(kind, letters):
+		return string(values[strings.IndexByte(letters, kind)])
+	case kind == 'c' || sequence == `\x{`:
+		r.unknown("it is not understood: a rare escape in $'...'")
+		return sequence
+	case isDigit(kind):
+		number, _ = strconv.ParseUint(sequence[1:], 8, 32)
+	case kind != 'x' && number < 1<<31:
+		return string(rune(number))
+	case kind != 'x': // bash drops larger ones
+		return ""
 	}
-	prefix := r.takeAny("x", "u", "U")
-	base, set, most := 16, "0123456789abcdefABCDEF", map[string]int{"x": 2, "u": 4, "U": 8}[prefix]
-	if prefix == "" {
-		base, set, most = 8, "01234567", 3
-	}
-	digits := r.takeWhile(func(c byte) bool { most--; return most >= 0 && oneOf(c, set) })
-	switch n, err := strconv.ParseUint(digits, base, 32); {
-	case err != nil:
-		d.add(`\`+prefix, Literal)
-	case prefix == "" || prefix == "x":
-		d.text = append(d.text, byte(n))
-	case n < 1<<31: // bash drops larger ones
-		d.text = utf8.AppendRune(d.text, rune(n))
-	}
+	return string([]byte{byte(number)})
 }

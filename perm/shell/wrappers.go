@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -69,7 +70,7 @@ func (r *reader) unwrap(command Command, opened redirections) place {
 	if !command.Wraps() {
 		return r.at
 	}
-	inner, name, args := r.inner(""), command.Name(), command.Words[1:]
+	inner, name, args, scripts := r.inner(""), command.Name(), command.Words[1:], operands(command.Words)
 	inner.wrapped = true
 	inner.nest(func() {
 		switch w, ok := wrappers[name]; {
@@ -83,8 +84,18 @@ func (r *reader) unwrap(command Command, opened redirections) place {
 			for _, action := range command.Actions {
 				inner.run(action.Words, redirections{})
 			}
+		case len(scripts) == 0:
+		case name == "eval":
+			inner.wrappedScript(joined(scripts))
+		case name == "trap":
+			inner.wrappedScript(scripts[0])
+		case name == "alias":
+			for _, definition := range scripts {
+				_, script, _ := strings.Cut(definition.Text, "=")
+				inner.wrappedScript(Word{Text: script + ` "$@"`, Form: definition.Form})
+			}
 		default:
-			inner.builtin(name, args, opened)
+			inner.scriptFile(scripts[0], opened)
 		}
 	})
 	if slices.Contains([]string{"alias", "builtin", "command", "eval", "time", "trap"}, name) {
@@ -123,25 +134,12 @@ func (r *reader) scriptFile(file Word, opened redirections) {
 	}
 }
 
-func (r *reader) builtin(name string, args []Word, opened redirections) {
-	if len(args) > 0 && args[0].Text == "--" {
-		args = args[1:]
+// operands returns the arguments of a built-in command, without a leading --.
+func operands(words []Word) []Word {
+	if len(words) > 1 && words[1].Text == "--" {
+		return words[2:]
 	}
-	switch {
-	case len(args) == 0:
-	case name == "eval":
-		r.wrappedScript(joined(args))
-	case name == "trap":
-		r.wrappedScript(args[0])
-	case name == "alias":
-		for _, arg := range args {
-			_, arg.Text, _ = strings.Cut(arg.Text, "=")
-			arg.Text += ` "$@"`
-			r.wrappedScript(arg)
-		}
-	default:
-		r.scriptFile(args[0], opened)
-	}
+	return words[1:]
 }
 
 func (r *reader) shell(args []Word, opened redirections) {
@@ -182,25 +180,26 @@ func (r *reader) wrapper(name string, w wrapper, args []Word, opened redirection
 	if slices.ContainsFunc(args[:len(args)-len(command)], maySplit) {
 		r.unknown("the arguments of " + name + " are known only at run time")
 	}
-	if script, ok := options.value(w.script); ok {
-		if name == "env" { // the value is split into more arguments
-			script = joined(append([]Word{{Text: "env"}, script}, command...))
-		}
-		r.wrappedScript(script)
-		return
-	}
 	switch name {
 	case "sudo", "doas":
-		w.shell = options.has("i s login shell")
+		w.shell = lastOf(options, "i s login shell") != nil
 	case "watch":
-		w.joins = !options.has("x exec")
+		w.joins = lastOf(options, "x exec") == nil
 	case "parallel":
 		r.unknown("parallel builds its commands at run time")
-	case "xargs":
-		command = xargsCommand(command, options)
+	case "xargs": // it fills in words from its input, or else adds them
+		if placeholder := lastOf(options, "I J i replace"); placeholder != nil {
+			command = filledIn(command, cmp.Or(placeholder.value.Text, "{}"))
+		} else if len(command) > 0 {
+			command = append(slices.Clip(command), Word{Source: "$_", Text: "$_", Form: Fields})
+		}
 	}
-	switch {
-	case name == "command" && options.has("v V"): // it only looks the command up
+	switch script := lastOf(options, w.script); {
+	case script != nil && name == "env": // the value is split into more arguments
+		r.wrappedScript(joined(append([]Word{{Text: "env"}, script.value}, command...)))
+	case script != nil:
+		r.wrappedScript(script.value)
+	case name == "command" && lastOf(options, "v V") != nil: // it only looks the command up
 	case len(command) > 0 && w.joins:
 		r.wrappedScript(joined(command))
 	case len(command) > 0:
@@ -217,4 +216,97 @@ func joined(words []Word) Word {
 		d.add(word.Text+" ", word.Form)
 	}
 	return Word{Text: string(d.text), Form: d.form}
+}
+
+type option struct {
+	name  string // a letter, or a long name, which may be cut short
+	long  bool
+	value Word
+}
+
+// among reports whether the option is in a list of names that has spaces between them.
+func (o option) among(names string) bool {
+	for name := range strings.FieldsSeq(names) {
+		if name == o.name || o.long && strings.HasPrefix(name, o.name) {
+			return true
+		}
+	}
+	return false
+}
+
+// lastOf returns the last of the given options that is among names, or nil.
+func lastOf(given []option, names string) *option {
+	for i, o := range slices.Backward(given) {
+		if o.among(names) {
+			return &given[i]
+		}
+	}
+	return nil
+}
+
+// parse splits a wrapper's arguments, as getopt would, into its options and the command.
+func (w wrapper) parse(args []Word) (found []option, command []Word) {
+	ended := false
+	for ; len(args) > 0; args = args[1:] {
+		arg, wantsValue := args[0], false
+		switch {
+		case !ended && arg.Text == "--":
+			ended = true
+		case !ended && strings.HasPrefix(arg.Text, "--"):
+			name, value, attached := strings.Cut(arg.Text[2:], "=")
+			o := option{name: name, long: true, value: Word{Text: value, Form: arg.Form}}
+			found, wantsValue = append(found, o), !attached && o.among(w.long)
+		case !ended && strings.HasPrefix(arg.Text, "-") || arg.Text == "-":
+			for i := 1; i < len(arg.Text); i++ {
+				rest := arg.Text[i+1:]
+				found = append(found, option{name: arg.Text[i : i+1], value: Word{Text: rest, Form: arg.Form}})
+				if oneOf(arg.Text[i], w.short) {
+					wantsValue = rest == ""
+					break
+				}
+			}
+		case w.operands > 0:
+			w.operands--
+		case !strings.Contains(arg.Text, "=") || w.joins || strings.HasPrefix(arg.Text, "/"):
+			return found, args
+		}
+		if wantsValue && len(args) > 1 {
+			args = args[1:]
+			found[len(found)-1].value = args[0]
+		}
+		if wantsValue && found[len(found)-1].among("u user") && w.shell && w.script != "" {
+			w.operands = 0 // runuser -u USER COMMAND
+		}
+		if wantsValue && found[len(found)-1].among(w.script) {
+			return found, args[1:]
+		}
+	}
+	return found, nil
+}
+
+func filledIn(command []Word, placeholder string) []Word {
+	command = slices.Clone(command)
+	for i, word := range command {
+		if strings.Contains(word.Text, placeholder) {
+			command[i].Form = max(word.Form, Value)
+		}
+	}
+	return command
+}
+
+// findActions returns the commands in the arguments of find.
+func findActions(args []Word) (actions []Command) {
+	for i := 0; i < len(args); i++ {
+		if !slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, args[i].Text) {
+			continue
+		}
+		start := i + 1
+		for i = start; i < len(args) && args[i].Text != ";" && (args[i].Text != "+" || args[i-1].Text != "{}"); {
+			i++
+		}
+		if i > start {
+			actions = append(actions, Command{Words: filledIn(args[start:i], "{}"), Wrapped: true})
+		}
+	}
+	return actions
 }
