@@ -31,7 +31,7 @@ func (d *document) fill(v reflect.Value, n node, path, want string) {
 	switch _, custom := target.(json.Unmarshaler); {
 	case d.err != nil:
 	case custom || v.Kind() == reflect.Interface:
-		fits = json.Unmarshal(d.appendJSON(nil, n), target) == nil
+		fits = json.Unmarshal([]byte(d.standard(n)), target) == nil
 	case v.Kind() == reflect.Pointer:
 		if v.IsNil() {
 			v.Set(reflect.New(v.Type().Elem()))

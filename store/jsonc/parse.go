@@ -44,14 +44,12 @@ type document struct {
 
 // parse returns a root of kind 0 for a file that holds only blanks and comments.
 func parse(name string, data []byte) (d *document, root node) {
-	d = &document{name: name}
-	d.text, d.encoding = unwrap(data)
+	text, encoding := unwrap(data)
+	d = &document{name: name, text: string(text), encoding: encoding}
 	if d.skipBlanks(); d.at < len(d.text) {
 		root = d.value(0)
 	}
-	if d.at < len(d.text) {
-		d.unexpected("the end of the file")
-	}
+	d.expect(d.at == len(d.text), "the end of the file")
 	return d, root
 }
 
@@ -98,11 +96,13 @@ func (d *document) take(c byte) bool {
 	return found
 }
 
-func (d *document) unexpected(want string) {
-	if found, size := utf8.DecodeRuneInString(d.text[d.at:]); size > 0 {
-		d.fail(d.at, "expected %s, but found %q", want, found)
+// expect fails unless what has to come next was found.
+func (d *document) expect(found bool, want string) {
+	if next, size := utf8.DecodeRuneInString(d.text[d.at:]); !found && size > 0 {
+		d.fail(d.at, "expected %s, but found %q", want, next)
+	} else if !found {
+		d.fail(len(strings.TrimRight(d.text, " \t\r\n")), "expected %s, but the file ends", want)
 	}
-	d.fail(len(strings.TrimRight(d.text, " \t\r\n")), "expected %s, but the file ends", want)
 }
 
 // value reads one value and the blanks after it.
@@ -118,11 +118,9 @@ func (d *document) value(depth int) node {
 	case d.sees('"'):
 		n.text = d.quoted()
 	default:
-		if word := rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789+-.Etrufalsen"))]; json.Valid([]byte(word)) {
-			d.at += len(word)
-		} else {
-			d.unexpected("a value (text goes in double quotes)")
-		}
+		word := rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789+-.Etrufalsen"))]
+		d.expect(json.Valid([]byte(word)), "a value (text goes in double quotes)")
+		d.at = min(d.at+len(word), len(d.text))
 	}
 	if d.err == nil {
 		n.kind, n.end = rest[0], d.at
@@ -133,31 +131,20 @@ func (d *document) value(depth int) node {
 
 func (d *document) items(n *node, closer byte, depth int) {
 	for d.err == nil && !d.sees(closer) {
-		var item node
+		key := node{start: d.at}
 		if closer == '}' {
-			item = d.member(depth + 1)
-		} else {
-			item = d.value(depth + 1)
+			d.expect(d.sees('"'), "a key in double quotes")
+			key = d.value(depth + 1)
+			d.expect(d.take(':'), "a colon after the key")
 		}
+		item := d.value(depth + 1)
+		item.key, item.keyStart = key.text, key.start
 		n.items = append(n.items, item)
 		if n.lastComma = d.take(','); !n.lastComma && !d.sees(closer) {
-			d.unexpected(fmt.Sprintf("a comma or %c after the value on line %d", closer, lineAt(d.text, item.end)))
+			d.expect(false, fmt.Sprintf("a comma or %c after the value on line %d", closer, lineAt(d.text, item.end)))
 		}
 	}
 	d.at = min(d.at+1, len(d.text))
-}
-
-func (d *document) member(depth int) node {
-	if !d.sees('"') {
-		d.unexpected("a key in double quotes")
-	}
-	key := d.value(depth)
-	if !d.take(':') {
-		d.unexpected("a colon after the key")
-	}
-	n := d.value(depth)
-	n.key, n.keyStart = key.text, key.start
-	return n
 }
 
 // quoted reads a string, and returns its text.
@@ -182,29 +169,25 @@ func (d *document) quoted() (text string) {
 	return ""
 }
 
-// appendJSON appends the value as compact, standard JSON.
-func (d *document) appendJSON(out []byte, n node) []byte {
+// standard returns the value as compact, standard JSON.
+func (d *document) standard(n node) string {
 	if n.kind != '{' && n.kind != '[' {
-		return append(out, repair(d.text[n.start:n.end])...)
+		return repair(d.text[n.start:n.end])
 	}
-	out = append(out, n.kind)
+	items := make([]string, len(n.items))
 	for i, item := range n.items {
-		if i > 0 {
-			out = append(out, ',')
+		if items[i] = d.standard(item); n.kind == '{' {
+			items[i] = quote(item.key) + ":" + items[i]
 		}
-		if n.kind == '{' {
-			out = append(append(out, quote(item.key)...), ':')
-		}
-		out = d.appendJSON(out, item)
 	}
-	return append(out, d.text[n.end-1])
+	return string(n.kind) + strings.Join(items, ",") + d.text[n.end-1:n.end]
 }
 
 // Text returns the content of a file that a person saved, as valid UTF-8 without a byte order
 // mark. UTF-16 is converted, and a byte that is not UTF-8 is read as Windows-1252.
 func Text(data []byte) string {
 	text, _ := unwrap(data)
-	return repair(text)
+	return string(charset.Lenient(text))
 }
 
 // An encoding is how a file stores its text.
@@ -213,29 +196,24 @@ type encoding struct {
 	order binary.ByteOrder // nil unless UTF-16
 }
 
-func unwrap(data []byte) (string, encoding) {
-	var e encoding
+// unwrap returns data without its byte order mark, and converted if it is UTF-16.
+func unwrap(data []byte) (text []byte, e encoding) {
 	switch {
-	case bytes.HasPrefix(data, []byte("\ufeff")):
-		e.mark = 3
-	case len(data) < 2:
-	case data[0] == 0xFF && data[1] == 0xFE:
-		e = encoding{2, binary.LittleEndian}
-	case data[0] == 0xFE && data[1] == 0xFF:
-		e = encoding{2, binary.BigEndian}
+	case bytes.HasPrefix(data, []byte(charset.BOM)):
+		return data[len(charset.BOM):], encoding{mark: len(charset.BOM)}
+	case charset.UTF16(data):
+		e.mark = 2
+	case len(data) < 2 || (data[0] == 0) == (data[1] == 0):
+		return data, e
 	case len(data) >= 4 && data[2] != 0 && data[3] != 0: // one NUL, as after the first name from find -print0
-	case data[0] != 0 && data[1] == 0:
-		e.order = binary.LittleEndian
-	case data[0] == 0 && data[1] != 0:
+		return data, e
+	}
+	if e.order = binary.LittleEndian; data[0] < data[1] { // FE FF, or a NUL first
 		e.order = binary.BigEndian
 	}
-	data = data[e.mark:]
-	if e.order == nil {
-		return string(data), e
-	}
-	units := make([]uint16, len(data)/2)
-	binary.Decode(data, e.order, units) // data is long enough
-	return string(utf16.Decode(units)), e
+	units := make([]uint16, (len(data)-e.mark)/2)
+	binary.Decode(data[e.mark:], e.order, units) // data is long enough
+	return []byte(string(utf16.Decode(units))), e
 }
 
 func (e encoding) encode(text string) []byte {
@@ -247,12 +225,7 @@ func (e encoding) encode(text string) []byte {
 }
 
 // repair reads the bytes of text that are not UTF-8 as Windows-1252.
-func repair(text string) string {
-	if utf8.ValidString(text) {
-		return text
-	}
-	return string(charset.Lenient([]byte(text)))
-}
+func repair(text string) string { return string(charset.Lenient([]byte(text))) }
 
 // lineAt counts from 1, and takes LF, CRLF and a lone CR as line ends.
 func lineAt(text string, offset int) int {

@@ -100,7 +100,7 @@ func (d *document) set(n node, value string, path []string) []edit {
 		n = n.items[i]
 	}
 	value = nest(value, path)
-	old := string(d.appendJSON(nil, n))
+	old := d.standard(n)
 	if old == value {
 		return nil
 	}
@@ -113,28 +113,23 @@ func (d *document) set(n node, value string, path []string) []edit {
 // extend adds an item at the end of a list or an object, after any comment there.
 func (d *document) extend(n node, label, value, unit string) []edit {
 	inside := d.text[n.start : n.end-1]
-	at := n.start + len(strings.TrimRight(inside, " \t\r\n"))
-	oneLine := !strings.ContainsAny(inside, "\r\n")
-	margin := d.margin(n.start) + unit
-	if len(n.items) == 0 {
-		text := "\n" + margin + label + indent(value, margin, unit)
-		if oneLine {
-			text += "\n" + d.margin(n.start)
-		}
-		return []edit{{at, at, text}}
+	at, oneLine := n.start+len(strings.TrimRight(inside, " \t\r\n")), !strings.ContainsAny(inside, "\r\n")
+	margin, last := d.margin(n.start)+unit, len(n.items)-1
+	if last >= 0 && d.lineStart(n.items[last].start) > n.start {
+		margin = d.margin(n.items[last].start)
 	}
-	last := n.items[len(n.items)-1]
-	text := " " + label + value
-	if !oneLine {
-		if d.lineStart(last.start) > n.start {
-			margin = d.margin(last.start)
-		}
-		text = "\n" + margin + label + indent(value, margin, unit)
+	text := "\n" + margin + label + indent(value, margin, unit)
+	if oneLine && last < 0 {
+		text += "\n" + d.margin(n.start)
+	} else if oneLine {
+		text = " " + label + value
 	}
 	if n.lastComma {
 		return []edit{{at, at, text + ","}}
+	} else if last < 0 {
+		return []edit{{at, at, text}}
 	}
-	return []edit{{last.end, last.end, ","}, {at, at, text}}
+	return []edit{{n.items[last].end, n.items[last].end, ","}, {at, at, text}}
 }
 
 func (d *document) lineStart(offset int) int {

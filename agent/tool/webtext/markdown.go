@@ -82,10 +82,9 @@ func (c *converter) begin(e *element) {
 		}
 	case "img":
 		if target := c.resolve(e.src); target != "" && strings.TrimSpace(e.alt) != "" {
-			c.text([]byte("![" + e.alt + "](" + target + ")"))
-		} else {
-			c.text([]byte(e.alt))
+			e.alt = "![" + e.alt + "](" + target + ")"
 		}
+		c.text([]byte(e.alt))
 	}
 }
 

@@ -36,8 +36,7 @@ type converter struct {
 	keepMenus bool
 	linked    map[string]bool // targets that have been given; saying them again would drown the text
 	open      []element
-	dropFrom  int  // the depth of the element that is being dropped, or 0
-	dropsMenu bool // that element is a menu
+	dropFrom  int // the depth of the element that is being dropped, or 0
 }
 
 // Convert returns the text of a page in UTF-8. Links are resolved against address.
@@ -133,18 +132,14 @@ func (c *converter) start(e element) {
 	if last := len(c.open) - 1; last == maxDepth || last >= 0 && c.open[last].name == "p" && gap(e.name) > 0 {
 		c.closeTo(last)
 	}
-	if c.dropsMenu && c.open[c.dropFrom-1].cannotHold(e) { // the menu was not closed, or was no menu
+	if c.dropFrom > 0 && c.open[c.dropFrom-1].cannotHold(e) { // the menu was not closed, or was no menu
 		c.closeTo(c.dropFrom - 1)
 	}
-	c.open = append(c.open, e)
-	if c.dropFrom > 0 {
-		return
+	if c.open = append(c.open, e); c.dropFrom == 0 && (e.isUnseen() || !c.keepMenus && e.isMenu()) {
+		c.dropFrom = len(c.open)
+	} else if c.dropFrom == 0 {
+		c.begin(&c.open[len(c.open)-1])
 	}
-	if unseen := e.isUnseen(); unseen || !c.keepMenus && e.isMenu() {
-		c.dropFrom, c.dropsMenu = len(c.open), !unseen
-		return
-	}
-	c.begin(&c.open[len(c.open)-1])
 }
 
 // closeNearest closes the innermost element with one of names, unless one of limits lies inside it.
@@ -158,12 +153,11 @@ func (c *converter) closeNearest(names, limits []string) {
 }
 
 func (c *converter) closeTo(depth int) {
-	for len(c.open) > depth {
-		last := len(c.open) - 1
+	for last := len(c.open) - 1; last >= depth; last-- {
 		if c.dropFrom == 0 {
 			c.end(&c.open[last])
 		} else if c.dropFrom == len(c.open) {
-			c.dropFrom, c.dropsMenu = 0, false
+			c.dropFrom = 0
 		}
 		c.open = c.open[:last]
 	}
@@ -175,11 +169,11 @@ func (c *converter) isPermalink(text []byte) bool {
 	return last >= 0 && strings.HasPrefix(c.open[last].href, "#") && len(bytes.Trim(text, "¶§#🔗\u200B")) == 0
 }
 
-// cannotHold reports whether inner is content that does not belong in the menu e. A div that is
-// merely named menu is taken for content once it holds a paragraph or code.
+// cannotHold reports whether e is dropped as a menu, and inner is content that does not belong in one.
+// A div that is merely named menu is taken for content once it holds a paragraph or code.
 func (e *element) cannotHold(inner element) bool {
-	guessed := e.name == "div" && e.role == "" && e.hasClass("menu")
-	return inner.name == "main" || inner.role == "main" || guessed && (inner.name == "p" || inner.name == "pre")
+	guessed := (inner.name == "p" || inner.name == "pre") && e.name == "div" && e.role == "" && e.hasClass("menu")
+	return (inner.name == "main" || inner.role == "main" || guessed) && !e.isUnseen()
 }
 
 func (e *element) isUnseen() bool {
