@@ -52,13 +52,12 @@ func Main(args []string, build Build) int {
 		ctx, cancel = context.WithTimeoutCause(ctx, line.timeout, expired)
 		defer cancel()
 	}
-	if err := line.run(ctx); err != nil {
-		if err != errReported {
-			headless.Fail(err, line.streamJSON)
-		}
-		return 1
+	if err = line.run(ctx); err == nil {
+		return 0
+	} else if err != errReported {
+		headless.Fail(err, line.streamJSON)
 	}
-	return 0
+	return 1
 }
 
 // errReported is a failure that a front end has already told the user about.

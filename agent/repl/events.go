@@ -33,7 +33,7 @@ func (r *repl) show(event agent.Event) {
 		r.sayEach("", term.Dim, r.language.Message(event.Text))
 	case agent.TextDelta:
 		r.began, r.action = true, r.t("writing")
-		r.showReply(r.reply.write, event.Text)
+		r.showReply(event.Text)
 	case agent.TextDone:
 		r.endReply()
 	case agent.ToolStarted:
@@ -61,27 +61,29 @@ func (r *repl) show(event agent.Event) {
 	}
 }
 
-func (r *repl) showReply(style func(string) string, piece string) {
+// showReply prints what a piece of the reply completes. The last word waits to learn its row, and is shown meanwhile.
+func (r *repl) showReply(piece string) {
 	if r.tty.Mode != term.Dumb {
 		r.reply.width, _ = r.room()
 	}
 	first := !r.reply.started
-	styled := style(piece)
-	if first && (styled != "" || r.reply.started) {
+	styled := r.reply.write(piece)
+	if first && r.reply.started {
 		r.gap()
 	}
 	r.write(styled)
-	// The last word waits to learn its row, and is shown meanwhile.
 	if r.screen.Preview(r.reply.wrap.held()); r.reply.wrap.held() != "" {
 		r.spacing = midLine
 	}
 }
 
 func (r *repl) endReply() {
-	if r.showReply(func(string) string { return r.reply.end() }, ""); r.spacing == midLine {
+	r.showReply("\n\n") // this ends any line and any table
+	if r.reply = (markdown{keepTicks: r.reply.keepTicks}); r.spacing == midLine {
 		r.gap()
 	}
 }
+
 
 // callText names a call in plain text.
 func callText(call agent.Event) string {

@@ -74,12 +74,6 @@ func (m *markdown) write(piece string) string {
 	return string(m.out)
 }
 
-// end returns all that was held back, and makes ready for another reply.
-func (m *markdown) end() string {
-	rest := m.write("\n\n")
-	*m = markdown{keepTicks: m.keepTicks, width: m.width}
-	return rest
-}
 
 func (m *markdown) emit(styled string) {
 	if styled != "" || m.wrap.word != "" {
@@ -100,7 +94,12 @@ func (m *markdown) readStart(ended bool) bool {
 	text := strings.TrimLeft(m.held, " \t")
 	if m.fence == "" && strings.HasPrefix(text, "|") && len(m.held) < longestCode {
 		if ended {
-			m.addRow()
+			m.table, m.held = append(m.table, m.held), ""
+		}
+		if rows := m.table; len(rows) == mostHeldRows {
+			if m.endTable(); isRule(rows[1]) {
+				m.table = rows[:2] // the next part has the same heading
+			}
 		}
 		return false
 	}
@@ -118,15 +117,6 @@ func (m *markdown) readStart(ended bool) bool {
 	return true
 }
 
-func (m *markdown) addRow() {
-	m.table, m.held = append(m.table, m.held), ""
-	if len(m.table) == mostHeldRows {
-		top := m.table[:2]
-		if m.endTable(); isRule(top[1]) {
-			m.table = top
-		}
-	}
-}
 
 // endTable gives out the held rows. Without a rule under the first, they are no table.
 func (m *markdown) endTable() {

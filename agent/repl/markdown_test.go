@@ -12,7 +12,7 @@ func render(m markdown, pieces ...string) string {
 	for _, piece := range pieces {
 		out.WriteString(m.write(piece))
 	}
-	return out.String() + m.end()
+	return out.String() + m.write("\n\n")
 }
 
 func TestMarkdown(t *testing.T) {

@@ -89,7 +89,7 @@ func (r *repl) announceResumed() {
 		}
 	}
 	r.echo(messages[0].Content)
-	r.showReply(r.reply.write, term.Clip(strings.TrimSpace(reply), echoedLines*longestCallLine))
+	r.showReply(term.Clip(strings.TrimSpace(reply), echoedLines*longestCallLine))
 	r.endReply()
 	for _, call := range interrupted {
 		event := r.agent.Describer()(call)
