@@ -84,7 +84,6 @@ func (r *repl) endReply() {
 	}
 }
 
-
 // callText names a call in plain text.
 func callText(call agent.Event) string {
 	switch {

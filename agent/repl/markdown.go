@@ -74,7 +74,6 @@ func (m *markdown) write(piece string) string {
 	return string(m.out)
 }
 
-
 func (m *markdown) emit(styled string) {
 	if styled != "" || m.wrap.word != "" {
 		m.out = append(append(m.out, strings.Repeat("\n", m.newlines)...), styled...)
@@ -116,7 +115,6 @@ func (m *markdown) readStart(ended bool) bool {
 	}
 	return true
 }
-
 
 // endTable gives out the held rows. Without a rule under the first, they are no table.
 func (m *markdown) endTable() {

@@ -133,7 +133,7 @@ func (r *repl) rewindTo(turn int) {
 	key := r.ask(r.ctx, &question{
 		text:    r.t("What goes back to before turn %d?", turn),
 		note:    r.t("Files that commands changed go back too. Enter ends the answer, and Esc leaves."),
-		options: []option{{key: "b", label: "both files and conversation"}, {key: "f", label: "files only"}, {key: "c", label: "conversation only"}},
+		options: []option{{"b", "both files and conversation", nil}, {"f", "files only", nil}, {"c", "conversation only", nil}},
 	}).key
 	if key == "" {
 		r.remark("Nothing was changed.")

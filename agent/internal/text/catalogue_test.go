@@ -79,6 +79,7 @@ func TestMessagesAreRefilled(t *testing.T) {
 		"it is gone, and said: no":                    "sumiu, e disse: no",
 		"it is 80% full":                              "está 80% cheio",
 		"it is half% full":                            "it is half% full",
+		"it is gone\n  it is gone":                    "sumiu\n  sumiu",
 		"HTTP 404: it is gone":                        "HTTP 404: sumiu",
 		"it is gone for good":                         "it is gone for good",
 	} {

@@ -101,7 +101,7 @@ func closeness(format string) int {
 
 // refillParts translates a message that was joined from several.
 func (l Language) refillParts(message string, verb *regexp.Regexp) string {
-	for _, joint := range []string{"\n", "; ", ". ", ": ", ", "} {
+	for _, joint := range []string{"\n  ", "\n", "; ", ". ", ": ", ", "} {
 		if first, rest, found := strings.Cut(message, joint); found {
 			return l.refill(first, verb) + joint + l.refill(rest, verb)
 		}
