@@ -30,7 +30,7 @@ var kernel = []string{
 }
 
 // secondTier names the rest of perm: the bash matcher, and what a question or a refusal suggests.
-var secondTier = []string{"perm/choices.go", "perm/command.go", "perm/folders.go", "perm/line.go", "perm/programs.go", "perm/shell/"}
+var secondTier = []string{"perm/choices.go", "perm/command.go", "perm/folders.go", "perm/line.go", "perm/shell/"}
 
 func isAmong(file string, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
