@@ -63,6 +63,9 @@ func (x *exchange) run(ctx context.Context) (reply Reply, err error) {
 			reply.Message, err = x.accept(&a)
 		}
 		if err == nil {
+			if m := reply.Message; m.Text() != m.Content && !strings.Contains(m.Content, thinkOpen) {
+				x.quirks.leaksThought = true
+			}
 			if x.quirks.claude = x.quirks.claude || a.claude; x.quirks != known {
 				x.client.mu.Lock()
 				x.client.learned[x.Model] = x.quirks

@@ -13,6 +13,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // The roles of a Message. The system message is part of the Request.
@@ -37,12 +39,32 @@ const thinkOpen, thinkClose, blanks = "<think>", "</think>", " \t\r\n"
 
 // Text returns what the message says, without the reasoning that a reply may open with.
 func (m Message) Text() string {
-	thought, opened := strings.CutPrefix(strings.TrimLeft(m.Content, blanks), thinkOpen)
-	if m.Role != Assistant || !opened {
+	if m.Role != Assistant {
 		return m.Content
 	}
+	thought, opened := strings.CutPrefix(strings.TrimLeft(m.Content, blanks), thinkOpen)
+	if !opened {
+		return afterLeak(m.Content)
+	}
 	_, text, _ := strings.Cut(thought, thinkClose)
-	return strings.TrimLeft(text, blanks)
+	return afterLeak(strings.TrimLeft(text, blanks))
+}
+
+// afterLeak returns what follows reasoning that has only its closing tag, as when the server's
+// template wrote the opening one. A tag that the text merely speaks of ends nothing.
+func afterLeak(text string) string {
+	for {
+		thought, rest, closed := strings.Cut(text, thinkClose)
+		if !closed || strings.Contains(thought, thinkOpen) || strings.Count(thought, "`")%2 == 1 {
+			return text
+		}
+		before, _ := utf8.DecodeLastRuneInString(strings.TrimRight(thought, " "))
+		inSentence := strings.HasSuffix(thought, " ") && unicode.IsLetter(before)
+		if (inSentence || before == '"' || before == '\'') && !strings.HasPrefix(rest, "\n") {
+			return text
+		}
+		text = strings.TrimLeft(rest, blanks)
+	}
 }
 
 // Saved returns m without any reasoning: what may be written to disk.

@@ -27,6 +27,7 @@ type quirks struct {
 	claude                       bool   // it caches only what is marked
 	alternate                    bool   // user and assistant must take turns
 	schemas                      int    // from wholeSchema to bareSchema
+	leaksThought                 bool   // its reasoning comes in the content, with no opening tag
 	noImages                     bool
 	refusedImages                string // their hashes
 	effortRefused, effortInstead string // a level, and what is sent in its place

@@ -119,7 +119,9 @@ func (x *exchange) take(data []byte, a *assembly) error {
 	case a.finish == "error":
 		return x.client.temporary("%s failed in the middle of its reply", x.Model)
 	}
-	x.display.follow(a.content.String(), a.content.String()[before:])
+	if !x.quirks.leaksThought { // only the whole reply of such a model shows where its answer starts
+		x.display.follow(a.content.String(), a.content.String()[before:])
+	}
 	if generated > 0 && x.OnOutput != nil {
 		x.OnOutput(generated)
 	}

@@ -156,9 +156,32 @@ func TestThinkFilterAgreesWithText(t *testing.T) {
 			d.follow(content[:end], content[end-n:end])
 		}
 		d.begin(content)
-		if want := (Message{Role: Assistant, Content: content}).Text(); got != want {
+		if got, want := afterLeak(got), (Message{Role: Assistant, Content: content}).Text(); got != want {
 			t.Fatalf("%q: streamed %q, want %q", content, got, want)
 		}
+	}
+}
+
+func TestLeakedReasoning(t *testing.T) {
+	for content, want := range map[string]string{
+		"So I say hi.\n</think>\n\nHi": "Hi",
+		"I use `ls` now</think>Hi":     "Hi",
+		"Done. </think> Hi":            "Hi",
+		"<think>It never ends":         "",
+		"Strip `</think>` first":       "Strip `</think>` first",
+		"The tag </think> ends it":     "The tag </think> ends it",
+		"Use <think>a</think>":         "Use <think>a</think>",
+		"```\n</think>\n```":           "```\n</think>\n```",
+	} {
+		if got := (Message{Role: Assistant, Content: content}).Saved().Text(); got != want {
+			t.Errorf("%q: got %q", content, got)
+		}
+	}
+	e := serve(t, streams(deltas(`"content":"hm"`, `"content":"</think>Hi"`)+done))
+	e.mustChat(t, ask())
+	e.shown = ""
+	if e.mustChat(t, ask()); e.shown != "Hi" {
+		t.Errorf("a model known to leak showed %q", e.shown)
 	}
 }
 
