@@ -162,9 +162,9 @@ func (f folder) put(ctx context.Context, chosen, target string, from origin) (no
 	defer os.RemoveAll(stage)
 	fresh, old := filepath.Join(stage, "new"), filepath.Join(stage, "old")
 	record, _ := json.MarshalIndent(from, "", "  ") // text always encodes
-	if err := cmp.Or(os.Mkdir(fresh, f.mode), os.WriteFile(filepath.Join(fresh, originFile), append(record, '\n'), f.mode&0o666)); err != nil {
+	if notes, err = copySkill(ctx, chosen, filepath.Join(fresh, copyAs), dir, f.mode); err != nil {
 		return "", err
-	} else if notes, err = copySkill(ctx, chosen, filepath.Join(fresh, copyAs), dir, f.mode); err != nil {
+	} else if err := os.WriteFile(filepath.Join(fresh, originFile), append(record, '\n'), f.mode&0o666); err != nil {
 		return "", err
 	} else if err := os.Rename(target, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
@@ -209,6 +209,7 @@ func (p Places) Remove(name string) (report string, err error) {
 // passes over the folder of skills, which may lie inside the source.
 func copySkill(ctx context.Context, from, to, skills string, mode fs.FileMode) (notes string, err error) {
 	var files, size int64
+	os.MkdirAll(filepath.Dir(to), mode) // if it fails, so does the copy
 	err = filepath.Walk(from, func(path string, info fs.FileInfo, err error) error {
 		name, _ := filepath.Rel(from, path)
 		target, skipped := filepath.Join(to, name), filepath.Base(path) == ".git" || name == originFile || path == skills
@@ -220,7 +221,7 @@ func copySkill(ctx context.Context, from, to, skills string, mode fs.FileMode) (
 		case files > maxInstallFiles:
 			return fmt.Errorf("a skill can hold at most %d files", maxInstallFiles)
 		case info.IsDir():
-			return os.MkdirAll(target, mode)
+			return os.Mkdir(target, mode)
 		case info.Mode().IsRegular():
 			if size += info.Size(); size > maxInstallBytes {
 				return fmt.Errorf("a skill's files can be at most %d MB in all", maxInstallBytes>>20)

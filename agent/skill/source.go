@@ -89,8 +89,9 @@ func (o *origin) fetch(ctx context.Context, scratch string) (root string, err er
 		return "", errors.New("a source or a ref cannot start with a dash")
 	}
 	root = filepath.Join(scratch, "clone")
+	operands := []string{"--", o.Source, root}
 	clone := func(options ...string) error {
-		_, err := git(ctx, scratch, slices.Concat([]string{"clone", "--quiet", "--template=", "--no-local"}, options, []string{"--", o.Source, root})...)
+		_, err := git(ctx, scratch, slices.Concat(strings.Fields("clone --quiet --template= --no-local"), options, operands)...)
 		return err
 	}
 	var branch []string

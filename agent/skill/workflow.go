@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -33,11 +34,7 @@ type Step struct{ Type, Prompt string }
 // the reason. A file's content is not checked until Workflow reads it.
 func (p Places) Workflows() (names, skipped []string) {
 	found, skipped := p.findWorkflows("")
-	for _, e := range found {
-		names = append(names, e.name)
-	}
-	slices.Sort(names)
-	return names, skipped
+	return slices.Sorted(maps.Keys(found)), skipped
 }
 
 // format returns the rank of a workflow's extension, or -1 for any other file.
@@ -46,7 +43,8 @@ func format(e fs.DirEntry) int {
 }
 
 // findWorkflows returns the winning file of each name, or of only one.
-func (p Places) findWorkflows(only string) (found []entry, skipped []string) {
+func (p Places) findWorkflows(only string) (found map[string]entry, skipped []string) {
+	found = map[string]entry{}
 	entries, skipped := p.entries("workflows")
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return only != "" && e.name != only })
 	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.scope, b.scope), format(a)-format(b)) })
@@ -54,10 +52,10 @@ func (p Places) findWorkflows(only string) (found []entry, skipped []string) {
 		_, _, err := e.read(e.path, "", nil)
 		if err == errOutside || err == errHidden || err == disk.ErrNotRegular || errors.Is(err, fs.ErrNotExist) {
 			skipped = append(skipped, about(e.path, err).Error())
-		} else if i := slices.IndexFunc(found, func(winner entry) bool { return winner.name == e.name }); i < 0 {
-			found = append(found, e)
-		} else if found[i].scope == e.scope {
-			skipped = append(skipped, e.path+": "+found[i].Name()+" has the same name, and is used")
+		} else if winner, taken := found[e.name]; !taken {
+			found[e.name] = e
+		} else if winner.scope == e.scope {
+			skipped = append(skipped, e.path+": "+winner.Name()+" has the same name, and is used")
 		}
 	}
 	return found, skipped
@@ -67,7 +65,7 @@ func (p Places) findWorkflows(only string) (found []entry, skipped []string) {
 // path and line. If there is no such workflow, the error is an fs.ErrNotExist.
 func (p Places) Workflow(name string) (Workflow, error) {
 	found, skipped := p.findWorkflows(name)
-	if len(found) == 0 || name == "" {
+	if _, ok := found[name]; !ok {
 		hint := "write one as .crucible/workflows/NAME.yaml"
 		if p.Project == "" {
 			hint = "the project's are not loaded in this run"
@@ -77,8 +75,8 @@ func (p Places) Workflow(name string) (Workflow, error) {
 		}
 		return Workflow{}, absent(fmt.Sprintf("no workflow is named %q; %s", name, strings.Join(append(skipped, hint), "; ")))
 	}
-	w := Workflow{Name: name, Scope: found[0].scope, Path: found[0].path}
-	data, more, err := found[0].read(w.Path, "", make([]byte, maxWorkflow))
+	w := Workflow{Name: name, Scope: found[name].scope, Path: found[name].path}
+	data, more, err := found[name].read(w.Path, "", make([]byte, maxWorkflow))
 	if err != nil {
 		return Workflow{}, about(w.Path, err)
 	} else if more {

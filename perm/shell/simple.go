@@ -119,7 +119,8 @@ func (r *reader) redirection(opened *redirections) bool {
 		if target.Form > Pattern || strings.Contains(target.Source, "\n") {
 			r.fail("the delimiter of a here-document is not a plain word")
 		}
-		document := &hereDocument{delimiter: target.Text, expands: !strings.ContainsAny(target.Source, `\'"`), tabs: operator == "<<-", at: r.at}
+		quoted := strings.ContainsAny(target.Source, `\'"`)
+		document := &hereDocument{delimiter: target.Text, expands: !quoted, tabs: operator == "<<-", at: r.at}
 		if r.pending = append(r.pending, document); input {
 			opened.document = document
 		}
@@ -196,8 +197,8 @@ func (r *reader) body(document *hereDocument) string {
 		if whole == document.delimiter || line == document.delimiter {
 			return body.String()
 		}
-		if rest, starts := strings.CutPrefix(line, document.delimiter); starts && r.substituted && strings.Contains(rest, ")") { // bash would end both here
-			break
+		if rest, starts := strings.CutPrefix(line, document.delimiter); starts && r.substituted && strings.Contains(rest, ")") {
+			break // bash would end both here
 		}
 		body.WriteString(line + "\n")
 	}

@@ -5,13 +5,6 @@ import (
 	"strings"
 )
 
-var (
-	braceList = lazy(`\{.*[,.].*\}`)
-	wildcard  = lazy(`[*?]|\[.*\]`)
-	subscript = lazy("\\w\\[[^]]*(`|\\$\\()")
-	escape    = lazy(`\\([0-7]{1,3}|x[[:xdigit:]]{1,2}|u[[:xdigit:]]{1,4}|U[[:xdigit:]]{1,8}|x\{|[abceEfnrtv\\'"?])`)
-)
-
 // A draft is a word that is being read.
 type draft struct {
 	text []byte
@@ -63,10 +56,10 @@ func (r *reader) word() Word {
 		d.add("$_", Value)
 	}
 	source := r.src[start:r.pos]
-	switch {
-	case len(marks) > 2 && braceList().Match(marks):
+	switch marked := string(marks); {
+	case inOrder(marked, "{", ",.", "}"):
 		d.add("", Fields)
-	case len(marks) > 0 && wildcard().Match(marks):
+	case strings.ContainsAny(marked, "*?") || inOrder(marked, "[", "]"):
 		d.add("", Pattern)
 	}
 	switch {
@@ -82,9 +75,32 @@ func (r *reader) word() Word {
 	return word
 }
 
+// inOrder reports whether s has a character from each set, one after another.
+func inOrder(s string, sets ...string) bool {
+	for _, set := range sets {
+		i := strings.IndexAny(s, set)
+		if i < 0 {
+			return false
+		}
+		s = s[i+1:]
+	}
+	return true
+}
+
 // hidesSubscript finds text such as a[$(date)], which runs wherever bash takes it for a number or a name.
 func hidesSubscript(text string) bool {
-	return strings.Contains(text, "[") && strings.ContainsAny(text, "`$") && subscript().MatchString(text)
+	inside := false
+	for i := 1; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '[' && isNameByte(text[i-1]):
+			inside = true
+		case c == ']':
+			inside = false
+		case inside && (c == '`' || c == '(' && text[i-1] == '$'):
+			return true
+		}
+	}
+	return false
 }
 
 func (r *reader) copyByte(d *draft) {
@@ -154,6 +170,8 @@ func (r *reader) quotedPart(d *draft, escapable string) {
 		r.copyByte(d)
 	}
 }
+
+var escape = lazy(`\\([0-7]{1,3}|x[[:xdigit:]]{1,2}|u[[:xdigit:]]{1,4}|U[[:xdigit:]]{1,8}|x\{|[abceEfnrtv\\'"?])`)
 
 // escapeQuoted reads from after $'.
 func (r *reader) escapeQuoted() string {

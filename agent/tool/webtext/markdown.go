@@ -171,35 +171,17 @@ func (c *converter) resolve(reference string) string {
 	return target.String()
 }
 
-// A writer lays out words. Line ends and marks wait for the next word, so that an element without
-// text leaves no trace.
-type writer struct {
-	out      []byte
-	titleEnd int
-	indent   []string // one piece for each open list item, definition or quote
-	cells    int      // open table cells, in which blocks run on in one line
-	verbatim int      // open pre elements
-	code     []byte   // their text
-
-	lineEnds int
-	space    bool
-	bullet   string // stands in for indent[bulletAt] on a list item's first line
-	bulletAt int
-	marker   string // of a heading
-	opening  string // one byte for each inline element
-}
-
-func (w *writer) separate(lineEnds int) {
-	if w.cells > 0 {
-		w.space = w.space || lineEnds > 0
-	} else if w.bullet == "" {
-		w.lineEnds = max(w.lineEnds, lineEnds)
+func (c *converter) separate(lineEnds int) {
+	if c.cells > 0 {
+		c.space = c.space || lineEnds > 0
+	} else if c.bullet == "" {
+		c.lineEnds = max(c.lineEnds, lineEnds)
 	}
 }
 
-func (w *writer) text(text []byte) {
-	if w.verbatim > 0 {
-		w.code = append(w.code, text...)
+func (c *converter) text(text []byte) {
+	if c.verbatim > 0 {
+		c.code = append(c.code, text...)
 		return
 	}
 	for len(text) > 0 {
@@ -208,41 +190,41 @@ func (w *writer) text(text []byte) {
 			end = len(text)
 		}
 		if end == 0 {
-			w.space, text = true, text[1:]
+			c.space, text = true, text[1:]
 			continue
 		}
 		word := strings.ReplaceAll(string(text[:end]), "\u00A0", " ")
-		if w.cells > 0 {
+		if c.cells > 0 {
 			word = strings.ReplaceAll(word, "|", `\|`)
 		}
-		w.word(w.marker + w.opening + word)
-		w.marker, w.opening, text = "", "", text[end:]
+		c.word(c.marker + c.opening + word)
+		c.marker, c.opening, text = "", "", text[end:]
 	}
 }
 
-func (w *writer) word(word string) {
-	if len(w.out) > 0 {
-		w.out = append(w.out, "\n\n"[:w.lineEnds]...)
+func (c *converter) word(word string) {
+	if len(c.out) > 0 {
+		c.out = append(c.out, "\n\n"[:c.lineEnds]...)
 	}
-	if w.lineEnds > 0 || len(w.out) == 0 {
-		for i, piece := range w.indent[:min(len(w.indent), maxIndent)] {
-			if w.bullet != "" && i == min(w.bulletAt, maxIndent-1) {
-				piece = w.bullet
+	if c.lineEnds > 0 || len(c.out) == 0 {
+		for i, piece := range c.indent[:min(len(c.indent), maxIndent)] {
+			if c.bullet != "" && i == min(c.bulletAt, maxIndent-1) {
+				piece = c.bullet
 			}
-			w.out = append(w.out, piece...)
+			c.out = append(c.out, piece...)
 		}
-	} else if w.space {
-		w.out = append(w.out, ' ')
+	} else if c.space {
+		c.out = append(c.out, ' ')
 	}
-	w.out = append(w.out, word...)
-	w.lineEnds, w.space, w.bullet = 0, false, ""
+	c.out = append(c.out, word...)
+	c.lineEnds, c.space, c.bullet = 0, false, ""
 }
 
 // fence writes the collected code between fences that it does not hold itself. Its lines get no
 // indentation, so that they can be copied.
-func (w *writer) fence() {
-	code := bytes.TrimRight(bytes.TrimLeft(w.code, "\n"), " \t\n")
-	w.code = w.code[:0]
+func (c *converter) fence() {
+	code := bytes.TrimRight(bytes.TrimLeft(c.code, "\n"), " \t\n")
+	c.code = c.code[:0]
 	if len(code) == 0 {
 		return
 	}
@@ -250,9 +232,9 @@ func (w *writer) fence() {
 	for len(fence) < 10 && bytes.Contains(code, []byte(fence)) {
 		fence += "`"
 	}
-	if len(w.out) > 0 {
-		w.out = append(w.out, "\n\n"...)
+	if len(c.out) > 0 {
+		c.out = append(c.out, "\n\n"...)
 	}
-	w.out = append(append(append(w.out, fence+"\n"...), code...), "\n"+fence...)
-	w.lineEnds, w.bullet = 2, ""
+	c.out = append(append(append(c.out, fence+"\n"...), code...), "\n"+fence...)
+	c.lineEnds, c.bullet = 2, ""
 }

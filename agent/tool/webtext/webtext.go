@@ -30,13 +30,28 @@ type element struct {
 	layout                      bool   // a table row, or its cell, that only arranges the page
 }
 
+// A converter lays out words. Line ends and marks wait for the next word, so that an element without
+// text leaves no trace.
 type converter struct {
-	writer
 	base      *url.URL
 	keepMenus bool
 	linked    map[string]bool // targets that have been given; saying them again would drown the text
 	open      []element
 	dropFrom  int // the depth of the element that is being dropped, or 0
+
+	out      []byte
+	titleEnd int
+	indent   []string // one piece for each open list item, definition or quote
+	cells    int      // open table cells, in which blocks run on in one line
+	verbatim int      // open pre elements
+	code     []byte   // their text
+
+	lineEnds int
+	space    bool
+	bullet   string // stands in for indent[bulletAt] on a list item's first line
+	bulletAt int
+	marker   string // of a heading
+	opening  string // one byte for each inline element
 }
 
 // Convert returns the text of a page in UTF-8. Links are resolved against address.
@@ -165,8 +180,7 @@ func (c *converter) closeTo(depth int) {
 
 // isPermalink recognises the sign that links a heading to itself.
 func (c *converter) isPermalink(text []byte) bool {
-	last := len(c.open) - 1
-	return last >= 0 && strings.HasPrefix(c.open[last].href, "#") && len(bytes.Trim(text, "¶§#🔗\u200B")) == 0
+	return len(c.open) > 0 && strings.HasPrefix(c.open[len(c.open)-1].href, "#") && len(bytes.Trim(text, "¶§#🔗\u200B")) == 0
 }
 
 // cannotHold reports whether e is dropped as a menu, and inner is content that does not belong in one.
@@ -208,7 +222,8 @@ func (e *element) hasClass(names ...string) bool {
 
 // isVoid reports whether an element has no end tag.
 func isVoid(name string) bool {
-	return slices.Contains([]string{"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"}, name)
+	void := []string{"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"}
+	return slices.Contains(void, name)
 }
 
 // Charset returns the charset that a page's head declares, if any.
