@@ -2,10 +2,12 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -19,6 +21,7 @@ import (
 	"crucible/agent/proc"
 	"crucible/agent/repl"
 	"crucible/perm/sandbox"
+	"crucible/store/jsonc"
 )
 
 // exitDeadline is how long a headless run that was told to stop may take, even if it is stuck
@@ -34,25 +37,15 @@ func Main(args []string, build Build) int {
 	line, err := parse(args[1:])
 	switch {
 	case err != nil:
-		headless.Fail(err, line.streamJSON)
-		return 1
 	case line.help:
 		fmt.Print(helpFor(line.words, userLanguage()))
-		return 0
 	case line.version:
 		fmt.Println(build.Version)
-		return 0
+	default:
+		line.Version, line.DefaultURL, line.UpdateURL, line.Environ = build.Version, build.DefaultURL, build.UpdateURL, os.Environ()
+		err = line.run(proc.UntilSignal(context.Background()))
 	}
-	line.Version, line.DefaultURL, line.UpdateURL, line.Environ = build.Version, build.DefaultURL, build.UpdateURL, os.Environ()
-
-	ctx := proc.UntilSignal(context.Background())
-	if line.timeout > 0 {
-		expired := &agent.Error{Code: agent.CodeTimeout, Err: fmt.Errorf("the run reached --timeout %v; raise it and use --continue to go on", line.timeout)}
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, line.timeout, expired)
-		defer cancel()
-	}
-	if err = line.run(ctx); err == nil {
+	if err == nil {
 		return 0
 	} else if err != errReported {
 		headless.Fail(err, line.streamJSON)
@@ -64,6 +57,12 @@ func Main(args []string, build Build) int {
 var errReported = usage("failed")
 
 func (l *commandLine) run(ctx context.Context) error {
+	if l.timeout > 0 {
+		expired := fmt.Errorf("the run reached --timeout %v; raise it and use --continue to go on", l.timeout)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, l.timeout, &agent.Error{Code: agent.CodeTimeout, Err: expired})
+		defer cancel()
+	}
 	if len(named(l.words)) > 0 {
 		return l.runSubcommand(ctx)
 	}
@@ -94,18 +93,14 @@ func (l *commandLine) runHeadless(ctx context.Context) error {
 		return usage("--resume needs a terminal to pick from; give it an id, or use --continue")
 	}
 	l.ApproveAll = l.ApproveAll || l.yolo
-	dropped := ""
 	job := headless.Job{
 		Session: l.session, Continue: l.resumeLatest, JSON: l.streamJSON, Strict: l.strict || l.auto, Check: l.check,
-		Dropped: func() string { return dropped },
+		Dropped: func() string { return l.dropped },
 		Prompts: func(a *agent.Agent) ([]agent.Prompt, error) {
 			if l.auto || l.workflow != "" {
 				return l.workflowSteps(a)
 			}
-			text, silent, err := l.joinInputs(ctx)
-			if silent {
-				dropped = "stdin was silent, and was left out; --stdin waits for it"
-			}
+			text, err := l.joinInputs(ctx)
 			if err == errNoPrompt && l.yolo && !l.hasPrompt {
 				return l.workflowSteps(a)
 			}
@@ -157,4 +152,104 @@ func (l *commandLine) workflowSteps(a *agent.Agent) ([]agent.Prompt, error) {
 		prompts = append(prompts, agent.StepPrompt(step))
 	}
 	return prompts, nil
+}
+
+const (
+	maxInput    = 4 << 20
+	silentStdin = 3 * time.Second
+)
+
+var errNoPrompt = usage("there is no prompt; give one with -p PROMPT, --prompt-file FILE or on stdin, or run crucible in a terminal")
+
+// errSilent is what readInput returns when its patience has run out.
+var errSilent = errors.New("stdin was silent for 3 s and is left out; --stdin waits for it")
+
+// joinInputs joins the prompt of the command line and piped input.
+func (l *commandLine) joinInputs(ctx context.Context) (prompt string, err error) {
+	prompt = l.prompt
+	fromStdin := l.promptFile == "-" || l.promptFile == "/dev/stdin"
+	if l.promptFile != "" && !fromStdin {
+		// The file may be a FIFO, as with <(command), and even opening that can block.
+		prompt, err = readInput(ctx, "--prompt-file", nil, func() (*os.File, error) { return os.Open(l.promptFile) })
+		if err != nil {
+			return "", err
+		}
+	}
+	wait := l.stdin || fromStdin || !l.hasPrompt && !l.yolo && !isTerminal(os.Stdin)
+	piped, err := readStdin(ctx, wait)
+	if err == errSilent {
+		l.dropped = "stdin was silent, and was left out; --stdin waits for it"
+		headless.Notice(err.Error())
+	} else if err != nil {
+		return "", err
+	}
+	if prompt != "" && piped != "" {
+		prompt += "\n\n"
+	}
+	if prompt += piped; strings.TrimSpace(prompt) == "" {
+		return "", errNoPrompt
+	}
+	return prompt, nil
+}
+
+// readStdin returns the piped input. Unless it was asked for, it may be the list that a loop such
+// as "while read f; do crucible -p ...; done" is going through.
+func readStdin(ctx context.Context, asked bool) (string, error) {
+	open := func() (*os.File, error) { return os.Stdin, nil }
+	info, err := os.Stdin.Stat()
+	switch {
+	case err != nil || info.IsDir() || !asked && info.Mode()&fs.ModeCharDevice != 0:
+		return "", nil
+	case asked:
+		return readInput(ctx, "stdin", nil, open)
+	}
+	if offset, _ := os.Stdin.Seek(0, io.SeekCurrent); info.Mode().IsRegular() && offset > 0 {
+		if offset < info.Size() {
+			headless.Notice("stdin is a file that another program is partway through, and is left to it; --stdin takes the rest")
+		}
+		return "", nil
+	}
+	// A pipe does not tell who else reads it, but one that was made for this run is not the parent's input.
+	parents, err := os.Stat(fmt.Sprintf("/proc/%d/fd/0", os.Getppid()))
+	shared := !info.Mode().IsRegular() && (err != nil || os.SameFile(info, parents))
+	piped, err := readInput(ctx, "stdin", time.After(silentStdin), open)
+	if piped != "" && shared {
+		headless.Notice(fmt.Sprintf("all of stdin (%d bytes) was taken as input to the prompt; in a loop that reads a list, add </dev/null", len(piped)))
+	}
+	return piped, err
+}
+
+// readInput reads a file to its end. It gives up if patience runs out before the first byte.
+func readInput(ctx context.Context, name string, patience <-chan time.Time, open func() (*os.File, error)) (string, error) {
+	var data []byte
+	spoke, done := make(chan struct{}), make(chan error, 1)
+	go func() {
+		file, err := open()
+		if err == nil {
+			reader := bufio.NewReader(file)
+			_, unread := reader.Peek(1)
+			if close(spoke); unread != io.EOF {
+				data, err = io.ReadAll(io.LimitReader(reader, maxInput+1))
+			}
+		}
+		done <- err
+	}()
+	for heard := spoke; ; {
+		select {
+		case <-heard:
+			heard, patience = nil, nil
+		case <-patience:
+			return "", errSilent
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case err := <-done:
+			if err != nil {
+				return "", usage("cannot read %s: %w", name, err)
+			}
+			if len(data) > maxInput {
+				return "", usage("%s has more than 4 MB; save it in a file, and name that in the prompt", name)
+			}
+			return jsonc.Text(data), nil
+		}
+	}
 }

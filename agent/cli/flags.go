@@ -15,24 +15,23 @@ import (
 // A commandLine is the parsed arguments.
 type commandLine struct {
 	agent.Options
-	words []string // the subcommand and its arguments
-	given []string // the names of the flags
+	words   []string // the subcommand and its arguments
+	given   []string // the names of the flags
+	dropped string   // says what input was left out
 
-	help, version             bool
-	prompt, promptFile        string
-	hasPrompt, stdin          bool
-	streamJSON, strict        bool
-	timeout                   time.Duration
-	format                    string
-	mode, session             string
-	resumeLatest, pick        bool
-	auto, yolo                bool
-	workflow                  string
-	json, yes, force, project bool
-	turn                      int
-	only, path                string
-	check, olderThan          string
-	all                       bool
+	help, version                  bool
+	prompt, promptFile             string
+	hasPrompt, stdin               bool
+	streamJSON, strict             bool
+	timeout                        time.Duration
+	format, mode, session          string
+	resumeLatest, pick             bool
+	auto, yolo                     bool
+	workflow                       string
+	json, yes, force, project, all bool
+	turn                           int
+	only, path                     string
+	check, olderThan               string
 }
 
 var errCheckNeedsRun = usage("--check needs a run that ends by itself: give a prompt with -p, or run a workflow with --auto")
@@ -40,10 +39,7 @@ var errCheckNeedsRun = usage("--check needs a run that ends by itself: give a pr
 // parse goes on past an error, so that it is reported in the output format that was asked for.
 func parse(args []string) (*commandLine, error) {
 	l := &commandLine{}
-	flags := l.subcommandFlags()
-	for _, group := range l.flagGroups() {
-		flags = append(flags, group.flags...)
-	}
+	flags := append(l.subcommandFlags(), l.runFlags()...)
 	var first error
 	for len(args) > 0 {
 		arg := args[0]

@@ -41,64 +41,55 @@ func subcommands() []subcommand {
 	}
 }
 
-// A flag is one row of the table behind the parser and --help.
+// A flag is one row of the table behind the parser and --help. A row without a name is a heading.
 type flag struct {
 	name, short string
 	value, help text.Phrase
 	into        any // a pointer to where the value goes, or a function that takes it; nil for a mode's short form
 }
 
-type flagGroup struct {
-	title text.Phrase
-	flags []flag
-}
-
-// flagGroups lists the flags of a run. Subcommands take them too, where they apply.
-func (l *commandLine) flagGroups() []flagGroup {
-	return []flagGroup{
-		{"Where and with what:", []flag{
-			{"--model", "-m", "ID|auto", "auto picks by price, turn by turn", &l.Model},
-			{"--effort", "", "LEVEL", "how hard the model thinks, such as low or high", &l.Effort},
-			{"--cwd", "", "DIR", "the project (default: this folder)", &l.Dir},
-			{"--continue", "-c", "", "go on with the latest session", &l.resumeLatest},
-			{"--resume", "-r", "[ID]", "go on with that session, or pick one", &l.session},
-			{"--resume-session", "", "ID", "go on with that session", &l.session},
-			{"--no-session", "", "", "save nothing: no session, audit trail, snapshot or recap", &l.NoSession},
-		}},
-		{"What it may do:", []flag{
-			{"--look", "", "", "run any command unasked, where it can change nothing", nil},
-			{"--work", "", "", "the same, but edits and commands may write in the project", nil},
-			{"--allow", "", "RULE", "such as 'bash(go test:*)' or 'write(src/**)'; repeats", &l.Allow},
-			{"--deny", "", "RULE", "refuse that, whatever else allows it; repeats", &l.Deny},
-			{"--add-dir", "", "DIR", "also write there; repeats", &l.AddDirs},
-			{"--permission-mode", "", "MODE", "settings, look, work, allow-all or plan",
-				oneOf(&l.mode, "settings", "look", "work", "allow-all", "plan")},
-			{"--auto-approve", "", "", "the same as allow-all; deny rules still hold", &l.ApproveAll},
-			{"--yolo", "", "", "approve all, and take a workflow's steps unasked", &l.yolo},
-			{"--tools", "", "A,B", "offer only these tools", list(&l.Tools)},
-			{"--disallowed-tools", "", "A,B", "offer all but these", list(&l.Without)},
-			{"--sandbox", "", "MODE", "workspace, read-only or off: have the kernel confine commands (Linux)",
-				oneOf(&l.Sandbox, "workspace", "read-only", "off")},
-			{"--sandbox-net", "", "", "let them use the network", &l.SandboxNet},
-			{"--inspect", "", "", "read code that you do not trust, and do nothing else", &l.Inspect},
-		}},
-		{"For scripts:", []flag{
-			{"-p", "", "PROMPT", "run one turn; piped input joins the prompt", &l.prompt},
-			{"--prompt-file", "", "FILE", "the same, with the prompt from a file", &l.promptFile},
-			{"--auto", "", "", "run the default workflow", &l.auto},
-			{"--workflow", "", "NAME", "run that workflow", &l.workflow},
-			{"--check", "", "COMMAND", "succeed only if this does; the model gets three more tries", &l.check},
-			{"--output-format", "", "FORMAT", "text or stream-json", oneOf(&l.format, "text", "stream-json")},
-			{"--max-turns", "", "N", "model calls in a turn (default 50)", &l.MaxSteps},
-			{"--max-cost", "", "USD", "stop when the run has cost this much", &l.MaxCost},
-			{"--timeout", "", "DURATION", "stop after, say, 10m", &l.timeout},
-			{"--strict", "", "", "fail on a refusal, or on anything else that leaves the work incomplete", &l.strict},
-			{"--stdin", "", "", "wait for piped input, however slow", &l.stdin},
-		}},
-		{"About crucible:", []flag{
-			{"--help", "-h", "", "show this; behind a subcommand, show its own help", &l.help},
-			{"--version", "-v", "", "show the version", &l.version},
-		}},
+// runFlags lists the flags of a run. Subcommands take them too, where they apply.
+func (l *commandLine) runFlags() []flag {
+	return []flag{
+		{help: "Where and with what:"},
+		{"--model", "-m", "ID|auto", "auto picks by price, turn by turn", &l.Model},
+		{"--effort", "", "LEVEL", "how hard the model thinks, such as low or high", &l.Effort},
+		{"--cwd", "", "DIR", "the project (default: this folder)", &l.Dir},
+		{"--continue", "-c", "", "go on with the latest session", &l.resumeLatest},
+		{"--resume", "-r", "[ID]", "go on with that session, or pick one", &l.session},
+		{"--resume-session", "", "ID", "go on with that session", &l.session},
+		{"--no-session", "", "", "save nothing: no session, audit trail, snapshot or recap", &l.NoSession},
+		{help: "What it may do:"},
+		{"--look", "", "", "run any command unasked, where it can change nothing", nil},
+		{"--work", "", "", "the same, but edits and commands may write in the project", nil},
+		{"--allow", "", "RULE", "such as 'bash(go test:*)' or 'write(src/**)'; repeats", &l.Allow},
+		{"--deny", "", "RULE", "refuse that, whatever else allows it; repeats", &l.Deny},
+		{"--add-dir", "", "DIR", "also write there; repeats", &l.AddDirs},
+		{"--permission-mode", "", "MODE", "settings, look, work, allow-all or plan",
+			oneOf(&l.mode, "settings", "look", "work", "allow-all", "plan")},
+		{"--auto-approve", "", "", "the same as allow-all; deny rules still hold", &l.ApproveAll},
+		{"--yolo", "", "", "approve all, and take a workflow's steps unasked", &l.yolo},
+		{"--tools", "", "A,B", "offer only these tools", list(&l.Tools)},
+		{"--disallowed-tools", "", "A,B", "offer all but these", list(&l.Without)},
+		{"--sandbox", "", "MODE", "workspace, read-only or off: have the kernel confine commands (Linux)",
+			oneOf(&l.Sandbox, "workspace", "read-only", "off")},
+		{"--sandbox-net", "", "", "let them use the network", &l.SandboxNet},
+		{"--inspect", "", "", "read code that you do not trust, and do nothing else", &l.Inspect},
+		{help: "For scripts:"},
+		{"-p", "", "PROMPT", "run one turn; piped input joins the prompt", &l.prompt},
+		{"--prompt-file", "", "FILE", "the same, with the prompt from a file", &l.promptFile},
+		{"--auto", "", "", "run the default workflow", &l.auto},
+		{"--workflow", "", "NAME", "run that workflow", &l.workflow},
+		{"--check", "", "COMMAND", "succeed only if this does; the model gets three more tries", &l.check},
+		{"--output-format", "", "FORMAT", "text or stream-json", oneOf(&l.format, "text", "stream-json")},
+		{"--max-turns", "", "N", "model calls in a turn (default 50)", &l.MaxSteps},
+		{"--max-cost", "", "USD", "stop when the run has cost this much", &l.MaxCost},
+		{"--timeout", "", "DURATION", "stop after, say, 10m", &l.timeout},
+		{"--strict", "", "", "fail on a refusal, or on anything else that leaves the work incomplete", &l.strict},
+		{"--stdin", "", "", "wait for piped input, however slow", &l.stdin},
+		{help: "About crucible:"},
+		{"--help", "-h", "", "show this; behind a subcommand, show its own help", &l.help},
+		{"--version", "-v", "", "show the version", &l.version},
 	}
 }
 
@@ -126,35 +117,29 @@ func userLanguage() text.Language {
 	return text.Choose(config.Language, os.Getenv)
 }
 
-type helpPage struct {
-	strings.Builder
-	language text.Language
-}
-
 // helpFor returns the help of the subcommands that words name, or else all of it.
 func helpFor(words []string, language text.Language) string {
-	page := &helpPage{language: language}
-	if subs := named(words); len(subs) > 0 {
-		page.line("Usage:")
-		for _, sub := range subs {
-			page.row(sub.form(language), "", sub.help)
-		}
-		page.flags("Flags:", append(flagsOf(subs...), flag{name: "--cwd", value: "DIR", help: "the project (default: this folder)"}))
-		page.line("\ncrucible --help lists the flags for the model and for permissions.")
-		return page.String()
-	}
-	page.line("Crucible is a coding agent for the terminal.")
-	page.line("\nUsage:")
-	page.row("crucible", "[PROMPT]", "talk to it")
-	page.row("crucible -p", "PROMPT", "run one turn, and exit")
+	rows := []flag{{help: "Crucible is a coding agent for the terminal."}, {help: "Usage:"},
+		{name: "crucible", value: "[PROMPT]", help: "talk to it"}, {name: "crucible -p", value: "PROMPT", help: "run one turn, and exit"}}
 	for _, sub := range subcommands() {
-		page.row("crucible "+sub.name, sub.args, sub.help)
+		rows = append(rows, flag{name: "crucible " + sub.name, value: sub.args, help: sub.help})
 	}
-	for _, group := range new(commandLine).flagGroups() {
-		page.flags(group.title, group.flags)
+	rows = append(append(rows, new(commandLine).runFlags()...), flag{help: "Environment: CRUCIBLE_BASE_URL, CRUCIBLE_API_KEY, " +
+		"CRUCIBLE_MODEL, and\nCRUCIBLE_HOME (default ~/.config/crucible), which holds config.json."})
+	if subs := named(words); len(subs) > 0 {
+		rows = []flag{{help: "Usage:"}}
+		for _, sub := range subs {
+			rows = append(rows, flag{name: sub.form(language), help: sub.help})
+		}
+		rows = append(append(rows, flag{help: "Flags:"}), flagsOf(subs...)...)
+		rows = append(rows, flag{name: "--cwd", value: "DIR", help: "the project (default: this folder)"},
+			flag{help: "crucible --help lists the flags for the model and for permissions."})
 	}
-	page.line("\nEnvironment: CRUCIBLE_BASE_URL, CRUCIBLE_API_KEY, CRUCIBLE_MODEL, and\nCRUCIBLE_HOME (default ~/.config/crucible), which holds config.json.")
-	return page.String()
+	page := ""
+	for _, row := range rows {
+		page += row.describe(language) + "\n"
+	}
+	return strings.TrimPrefix(page, "\n")
 }
 
 // named returns the subcommand that words start with, or else those that share their first word.
@@ -184,24 +169,17 @@ func flagsOf(subs ...subcommand) []flag {
 
 func (f flag) belongsTo(s subcommand) bool { return slices.Contains(strings.Fields(s.flags), f.name) }
 
-func (p *helpPage) line(phrase text.Phrase) { p.WriteString(p.language.Sprintf(phrase) + "\n") }
-
-func (p *helpPage) flags(title text.Phrase, flags []flag) {
-	p.WriteString("\n" + p.language.Sprintf(title) + "\n")
-	for _, f := range flags {
-		p.row(strings.TrimPrefix(f.short+", "+f.name, ", "), f.value, f.help)
+// describe writes a heading behind a blank line, or else a name and its value with the help folded into the second column.
+func (f flag) describe(language text.Language) (rows string) {
+	if f.name == "" {
+		return "\n" + language.Sprintf(f.help)
 	}
-}
-
-// row writes a name and its value, and folds the help into the second column.
-func (p *helpPage) row(name string, value, help text.Phrase) {
-	row := "  " + strings.TrimSpace(name+" "+p.language.Sprintf(value))
-	for i, word := range strings.Fields(p.language.Sprintf(help)) {
+	row := "  " + strings.TrimSpace(strings.TrimPrefix(f.short+", "+f.name, ", ")+" "+language.Sprintf(f.value))
+	for i, word := range strings.Fields(language.Sprintf(f.help)) {
 		if used := term.Width(row); i == 0 && used >= helpIndent-1 || used+1+term.Width(word) >= helpWidth {
-			p.WriteString(row + "\n")
-			row = ""
+			rows, row = rows+row+"\n", ""
 		}
 		row += strings.Repeat(" ", max(1, helpIndent-term.Width(row))) + word
 	}
-	p.WriteString(row + "\n")
+	return rows + row
 }

@@ -68,14 +68,11 @@ func Rows(old, new string, context int) iter.Seq[Row] {
 }
 
 func firstLines(text string, n int) string {
-	size := 0
-	for line := range strings.Lines(text) {
-		if n--; n < 0 {
-			break
-		}
-		size += len(line)
+	rest := text
+	for ; n > 0 && rest != ""; n-- {
+		_, rest, _ = strings.Cut(rest, "\n")
 	}
-	return text[:size]
+	return text[:len(text)-len(rest)]
 }
 
 func lastLines(text string, n int) string {
@@ -106,24 +103,20 @@ type change struct {
 // changes compares only as far as its caller reads. The last change holds nothing but kept lines.
 func changes(old, new string) iter.Seq[change] {
 	return func(yield func(change) bool) {
-		var ops []byte
+		ops := ""
 		for {
 			size := sharedLines(old, new)
 			c := change{kept: new[:size]}
 			old, new = old[size:], new[size:]
-			// What is left of the last search still holds if it keeps the same lines.
-			if kept := runLength(ops, true); kept == strings.Count(c.kept, "\n") {
-				ops = ops[kept:]
-			} else {
-				ops = nil
-			}
+			rest := strings.TrimLeft(ops, " ")
 			if c.removed, c.added = old, new; old != "" && new != "" {
-				if len(ops) == 0 {
-					ops = nextStretch(old, new)
+				// What is left of the last search still holds if it keeps the same lines.
+				if rest == "" || len(ops)-len(rest) != strings.Count(c.kept, "\n") {
+					rest = nextStretch(old, new)
 				}
-				changed := runLength(ops, false)
-				removed := strings.Count(string(ops[:changed]), "-")
-				c.removed, c.added, ops = firstLines(old, removed), firstLines(new, changed-removed), ops[changed:]
+				changed, _, _ := strings.Cut(rest, " ")
+				c.removed, c.added = firstLines(old, strings.Count(changed, "-")), firstLines(new, strings.Count(changed, "+"))
+				ops = rest[len(changed):]
 			}
 			if !yield(c) || old == "" && new == "" {
 				return
@@ -134,10 +127,10 @@ func changes(old, new string) iter.Seq[change] {
 }
 
 // nextStretch returns the operations that turn the start of old into that of new.
-func nextStretch(old, new string) []byte {
+func nextStretch(old, new string) string {
 	a, b := firstLines(old, stretchLines), firstLines(new, stretchLines)
 	ops, _ := advance(slices.Collect(strings.Lines(a)), slices.Collect(strings.Lines(b)))
-	if last := strings.LastIndexByte(string(ops), ' '); last > 0 && len(a)+len(b) < len(old)+len(new) {
+	if last := strings.LastIndexByte(ops, ' '); last > 0 && len(a)+len(b) < len(old)+len(new) {
 		return ops[:last] // the changes after it may only come from where the texts were cut
 	}
 	return ops
@@ -165,18 +158,9 @@ func sharedLines(a, b string) int {
 	return strings.LastIndexByte(a[:n], '\n') + 1
 }
 
-// runLength counts the leading operations that keep a line, or those that do not.
-func runLength(ops []byte, kept bool) int {
-	n := 0
-	for n < len(ops) && (ops[n] == ' ') == kept {
-		n++
-	}
-	return n
-}
-
 // advance is Myers' search. It returns the operations that turn a[:x] into the start of b, as
 // far as maxEdits changes reach.
-func advance(a, b []string) (ops []byte, x int) {
+func advance(a, b []string) (operations string, x int) {
 	// reach[d][r] is the furthest x after d changes, r of them removals; -1 if there is none.
 	var reach [][]int
 	y, bestD, bestR := 0, 0, 0
@@ -200,33 +184,31 @@ func advance(a, b []string) (ops []byte, x int) {
 		}
 		reach = append(reach, row)
 	}
+	var ops []byte
 	for d, r := bestD, bestR; d >= 0; d-- {
 		from, op := step(reach, d, r)
 		ops = append(ops, strings.Repeat(" ", reach[d][r]-from)...)
-		if d > 0 {
-			ops = append(ops, op)
-		}
-		if op == '-' {
+		if ops = append(ops, op...); op == "-" {
 			r--
 		}
 	}
 	slices.Reverse(ops)
-	return ops, x
+	return string(ops), x
 }
 
 // step picks the better way to make change number d, and returns the x that it leads to.
-func step(reach [][]int, d, r int) (x int, op byte) {
+func step(reach [][]int, d, r int) (x int, op string) {
 	if d == 0 {
-		return 0, ' '
+		return 0, ""
 	}
 	x = -1
 	if r < d {
 		x = reach[d-1][r]
 	}
 	if r > 0 && reach[d-1][r-1] >= max(x, 0) {
-		return reach[d-1][r-1] + 1, '-'
+		return reach[d-1][r-1] + 1, "-"
 	}
-	return x, '+'
+	return x, "+"
 }
 
 // longestCompared bounds the part of a line that is compared word by word, in bytes.
@@ -268,7 +250,7 @@ func (r Row) Parts() []string {
 func wordParts(words, others []string) []string {
 	parts := []string{""}
 	ops, reached := advance(words, others)
-	for _, op := range string(ops) + strings.Repeat("-", len(words)-reached) {
+	for _, op := range ops + strings.Repeat("-", len(words)-reached) {
 		if op == '+' {
 			continue
 		}

@@ -54,27 +54,19 @@ func (e *Editor) Handle(key Key) bool {
 	if e.search != nil && e.handleSearch(key) {
 		return true
 	}
-	before, continued := e.draft, e.typing && key.Name == ""
+	before, back, continued := e.draft, e.back, e.typing && key.Name == ""
 	e.typing = key.Name == "" && key.Text != " "
-	switch {
-	case key.Name == "ctrl+_":
-		if last := len(e.undo) - 1; last >= 0 {
-			e.draft, e.undo = e.undo[last], e.undo[:last]
-		}
-	case e.change(key):
-		if continued || e.text == before.text {
-			break
-		} else if len(before.text) > longLine { // of a very long text, only the latest state is kept
+	known := e.apply(key)
+	if edited := e.text != before.text && e.back == back && key.Name != "ctrl+_"; edited && !continued {
+		if len(before.text) > longLine { // of a very long text, only the latest state is kept
 			e.undo = nil
 		}
 		e.undo = append(e.undo[max(0, len(e.undo)-undoDepth):], before)
-	default:
-		return e.move(key)
 	}
-	return true
+	return known
 }
 
-func (e *Editor) change(key Key) bool {
+func (e *Editor) apply(key Key) bool {
 	switch key.Name {
 	case "", "paste":
 		e.splice(e.cursor, e.cursor, key.Text)
@@ -107,14 +99,10 @@ func (e *Editor) change(key Key) bool {
 		if start := e.previous(middle); start < middle {
 			e.splice(start, end, e.text[middle:end]+e.text[start:middle])
 		}
-	default:
-		return false
-	}
-	return true
-}
-
-func (e *Editor) move(key Key) bool {
-	switch key.Name {
+	case "ctrl+_":
+		if last := len(e.undo) - 1; last >= 0 {
+			e.draft, e.undo = e.undo[last], e.undo[:last]
+		}
 	case "left", "ctrl+b":
 		e.cursor = e.previous(e.cursor)
 	case "right", "ctrl+f":
@@ -238,43 +226,33 @@ func (e *Editor) recall(back int) {
 	if e.back == 0 {
 		e.unsent = e.text
 	}
-	text := e.unsent
-	if back > 0 {
-		text = e.history[len(e.history)-back]
-	}
+	text := append(e.history, e.unsent)[len(e.history)-back]
 	e.draft, e.back = draft{text, len(text)}, back
 }
 
 // handleSearch reports false for a key that accepts the match and keeps its usual meaning.
 func (e *Editor) handleSearch(key Key) bool {
-	s := e.search
+	s, from := e.search, len(e.history)-1
 	switch key.Name {
 	case "", "paste":
-		s.query += key.Text
-		e.find(min(s.match, len(e.history)-1))
+		s.query, from = s.query+key.Text, min(s.match, from)
 	case "backspace":
 		_, size := utf8.DecodeLastRuneInString(s.query)
 		s.query = s.query[:len(s.query)-size]
-		e.find(len(e.history) - 1)
 	case "ctrl+r":
-		e.find(s.match - 1)
+		from = s.match - 1
 	case "ctrl+g", "ctrl+c":
 		e.draft, e.search = s.original, nil
+		return true
 	default:
 		e.search = nil
 		return key.Name == "esc" || key.Name == "tab"
 	}
-	return true
-}
-
-func (e *Editor) find(from int) {
-	s := e.search
-	query := strings.ToLower(s.query)
-	for i := from; i >= 0; i-- {
-		if entry := e.history[i]; strings.Contains(strings.ToLower(entry), query) {
-			e.draft, s.match, s.failed = draft{entry, len(entry)}, i, false
-			return
-		}
+	for from >= 0 && !strings.Contains(strings.ToLower(e.history[from]), strings.ToLower(s.query)) {
+		from--
 	}
-	s.failed = true
+	if s.failed = from < 0; !s.failed {
+		e.draft, s.match = draft{e.history[from], len(e.history[from])}, from
+	}
+	return true
 }

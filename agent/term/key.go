@@ -56,12 +56,6 @@ func escapedKey(s string) (key Key, size int) {
 		return Key{Name: "esc"}, 2
 	case '\x03': // Ctrl+C always counts
 		return Key{}, 1
-	case 'b', 'f', 'd':
-		return Key{Name: "alt+" + s[1:2]}, 2
-	case 0x7f:
-		return Key{Name: "alt+backspace"}, 2
-	case '\r':
-		return Key{Name: "alt+enter"}, 2
 	case 'O':
 		return Key{Name: sequenceName("", s[2])}, 3
 	case '[', ']', 'P', '_':
@@ -71,14 +65,14 @@ func escapedKey(s string) (key Key, size int) {
 		size, whole := sequenceLength(s)
 		if !whole && size < longestSequence {
 			return Key{}, 0
+		} else if s[1] == '[' && size >= 3 {
+			key.Name = sequenceName(s[2:size-1], s[size-1])
 		}
-		if s[1] != '[' || size < 3 {
-			return Key{}, size
-		}
-		return Key{Name: sequenceName(s[2:size-1], s[size-1])}, size
+		return key, size
 	}
 	_, size = utf8.DecodeRuneInString(s[1:])
-	return Key{}, 1 + size // an Alt key that means nothing here
+	known := map[byte]string{'b': "alt+b", 'f': "alt+f", 'd': "alt+d", 0x7f: "alt+backspace", '\r': "alt+enter"}
+	return Key{Name: known[s[1]]}, 1 + size // any other Alt key means nothing here
 }
 
 // sequenceName names the key that a CSI or SS3 sequence stands for, or returns "".
@@ -123,7 +117,7 @@ type decoder struct {
 }
 
 // feed returns the keys that chunk completes.
-func (d *decoder) feed(chunk []byte) []Key {
+func (d *decoder) feed(chunk []byte) (keys []Key) {
 	if d.stalled { // either the link has recovered, or the mark was lost and this is typing
 		d.pasting, d.stalled = len(chunk) > longestBurst || bytes.Contains(chunk, []byte(pasteEnd)), false
 	}
@@ -133,13 +127,8 @@ func (d *decoder) feed(chunk []byte) []Key {
 	if len(d.pending) == 0 && !d.pasting && len(chunk) > 1 {
 		d.unmarked = isPlainText(chunk) && bytes.ContainsAny(chunk, "\r\n")
 	}
-	searched := max(0, len(d.pending)-len(pasteEnd))
+	searched := max(0, len(d.pending)-len(pasteEnd)) // for a paste's end
 	d.pending = append(d.pending, chunk...)
-	return d.decode(searched)
-}
-
-// decode takes the whole keys out of pending, whose first bytes have been searched for a paste's end.
-func (d *decoder) decode(searched int) (keys []Key) {
 	for len(d.pending) > 0 && !d.unmarked {
 		if d.pasting {
 			end := bytes.Index(d.pending[searched:], []byte(pasteEnd))
@@ -195,7 +184,7 @@ func (d *decoder) flush() []Key {
 	default: // an Alt key that looked like the start of a sequence, and what was typed after it
 		d.pending = was.pending[2:]
 	}
-	return d.decode(0)
+	return d.feed(nil)
 }
 
 func onlyEscapes(b []byte) bool { return len(bytes.Trim(b, "\x1b")) == 0 }

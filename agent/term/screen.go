@@ -71,9 +71,7 @@ func (s *Screen) Room() (width, height int) {
 }
 
 // Print adds text to the scrollback with the next Draw. A line may come in pieces.
-func (s *Screen) Print(text string) {
-	s.pending.WriteString(s.mode.restyle(text))
-}
+func (s *Screen) Print(text string) { s.pending.WriteString(s.mode.restyle(text)) }
 
 // Unsent returns how many bytes wait for the next Draw.
 func (s *Screen) Unsent() int { return s.pending.Len() }
@@ -145,9 +143,6 @@ func (s *Screen) Draw(block Block) error {
 	} else {
 		finished := s.takeFinished(text)
 		s.drawBlock(finished, s.fit(s.withUnfinished(block)))
-	}
-	if s.frame.Len() == 0 {
-		return nil
 	}
 	_, err := s.frame.WriteTo(s.out)
 	return err

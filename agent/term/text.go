@@ -45,27 +45,19 @@ func Visible(s string) string {
 // ends before the first byte that cannot belong to it, so that it never swallows
 // more than its own line. whole is false when s ends inside the sequence.
 func sequenceLength(s string) (n int, whole bool) {
-	if len(s) < 2 {
-		return len(s), false
-	}
-	n = 1
-	lastMiddle := byte('/')
-	switch s[1] {
-	case ']', 'P', 'X', '^', '_':
+	n, lastMiddle := 1, byte('/')
+	if len(s) > 1 && strings.IndexByte("]PX^_", s[1]) >= 0 {
 		return stringSequenceLength(s)
-	case '[':
+	} else if strings.HasPrefix(s[1:], "[") {
 		n, lastMiddle = 2, '?'
 	}
 	for n < len(s) && s[n] >= ' ' && s[n] <= lastMiddle {
 		n++
 	}
-	if n == len(s) {
-		return n, false
+	if n < len(s) && s[n] > lastMiddle && s[n] <= '~' {
+		return n + 1, true
 	}
-	if s[n] > lastMiddle && s[n] <= '~' {
-		n++
-	}
-	return n, true
+	return n, n < len(s)
 }
 
 // stringSequenceLength measures a sequence that carries text, such as a window title.

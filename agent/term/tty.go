@@ -175,31 +175,27 @@ func (t *TTY) take() error {
 		return err
 	}
 	t.send(markPastes)
-	stop, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		defer wake.Close()
-		if !t.readKeys(int(wake.Fd()), stop, typedAhead) {
-			t.hungUp.Do(func() { close(t.Keys) })
-		}
-	}()
+	var reader sync.WaitGroup
+	stop := make(chan struct{})
+	reader.Go(func() { t.readKeys(wake, stop, typedAhead) })
 	t.stopKeys = func() {
 		close(stop)
 		waker.Close()
-		<-stopped
+		reader.Wait()
 	}
 	return nil
 }
 
-// readKeys reports false if the terminal went away. It only reads what is already
-// there, so that once stopped it steals no key from another program.
-func (t *TTY) readKeys(wake int, stop <-chan struct{}, typedAhead bool) bool {
+// readKeys runs until stop and the other end of wake are closed, or the terminal goes away. It only
+// reads what is already there, so that once stopped it steals no key from another program.
+func (t *TTY) readKeys(wake *os.File, stop <-chan struct{}, typedAhead bool) {
+	defer wake.Close()
 	var keys decoder
 	fd, buffer := int(t.in.Fd()), make([]byte, 32<<10)
 	for {
-		ready, woken := waitForInput(keys.patience(), fd, wake)
+		ready, woken := waitForInput(keys.patience(), fd, int(wake.Fd()))
 		if woken {
-			return true
+			return
 		}
 		var batch []Key
 		if ready {
@@ -207,7 +203,8 @@ func (t *TTY) readKeys(wake int, stop <-chan struct{}, typedAhead bool) bool {
 			if err == unix.EINTR || err == unix.EAGAIN {
 				continue
 			} else if n <= 0 {
-				return false
+				t.hungUp.Do(func() { close(t.Keys) })
+				return
 			}
 			chunk := buffer[:n]
 			if typedAhead { // before raw mode, the terminal turned each Enter into Ctrl+J
@@ -220,7 +217,7 @@ func (t *TTY) readKeys(wake int, stop <-chan struct{}, typedAhead bool) bool {
 		select {
 		case t.Keys <- batch:
 		case <-stop:
-			return true
+			return
 		}
 	}
 }

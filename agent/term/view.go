@@ -21,8 +21,7 @@ func (e *Editor) View(prompt string, width, height int) Block {
 	}
 	prompt = Clip(prompt, max(2, width*2/3))
 	indent := strings.Repeat(" ", Width(prompt))
-	before, after, skipped := e.nearCursor()
-	rows, row, col := layOut(before, after, max(2, width-len(indent)))
+	rows, row, col, skipped := e.layOut(max(2, width-len(indent)))
 
 	first := max(0, min(row-height/2, len(rows)-height))
 	last := min(len(rows), first+max(1, height))
@@ -40,31 +39,26 @@ func (e *Editor) View(prompt string, width, height int) Block {
 	return block
 }
 
-// nearCursor returns the text on each side of the cursor, and whether its start is
+// layOut wraps the text near the cursor, finds the cursor's cell, and reports whether the text's start is
 // left out. The start moves in big steps, so that the rows do not shift with each key.
-func (e *Editor) nearCursor() (before, after string, skipped bool) {
+func (e *Editor) layOut(width int) (rows []string, row, col int, skipped bool) {
 	start, end := max(0, e.cursor/longLine-1)*longLine, min(len(e.text), e.cursor+longLine)
 	for start > 0 && !utf8.RuneStart(e.text[start]) {
 		start--
 	}
-	before, after = e.text[start:e.cursor], e.text[e.cursor:end]
+	shown := func(text string) string { return strings.ReplaceAll(text, "\t", "    ") }
 	if e.Hidden {
-		before, after = strings.Repeat("•", Width(before)), strings.Repeat("•", Width(after))
+		shown = func(text string) string { return strings.Repeat("•", Width(text)) }
 	}
-	return strings.ReplaceAll(before, "\t", "    "), strings.ReplaceAll(after, "\t", "    "), start > 0
-}
-
-// layOut wraps the text on both sides of the cursor, and finds the cursor's cell.
-func layOut(before, after string, width int) (rows []string, row, col int) {
-	offset := 0
-	for line := range strings.SplitSeq(before+after, "\n") {
+	cursor, offset := len(shown(e.text[start:e.cursor])), 0
+	for line := range strings.SplitSeq(shown(e.text[start:end]), "\n") {
 		for _, part := range Wrap(line, width) {
-			if offset <= len(before) {
-				row, col = len(rows), Width(part[:min(len(part), len(before)-offset)])
+			if offset <= cursor {
+				row, col = len(rows), Width(part[:min(len(part), cursor-offset)])
 			}
 			rows, offset = append(rows, part), offset+len(part)
 		}
 		offset++
 	}
-	return rows, row, col
+	return rows, row, col, start > 0
 }

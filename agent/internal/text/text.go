@@ -77,8 +77,13 @@ func (l Language) refill(message string, verb *regexp.Regexp) string {
 			best, translation, values = format, translated, found
 		}
 	}
+	for _, joint := range []string{"\n  ", "\n", "; ", ". ", ": ", ", "} {
+		if first, rest, joined := strings.Cut(message, joint); joined && best == "" { // it may be several messages
+			return l.refill(first, verb) + joint + l.refill(rest, verb)
+		}
+	}
 	if best == "" {
-		return l.refillParts(message, verb)
+		return message
 	}
 	return verb.ReplaceAllStringFunc(translation, func(string) string {
 		value := values[0]
@@ -97,16 +102,6 @@ func closeness(format string) int {
 		return longestMessage + words
 	}
 	return words
-}
-
-// refillParts translates a message that was joined from several.
-func (l Language) refillParts(message string, verb *regexp.Regexp) string {
-	for _, joint := range []string{"\n  ", "\n", "; ", ". ", ": ", ", "} {
-		if first, rest, found := strings.Cut(message, joint); found {
-			return l.refill(first, verb) + joint + l.refill(rest, verb)
-		}
-	}
-	return message
 }
 
 // valuesOf returns what stands for each verb between the fixed parts of a format, if message has them all.
