@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -93,5 +94,26 @@ func TestRewindAfterClearDuringAPostWriteHook(t *testing.T) {
 	must(t, err)
 	if left, _ := filepath.Glob(project + "/*"); left != nil {
 		t.Errorf("the rewind left %q", left)
+	}
+}
+
+func TestTheSummaryOfATurnNamesAnEditedCommandAsItRan(t *testing.T) {
+	project, _, _ := place(t, func(r llmtest.Request) llmtest.Reply {
+		if r.Last().Role == "tool" {
+			return llmtest.Text("ok")
+		}
+		return llmtest.Call("bash", `{"command": "echo proposed"}`)
+	})
+	a, err := New(Options{Dir: project, Labels: true}, Front{Decide: func(_ context.Context, q Question) Reply {
+		if q.Target == "echo proposed" {
+			return Reply{Command: "echo edited"}
+		}
+		return Reply{Answer: Once}
+	}})
+	must(t, err)
+	t.Cleanup(a.Close)
+	must(t, a.Start(""))
+	if outcome, err := a.Turn(t.Context(), Prompt{Text: "go"}); err != nil || outcome.Done != "ran `echo edited`" {
+		t.Errorf("the summary is %q, and the error %v", outcome.Done, err)
 	}
 }

@@ -70,6 +70,9 @@ func (w *worker) dispatch(ctx context.Context, c llm.Call, action guard.Action, 
 
 	outcome := w.do(ctx, e, action, unfit)
 	outcome.Shown = cmp.Or(outcome.Shown, tools.WithoutAdvice(outcome.Text, outcome.Err))
+	if request.Kind == perm.Bash {
+		e.Target = w.loop.Config.Mask(cmp.Or(outcome.Report.Script, e.Target)) // the user may have edited it
+	}
 	w.account(e, outcome)
 	result := w.repeats.check(c, request, w.loop.effects.Load(), outcome.Result)
 	if outcome.Report.Script != "" {
@@ -81,9 +84,6 @@ func (w *worker) dispatch(ctx context.Context, c llm.Call, action guard.Action, 
 	e.Kind, e.Text, e.Shown, e.Failed, e.Refused = event.ToolEnded, result.Text, result.Shown, result.Failed, outcome.Refusal != ""
 	e.Change, e.Duration = outcome.Change, outcome.Duration
 	e.Status, e.Lines, e.OutputFile = outcome.Report.Status, outcome.Report.Lines, outcome.Report.File
-	if request.Kind == perm.Bash {
-		e.Target = w.loop.Config.Mask(cmp.Or(outcome.Report.Script, e.Target)) // the user may have edited it
-	}
 	w.show(e)
 
 	if outcome.Install != "" {
