@@ -310,8 +310,8 @@ func TestTheREPLTurnsLookOnAndOffersToUndo(t *testing.T) {
 func TestTheLargestFirstRequestIsSmall(t *testing.T) {
 	t.Parallel()
 	w := modeWorld(t, harness.Parrot)
-	w.Sh("git init -q; touch draft.txt")
-	w.REPL("--work").Run("hello")
+	w.Sh("git init -q; for i in $(seq 60); do touch a_rather_long_name_$i.go; done")
+	w.REPL("--work", "--allow", "bash(go test:*)", "--deny", "read(**/.env)").Run("hello")
 	if size := len(w.LastRequest().Body); size >= 6500 {
 		t.Errorf("the REPL's first request has %d bytes", size)
 	}

@@ -175,8 +175,8 @@ const (
 	noteMarker = "\n\n[crucible] This turn:\n"
 	maxListed  = 400 // characters of one list in the note
 
-	labelRules = `End each turn with two bold labels, each followed by one short line: **Done:** (what you did) and **Next:** (the best next action). ` +
-		`If the user writes Portuguese, use **Feito:** and **Próximo:**.`
+	labelRules = `End each turn with two short lines: **Done:** (what you did) and **Next:** (the best next action). ` +
+		`In Portuguese, use **Feito:** and **Próximo:**.`
 	planRules = `Plan mode is on. Explore, but change nothing. Write the plan to .crucible/plan.md, the only file that you may write: ` +
 		`the goal, numbered steps with their files, the risks, and how to verify. Then stop. The user approves it with /go.`
 	readOnlyRules = `You can only read here. Report what you find, with paths and line numbers.`

@@ -56,7 +56,7 @@ func AskUser() Tool {
 	type args struct {
 		Question string `json:"question" also:"prompt message"`
 	}
-	return define("ask_user", call.AskUser, "Ask the user a question that you cannot settle yourself, and wait for the answer.",
+	return define("ask_user", call.AskUser, "Ask the user a question that you cannot settle yourself.",
 		`{"type":"object","properties":{"question":{"type":"string"}},"required":["question"]}`,
 		func(a args) (call.Call, error) { return call.Call{Target: a.Question, Run: relay}, nil })
 }

@@ -28,8 +28,7 @@ func glob() Tool {
 	}
 	return define("glob", call.Read,
 		"Find files by path, as in **/*_test.go or src/*.{ts,tsx}. * stays in one folder and ** crosses folders. Skips what git ignores.",
-		`{"type":"object","properties":{"pattern":{"type":"string"},`+
-			`"path":{"type":"string","description":"default: the project"}},"required":["pattern"]}`,
+		`{"type":"object","properties":{"pattern":{"type":"string"},"path":{"type":"string"}},"required":["pattern"]}`,
 		func(a args) (call.Call, error) {
 			root, pattern := splitGlob(a.Path, a.Pattern)
 			glob, err := search.ParseGlob(charset.Cut(pattern, maxPattern))
@@ -151,9 +150,8 @@ func grep() Tool {
 		Context    float64 `json:"context" also:"context_lines -C"`
 	}
 	return define("grep", call.Read,
-		"Search inside files for an RE2 regular expression, line by line. Gives path:line:text. Skips binary files and what git ignores.",
-		`{"type":"object","properties":{"pattern":{"type":"string"},`+
-			`"path":{"type":"string","description":"file or folder; default: the project"},`+
+		"Search inside files for an RE2 regular expression, line by line. Skips binary files and what git ignores.",
+		`{"type":"object","properties":{"pattern":{"type":"string"},"path":{"type":"string","description":"file or folder"},`+
 			`"glob":{"type":"string","description":"only these files, as in *.{ts,tsx}"},"ignore_case":{"type":"boolean"},`+
 			`"context":{"type":"integer","description":"lines around each match"}},"required":["pattern"]}`,
 		func(a args) (call.Call, error) {

@@ -69,7 +69,7 @@ func (f *Files) editFile() Tool {
 	}
 	return define("edit_file", call.Edit,
 		"Replace text in a file that you have read. Copy old_string exactly, with its indentation and without line numbers. "+
-			"It must occur once, so include enough lines around the change, or set replace_all.",
+			"It must occur once, unless replace_all is set.",
 		`{"type":"object","properties":{"path":{"type":"string"},"old_string":{"type":"string"},"new_string":{"type":"string"},`+
 			`"replace_all":{"type":"boolean"}},"required":["path","old_string","new_string"]}`,
 		func(a args) (call.Call, error) {
