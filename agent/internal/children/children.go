@@ -50,8 +50,6 @@ func New(settings *config.Config, rules *policy.Policy, out *event.Sink) *Childr
 	return c
 }
 
-func (c *Children) isStopped() bool { return c.stopped.Load() }
-
 // Stop ends the tasks and the servers, and returns within about a second. It may be called again.
 func (c *Children) Stop() {
 	c.stopped.Store(true)
@@ -112,14 +110,14 @@ func removeTree(dir string) {
 
 // StartServers connects to the MCP servers in the background.
 func (c *Children) StartServers(transport http.RoundTripper) {
-	if c.config.Options.Inspect || c.isStopped() {
+	if c.config.Options.Inspect || c.stopped.Load() {
 		return
 	}
 	options := mcp.Options{Dir: c.config.Project.Root, Version: c.config.Options.Version, Transport: transport, Warn: c.out.Notice}
 	if servers := c.configuredServers(); len(servers) > 0 {
 		c.hub.Store(mcp.Start(servers, options))
 	}
-	if c.isStopped() { // Stop came meanwhile, and may have missed this hub
+	if c.stopped.Load() { // Stop came meanwhile, and may have missed this hub
 		c.Stop()
 	}
 }

@@ -136,7 +136,7 @@ func (c *Commands) report(p *proc.Process, state call.State, status string) call
 // Run is Commands.Run that announces the end of a task, and can also use the user's terminal.
 // There a command has no time limit, since the user can end it.
 func (c *Children) Run(ctx context.Context, command Command, wait call.Wait) (report call.Report, err error) {
-	if command.Terminal != nil && !c.isStopped() {
+	if command.Terminal != nil && !c.stopped.Load() {
 		shell := c.Shell()
 		shell.Scratch = &c.scratch
 		command.Terminal(func() {
@@ -150,7 +150,7 @@ func (c *Children) Run(ctx context.Context, command Command, wait call.Wait) (re
 	report, err = c.Commands.Run(ctx, command, wait)
 	if p, notATask := c.Tasks.Find(report.TaskID); notATask == nil {
 		go func() {
-			if <-p.Done(); !c.isStopped() {
+			if <-p.Done(); !c.stopped.Load() {
 				c.out.Show(event.Event{Kind: event.TaskEnded, Text: ending(report.TaskID, p)})
 			}
 		}()

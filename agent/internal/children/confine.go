@@ -43,7 +43,7 @@ type confinedRun struct {
 // start runs one of the model's commands, confined as its verdict says. Under --sandbox a confined
 // one needs no Wrap, as both modes allow less than that does.
 func (c *Children) start(command Command) (*proc.Process, error) {
-	if c.isStopped() {
+	if c.stopped.Load() {
 		return nil, errStopped
 	}
 	shell := c.Shell()

@@ -163,7 +163,7 @@ func (w *worker) messageOf(ctx context.Context, prompt Prompt) llm.Message {
 	message.Images = imagesOf(images, &message.Content)
 	reader := w.reader()
 	reader.Git = w.turn.git()
-	message.Content += w.loop.Prompts.TurnNote(ctx, reader)
+	message.Content += w.loop.Prompts.TurnNote(reader)
 	return message
 }
 

@@ -224,7 +224,7 @@ func (w *worker) work(ctx context.Context, task call.Subtask) (string, error) {
 		return "", err
 	}
 	w.prepare()
-	w.history.Add(llm.Message{Role: llm.User, Content: task.Prompt + w.loop.Prompts.TurnNote(ctx, w.reader())})
+	w.history.Add(llm.Message{Role: llm.User, Content: task.Prompt + w.loop.Prompts.TurnNote(w.reader())})
 	announcement, err := w.chooseModel(ctx, task.Prompt)
 	var outcome Outcome
 	if err == nil {

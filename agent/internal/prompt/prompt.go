@@ -188,7 +188,7 @@ const (
 
 // TurnNote returns what is added to the message that starts a turn: all that can change within a
 // session, and that the model would otherwise spend steps to learn.
-func (p *Prompts) TurnNote(_ context.Context, reader Reader) string {
+func (p *Prompts) TurnNote(reader Reader) string {
 	gate, asking := reader.Gate, "Nobody can be asked: what needs approval is refused."
 	if reader.CanAsk {
 		asking = "The user can be asked for approval."
