@@ -46,7 +46,7 @@ func divide(messages []llm.Message, space int) (summarised, kept []llm.Message) 
 // all that the model had seen and no longer has.
 func shrink(turns []llm.Message, prompt, space int) (kept []llm.Message, lost int) {
 	kept = slices.Clone(turns)
-	space -= Size(turns[prompt])
+	space = max(space-Size(turns[prompt]), 0)
 	unseen := len(turns)
 	for turns[unseen-1].Role == llm.ToolResult {
 		unseen--

@@ -85,6 +85,13 @@ func TestDivideLeavesNoAnsweredPromptAlone(t *testing.T) {
 	}
 }
 
+func TestDivideDoesNotSummariseAPromptThatItKeeps(t *testing.T) {
+	prompt := []llm.Message{{Role: llm.User, Content: strings.Repeat("日本語", 800)}}
+	if summarised, kept := divide(prompt, Size(prompt...)/2); len(summarised) != 0 || len(kept) != 1 {
+		t.Errorf("%d summarised, %d kept", len(summarised), len(kept))
+	}
+}
+
 func TestOnlyTheLatestImagesAreKept(t *testing.T) {
 	for size, want := range map[int]int{1: maxImages, 3 << 20: 5} {
 		var h History
