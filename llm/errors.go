@@ -201,6 +201,9 @@ func (c *Client) classify(status int, body []byte) *Error {
 		e.NoModel, text = true, "the endpoint has no such model (%s): choose one from `crucible models`"
 	case status == http.StatusNotFound && !e.says("image") || status == http.StatusMethodNotAllowed:
 		e.noRoute, text = true, c.where()+" has no OpenAI-compatible API (%s): check baseUrl"
+		if c.config.API == ResponsesAPI {
+			text = c.where() + ` has no Responses API (%s): check baseUrl, or leave "api" out of config.json`
+		}
 	default:
 		text = "the endpoint refused the request (%s)"
 	}

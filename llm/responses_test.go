@@ -155,6 +155,11 @@ func TestChoiceOfAPI(t *testing.T) {
 	if gateway.mustChat(t, ask()).Learned.Responses {
 		t.Error("a route that is missing was learned")
 	}
+	chatOnly := serve(t, noRoute, noRoute)
+	chatOnly.config.API = ResponsesAPI
+	if _, err := chatOnly.Chat(t.Context(), ask()); err == nil || !strings.Contains(err.Error(), `leave "api" out`) {
+		t.Errorf("the setting is not named: %v", err)
+	}
 	for got, want := range map[string]string{
 		paths(pro):     "/v1/chat/completions /v1/responses ",
 		paths(forced):  "/v1/chat/completions /v1/chat/completions ",

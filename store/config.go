@@ -21,7 +21,7 @@ type Config struct {
 	MaxOutputTokens int                        `json:"maxOutputTokens"`
 	IdleTimeoutSec  float64                    `json:"idleTimeoutSec"`
 	ContextWindow   int                        `json:"contextWindow"`
-	Auto            map[string]string          `json:"auto" want:"tiers and their model ids, such as {\"fast\": \"gpt-5-mini\"}"`
+	Auto            map[string]string          `json:"auto" want:"tiers and their model ids, such as {\"fast\": \"ID\"}"`
 	AutoApprove     bool                       `json:"autoApprove"`
 	Allow           []string                   `json:"allow" want:"a list of rules, such as [\"bash(npm test:*)\"]"`
 	Deny            []string                   `json:"deny" want:"a list of rules, such as [\"bash(rm:*)\"]"`
