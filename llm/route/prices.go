@@ -98,7 +98,8 @@ func (r *Router) Models(ctx context.Context) ([]Info, error) {
 // kind of model as well.
 func (m Info) Usable() bool {
 	isNamed := func(kind string) bool { return strings.Contains(strings.ToLower(m.ID), kind) }
-	return !m.Unfit && !m.Retired && !m.Wildcard && !slices.ContainsFunc(strings.Fields("embed rerank whisper tts- -tts dall-e moderation"), isNamed)
+	const otherKinds = "embed bge- minilm rerank whisper tts- -tts dall-e moderation"
+	return !m.Unfit && !m.Retired && !m.Wildcard && !slices.ContainsFunc(strings.Fields(otherKinds), isNamed)
 }
 
 // Prices returns the models known so far, sorted by id, and the time of the last probe, if any.

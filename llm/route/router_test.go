@@ -398,3 +398,12 @@ func TestSolve(t *testing.T) {
 		}
 	}
 }
+
+func TestEmbeddingModelsAreKnownByName(t *testing.T) {
+	for id, want := range map[string]bool{"qwen3:8b": true, "nomic-embed-text": false, "bge-m3:latest": false, "all-MiniLM-L6-v2": false} {
+		var model Info
+		if model.ID = id; model.Usable() != want {
+			t.Errorf("%s: usable is %v", id, !want)
+		}
+	}
+}
