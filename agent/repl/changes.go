@@ -31,10 +31,7 @@ func (r *repl) showChange(call agent.Event) {
 	counts, total := map[byte]int{}, 0
 	for row := range diff.Rows(change.Old, change.New, 2) {
 		if counts[row.Op]++; total < shown {
-			for piece := range paintRow(row) {
-				r.say(term.Clip(piece, longestCallLine))
-				break
-			}
+			paintRow(row, func(first string) bool { r.say(term.Clip(first, longestCallLine)); return false })
 		}
 		if total++; total > countedLines {
 			r.detail("changed over %d lines", countedLines)
@@ -58,54 +55,50 @@ func (r *repl) showChange(call agent.Event) {
 func diffRows(old, new string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for row := range diff.Rows(old, new, 2) {
-			for piece := range paintRow(row) {
-				if !yield(piece) {
-					return
-				}
+			if !paintRow(row, yield) {
+				return
 			}
 		}
 	}
 }
 
 // paintRow marks the changed words of a line. Of a long line it leaves out only what has not changed.
-func paintRow(row diff.Row) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		if row.Op == '@' {
-			yield(term.Dim.Paint("     …"))
-			return
-		}
-		parts := row.Parts()
-		if parts == nil {
-			parts = []string{row.Text}
-		} else if last := len(parts) - 1; len(row.Text) > longestCallLine {
-			if extra := len(parts[0]) - keptAround; extra > 0 {
-				parts[0] = "…" + parts[0][runeStart(parts[0], extra):]
-			}
-			parts[last] = term.Clip(parts[last], 2*keptAround+1)
-		}
-		if row.Op == ' ' {
-			parts[0] = term.Clip(parts[0], longestCallLine)
-		}
-		margin, painted := fmt.Sprintf("%6d", row.Number), ""
-		flush := func() bool {
-			piece := term.Dim.Paint(margin) + " " + diffStyle(row.Op).Paint(strings.TrimRight(string(row.Op)+" "+painted, " "))
-			margin, painted = "     …", ""
-			return yield(strings.TrimRight(piece, " "))
-		}
-		for i, part := range parts {
-			for part != "" {
-				if len(painted) >= longestRow && !flush() {
-					return
-				}
-				piece := part[:runeStart(part, longestRow)]
-				if part, piece = part[len(piece):], term.Visible(expandTabs(piece)); i%2 == 1 {
-					piece = term.Reverse.Paint(piece)
-				}
-				painted += piece
-			}
-		}
-		flush()
+// It hands the line to yield in pieces, and stops and reports false as soon as yield does.
+func paintRow(row diff.Row, yield func(string) bool) bool {
+	if row.Op == '@' {
+		return yield(term.Dim.Paint("     …"))
 	}
+	parts := row.Parts()
+	if parts == nil {
+		parts = []string{row.Text}
+	} else if last := len(parts) - 1; len(row.Text) > longestCallLine {
+		if extra := len(parts[0]) - keptAround; extra > 0 {
+			parts[0] = "…" + parts[0][runeStart(parts[0], extra):]
+		}
+		parts[last] = term.Clip(parts[last], 2*keptAround+1)
+	}
+	if row.Op == ' ' {
+		parts[0] = term.Clip(parts[0], longestCallLine)
+	}
+	margin, painted := fmt.Sprintf("%6d", row.Number), ""
+	flush := func() bool {
+		piece := term.Dim.Paint(margin) + " " + diffStyle(row.Op).Paint(strings.TrimRight(string(row.Op)+" "+painted, " "))
+		margin, painted = "     …", ""
+		return yield(strings.TrimRight(piece, " "))
+	}
+	for i, part := range parts {
+		for part != "" {
+			if len(painted) >= longestRow && !flush() {
+				return false
+			}
+			piece := part[:runeStart(part, longestRow)]
+			if part, piece = part[len(piece):], term.Visible(expandTabs(piece)); i%2 == 1 {
+				piece = term.Reverse.Paint(piece)
+			}
+			painted += piece
+		}
+	}
+	return flush()
 }
 
 // runeStart moves an offset into text forward to the start of a character.

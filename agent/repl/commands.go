@@ -221,6 +221,6 @@ func (r *repl) editDraft() {
 	if edited, unread := os.ReadFile(file.Name()); err == nil && unread == nil {
 		r.draft.SetText(strings.TrimRight(string(edited), "\r\n"))
 	} else {
-		r.fail(errors.New(r.t("editing with %s: %v; the draft is unchanged", editor, cmp.Or(err, unread))))
+		r.failed(errors.New(r.t("editing with %s: %v; the draft is unchanged", editor, cmp.Or(err, unread))))
 	}
 }

@@ -3,7 +3,6 @@ package repl
 import (
 	"context"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -16,65 +15,45 @@ const (
 	outputInterval = 100 * time.Millisecond
 )
 
-// A console is the terminal and the loop that serves it.
-type console struct {
-	transcript
-	ctx         context.Context
-	stop        context.CancelCauseFunc
-	tty         *term.TTY
-	keys        []term.Key // read, but not yet handed out
-	lastKey     time.Time  // when keys last arrived
-	seconds     <-chan time.Time
-	everySecond func()
-	live        running
-	bell        bool
-	title       string
-
-	mu     sync.Mutex
-	posted []func()
-	wake   chan struct{}
-}
-
 // post has the terminal's goroutine run f, in order. It never blocks, so that
 // goroutine may call it too.
-func (c *console) post(f func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.posted = append(c.posted, f)
+func (r *repl) post(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.posted = append(r.posted, f)
 	select {
-	case c.wake <- struct{}{}:
+	case r.wake <- struct{}{}:
 	default:
 	}
 }
 
 // runPosted takes one function at a time, since a question among them runs a loop of its own.
-func (c *console) runPosted() {
+func (r *repl) runPosted() {
 	for {
-		c.mu.Lock()
-		if len(c.posted) == 0 {
-			c.mu.Unlock()
+		r.mu.Lock()
+		if len(r.posted) == 0 {
+			r.mu.Unlock()
 			return
 		}
-		f := c.posted[0]
-		c.posted = c.posted[1:]
-		c.mu.Unlock()
+		f := r.posted[0]
+		r.posted = r.posted[1:]
+		r.mu.Unlock()
 		f()
 	}
 }
 
 // nextKey keeps view on the screen until a key comes. It reports false instead
 // when done is closed or the REPL stops. Keys that mean the same everywhere are handled here.
-func (c *console) nextKey(view func() term.Block, done <-chan struct{}) (term.Key, bool) {
-	for c.ctx.Err() == nil {
-		if len(c.keys) == 0 && !c.waitForKeys(view, done) {
-			break
-		}
-		key := c.keys[0]
-		switch c.keys = c.keys[1:]; key.Name {
-		case "ctrl+z":
-			c.suspend()
-		case "ctrl+l":
-			c.screen.Clear()
+func (r *repl) nextKey(view func() term.Block, done <-chan struct{}) (term.Key, bool) {
+	for r.ctx.Err() == nil && r.waitForKeys(view, done) {
+		key := r.keys[0]
+		switch r.keys = r.keys[1:]; {
+		case key.Name == "ctrl+z":
+			r.suspend()
+		case key.Name == "ctrl+l":
+			r.screen.Clear()
+		case key.Name == "shift+tab" && r.cancelWork != nil:
+			r.cycleMode()
 		default:
 			return key, true
 		}
@@ -82,83 +61,82 @@ func (c *console) nextKey(view func() term.Block, done <-chan struct{}) (term.Ke
 	return term.Key{}, false
 }
 
-func (c *console) waitForKeys(view func() term.Block, done <-chan struct{}) bool {
+func (r *repl) waitForKeys(view func() term.Block, done <-chan struct{}) bool {
 	var frameDue <-chan time.Time
-	for first := true; len(c.keys) == 0; first = false {
-		if first || frameDue == nil && !c.screen.Squeezed(c.tty.Size()) {
-			c.draw(view)
+	for first := true; len(r.keys) == 0; first = false {
+		if first || frameDue == nil && !r.screen.Squeezed(r.tty.Size()) {
+			r.draw(view)
 		}
 		select {
-		case <-c.ctx.Done():
+		case <-r.ctx.Done():
 			return false
 		case <-done:
 			return false
-		case keys, alive := <-c.tty.Keys:
-			if !alive {
-				c.stop(errHangUp)
+		case keys, alive := <-r.tty.Keys:
+			if r.keys, r.lastKey = keys, time.Now(); !alive {
+				r.stop(errHangUp)
 				return false
 			}
-			c.keys, c.lastKey = keys, time.Now()
-		case <-c.wake:
-			if c.runPosted(); frameDue == nil && c.live.id != "" {
+		case <-r.wake:
+			if r.runPosted(); frameDue == nil && r.live.id != "" {
 				frameDue = time.After(outputInterval)
 			} else if frameDue == nil {
 				frameDue = time.After(replyInterval)
 			}
 		case <-frameDue:
 			frameDue = nil
-		case <-c.seconds:
-			c.post(c.everySecond)
-		case sig := <-c.tty.Signals:
+		case <-r.seconds:
+			r.post(r.countTokens)
+		case sig := <-r.tty.Signals:
 			switch frameDue = nil; sig {
 			case syscall.SIGTSTP:
-				c.suspend()
+				r.suspend()
 			case syscall.SIGCONT:
-				c.tty.Continue()
+				r.tty.Continue()
 			case syscall.SIGWINCH:
-				c.screen.Repaint()
+				r.screen.Repaint()
 			}
 		}
 	}
 	return true
 }
 
-func (c *console) draw(view func() term.Block) {
-	c.screen.Resize(c.tty.Size())
+func (r *repl) draw(view func() term.Block) {
+	r.screen.Resize(r.tty.Size())
 	block := view()
-	if c.spacing != afterBlank && !slices.Contains(block.Rows[:min(block.Row, len(block.Rows))], "") { // a blank row sets the prompt apart
+	if r.owed > 0 && !slices.Contains(block.Rows[:min(block.Row, len(block.Rows))], "") { // a blank row sets the prompt apart
 		block.Rows, block.Row = append([]string{""}, block.Rows...), block.Row+1
 	}
-	if c.tty.SetTitle(c.title); c.screen.Draw(block) != nil {
-		c.stop(errHangUp)
+	if r.tty.SetTitle(r.title); r.screen.Draw(block) != nil {
+		r.stop(errHangUp)
 	}
 }
 
-func (c *console) ring() {
-	if c.bell {
-		c.screen.Ring()
+func (r *repl) ring() {
+	if r.bell {
+		r.screen.Ring()
 	}
 }
 
 // room returns the size that a view may have.
-func (c *console) room() (width, height int) {
-	width, height = c.screen.Room()
+func (r *repl) room() (width, height int) {
+	width, height = r.screen.Room()
 	return width, height - 1
 }
 
 // lend gives the terminal to another program for as long as run takes.
-func (c *console) lend(run func() error) error {
+func (r *repl) lend(run func() error) error {
 	result := make(chan error, 1)
-	c.screen.Release()
-	if c.tty.Lend(c.ctx, func() { result <- run() }) != nil {
-		c.stop(errHangUp)
-		return context.Cause(c.ctx)
+	r.screen.Release()
+	if r.tty.Lend(r.ctx, func() { result <- run() }) != nil {
+		r.stop(errHangUp)
+		return context.Cause(r.ctx)
 	}
 	return <-result
 }
 
-func (c *console) suspend() {
-	if c.screen.Release(); c.tty.Suspend() != nil {
-		c.stop(errHangUp)
+func (r *repl) suspend() {
+	if r.screen.Release(); r.tty.Suspend() != nil {
+		r.stop(errHangUp)
 	}
 }

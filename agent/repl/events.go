@@ -43,7 +43,7 @@ func (r *repl) show(event agent.Event) {
 		}
 	case agent.ToolOutput:
 		if event.ID == r.live.id {
-			r.live.lines = slices.Collect(plainRows(event.Text))
+			r.live.output = event.Text
 		}
 	case agent.ToolEnded:
 		if r.action = r.t(thinking); event.ID == r.live.id {
@@ -73,13 +73,13 @@ func (r *repl) showReply(piece string) {
 	}
 	r.write(styled)
 	if r.screen.Preview(r.reply.wrap.held()); r.reply.wrap.held() != "" {
-		r.spacing = midLine
+		r.owed = midLine
 	}
 }
 
 func (r *repl) endReply() {
 	r.showReply("\n\n") // this ends any line and any table
-	if r.reply = (markdown{keepTicks: r.reply.keepTicks}); r.spacing == midLine {
+	if r.reply = (markdown{keepTicks: r.reply.keepTicks}); r.owed == midLine {
 		r.gap()
 	}
 }
@@ -116,7 +116,10 @@ func (r *repl) showOutcome(call agent.Event) {
 	if call.Status == "" { // a command that printed nothing has nothing to show
 		call.Shown = cmp.Or(call.Shown, call.Text)
 	}
-	command, text := "/output "+strconv.Itoa(r.keep(call)), strings.Trim(call.Shown, "\n")
+	kept := call
+	kept.Text, kept.Input, kept.Change = "", nil, nil // these may be large
+	r.results, r.calls = append(slices.Delete(r.results, 0, max(0, len(r.results)+1-keptCalls)), kept), r.calls+1
+	command, text := "/output "+strconv.Itoa(r.calls), strings.Trim(call.Shown, "\n")
 	switch numbered := regexp.MustCompile(`(?m)^\d+\t`); { // a file's lines, as against the notes beside them
 	case call.Status != "":
 		r.showTail(call, command)
@@ -173,15 +176,14 @@ func expandTabs(text string) string { return strings.ReplaceAll(text, "\t", "   
 
 // running is the command under way.
 type running struct {
-	id      string
-	started time.Time
-	lines   []string
+	id, output string // the output is only its last lines
+	started    time.Time
 }
 
 // liveRows shows the running command's last lines and its clock.
 func (r *repl) liveRows() (rows []string) {
-	for _, line := range r.live.lines {
-		rows = append(rows, term.Dim.Paint("  "+term.Clip(expandTabs(term.Clean(line)), liveCells)))
+	for line := range plainRows(r.live.output) {
+		rows = append(rows, term.Dim.Paint("  "+term.Clip(expandTabs(line), liveCells)))
 	}
 	if spent := time.Since(r.live.started); r.live.id != "" && spent >= time.Second || rows != nil {
 		rows = append(rows, term.Cyan.Paint("  "+clock(spent)))
@@ -190,14 +192,6 @@ func (r *repl) liveRows() (rows []string) {
 }
 
 func clock(d time.Duration) string { return d.Truncate(time.Second).String() }
-
-// keep saves a call's result for /output, and returns its number.
-func (r *repl) keep(call agent.Event) int {
-	call.Text, call.Input, call.Change = "", nil, nil // these may be large
-	r.results = append(slices.Delete(r.results, 0, max(0, len(r.results)+1-keptCalls)), call)
-	r.calls++
-	return r.calls
-}
 
 // showOutput is /output.
 func (r *repl) showOutput(typed string) {

@@ -49,9 +49,9 @@ const (
 )
 
 // state returns the state, and the footer's third line.
-func (r *repl) state(status agent.Status) (state text.Phrase, detail string) {
+func (r *repl) state(status agent.Status, asking bool) (state text.Phrase, detail string) {
 	switch busy := r.cancelWork != nil; {
-	case r.questions > 0:
+	case asking:
 		return yourTurn, r.t("waiting for your answer")
 	case busy && r.cancelled:
 		return working, r.t("cancelling")
@@ -70,9 +70,9 @@ func (r *repl) state(status agent.Status) (state text.Phrase, detail string) {
 }
 
 // footerRows returns two rows, and a third if there is a detail. It also names the window, which shows the same state.
-func (r *repl) footerRows(status agent.Status, width int) []string {
+func (r *repl) footerRows(status agent.Status, asking bool, width int) []string {
 	f := r.footer
-	state, detail := r.state(status)
+	state, detail := r.state(status, asking)
 	r.title = fmt.Sprintf("%s: %s · %s", f.host, f.place, r.t(state))
 	dot, userRank := "●", 3
 	if state == waiting {
@@ -123,17 +123,15 @@ type field struct {
 func dim(rank int, text string) field { return field{rank, term.Dim.Paint(text)} }
 
 func fitFields(width int, fields ...field) string {
-	fields = slices.DeleteFunc(fields, func(f field) bool { return f.text == "" })
-	for {
+	for lastRank := slices.MaxFunc(fields, func(a, b field) int { return a.rank - b.rank }).rank; ; lastRank-- {
 		var texts []string
 		for _, f := range fields {
-			texts = append(texts, f.text)
+			if f.text != "" && f.rank <= lastRank {
+				texts = append(texts, f.text)
+			}
 		}
-		row := strings.Join(texts, term.Dim.Paint(" · "))
-		if term.Width(row) <= width || len(fields) == 1 {
+		if row := strings.Join(texts, term.Dim.Paint(" · ")); term.Width(row) <= width || len(texts) <= 1 {
 			return term.Clip(row, width)
 		}
-		least := slices.MaxFunc(fields, func(a, b field) int { return cmp.Compare(a.rank, b.rank) })
-		fields = slices.DeleteFunc(fields, func(f field) bool { return f == least })
 	}
 }

@@ -22,9 +22,11 @@ type markdown struct {
 	keepTicks bool // there is no colour to mark code with
 	width     int  // zero leaves the wrapping to the terminal
 
-	raw       string // from an escape sequence that may be incomplete
-	held      string // the part of this line not yet styled
-	kind      lineKind
+	raw       string     // from an escape sequence that may be incomplete
+	held      string     // the part of this line not yet styled
+	read      bool       // the line's start has been read
+	isCode    bool       // the line comes out as it is
+	style     term.Style // of the whole line
 	wrap      wrapper
 	afterWord bool     // a * here cannot open a span
 	fence     string   // what opened the code block we are in
@@ -33,15 +35,6 @@ type markdown struct {
 	newlines  int      // owed before the next text, so that blank lines at either end are dropped
 	out       []byte
 }
-
-type lineKind int
-
-const (
-	unread lineKind = iota
-	prose
-	heading
-	verbatim
-)
 
 // write takes the next piece, and returns what can be printed now.
 func (m *markdown) write(piece string) string {
@@ -54,17 +47,14 @@ func (m *markdown) write(piece string) string {
 	for line := range strings.Lines(term.Clean(text)) {
 		line, ended := strings.CutSuffix(line, "\n")
 		m.held += line
-		if m.kind == unread && !m.readStart(ended) {
+		if !m.read && !m.readStart(ended) {
 			continue
 		}
-		switch m.kind {
-		case verbatim:
+		if m.isCode {
 			m.emit(m.held)
 			m.held = ""
-		case heading:
-			m.emit(m.wrap.write(term.Bold.Paint(m.spans(ended))))
-		default:
-			m.emit(m.wrap.write(m.spans(ended)))
+		} else {
+			m.emit(m.wrap.write(m.style.Paint(m.spans(ended))))
 		}
 		if ended {
 			m.emit(m.wrap.place())
@@ -85,7 +75,7 @@ func (m *markdown) endLine() {
 	if m.started {
 		m.newlines++
 	}
-	m.kind, m.afterWord = unread, false
+	m.read, m.afterWord, m.style = false, false, ""
 }
 
 // readStart finds out what kind of line this is. It reports false while that is open, and for a table's row.
@@ -107,7 +97,7 @@ func (m *markdown) readStart(ended bool) bool {
 		return false
 	}
 	m.endTable()
-	m.kind, m.wrap = verbatim, wrapper{width: m.width}
+	m.read, m.isCode, m.wrap = true, true, wrapper{width: m.width}
 	if fenced && m.toggleFence(strings.TrimSpace(text)) {
 		m.held = term.Dim.Paint(m.held)
 	} else if m.fence == "" {
@@ -147,7 +137,7 @@ func (m *markdown) takeMark(text string) {
 	indent := m.held[:len(m.held)-len(text)]
 	mark, rest, found := strings.Cut(text, " ")
 	number := strings.TrimRight(mark, ".)")
-	kind, shown := prose, indent
+	shown := indent
 	switch {
 	case found && (mark == "-" || mark == "*" || mark == "+"):
 		shown += "• "
@@ -157,7 +147,7 @@ func (m *markdown) takeMark(text string) {
 		shown += term.Dim.Paint("│ ")
 		m.wrap.indent = shown
 	case found && strings.Trim(mark, "#") == "" && indent == "":
-		kind = heading
+		m.style = term.Bold
 	case found && mark == "$", len(expandTabs(indent)) >= 4: // a command, or indented code
 		return
 	default:
@@ -166,7 +156,7 @@ func (m *markdown) takeMark(text string) {
 	if m.wrap.used = term.Width(expandTabs(shown)); m.wrap.indent == "" {
 		m.wrap.indent = strings.Repeat(" ", min(m.wrap.used, m.width/2))
 	}
-	if m.kind, m.held = kind, rest; text != "" {
+	if m.isCode, m.held = false, rest; text != "" {
 		m.emit(shown)
 	}
 }
@@ -221,12 +211,10 @@ func (m *markdown) span(ended bool) (shown string, size int) {
 		shown = mark + unbroken(inside) + mark
 	case code:
 		shown = term.Cyan.Paint(unbroken(inside))
+	case len(mark) == 1:
+		shown = term.Italic.Paint(m.inline(inside))
 	default:
-		style := term.Bold
-		if len(mark) == 1 {
-			style = term.Italic
-		}
-		shown = style.Paint(m.inline(inside))
+		shown = term.Bold.Paint(m.inline(inside))
 	}
 	return shown, len(inside) + 2*len(mark)
 }

@@ -21,7 +21,7 @@ func (r *repl) readLine(ctx context.Context, label, suggestion string, editor *t
 		width, height := r.room()
 		block := editor.View(term.Bold.Paint(label), width, min(height, tallestPrompt))
 		if r.cancelWork != nil {
-			block.Rows = append(block.Rows, r.footerRows(r.agent.Status(), width)...)
+			block.Rows = append(block.Rows, r.footerRows(r.agent.Status(), true, width)...)
 		}
 		return block
 	}
@@ -34,8 +34,6 @@ func (r *repl) readLine(ctx context.Context, label, suggestion string, editor *t
 		switch {
 		case !ok, key.Cancels(), key.Name == "ctrl+d" && editor.Text() == "":
 			return "", false
-		case key.Name == "shift+tab" && r.cancelWork != nil:
-			r.cycleMode()
 		case !editor.Handle(key) && key.Name == "enter":
 			text := strings.TrimSpace(editor.Text())
 			shown := term.Clip(term.Clean(text), echoedCells)
@@ -50,8 +48,8 @@ func (r *repl) readLine(ctx context.Context, label, suggestion string, editor *t
 
 // An item is one line of a picker, in plain text.
 type item struct {
-	label, detail string
-	disabled      bool // detail says why
+	id, label, detail string
+	disabled          bool // detail says why
 }
 
 // A picker is a list that typing narrows down.
@@ -59,12 +57,12 @@ type picker struct {
 	title    string
 	items    []item
 	filter   term.Editor
-	matches  []int // indexes into items
-	selected int   // an index into matches
+	matches  []item
+	selected int // an index into matches
 }
 
-// pick returns the index of the item that the user chose, or false on Esc.
-func (r *repl) pick(p *picker) (int, bool) {
+// pick returns the id of the item that the user chose, or "" on Esc.
+func (r *repl) pick(p *picker) string {
 	if p.narrow(); r.tty.Mode == term.Dumb {
 		r.tell("%s: type to filter, Up and Down to move, Enter to choose.", p.title)
 		for _, it := range p.items[:min(len(p.items), 2*pickerRows)] {
@@ -75,7 +73,7 @@ func (r *repl) pick(p *picker) (int, bool) {
 		key, ok := r.nextKey(func() term.Block { return r.pickerView(p) }, nil)
 		switch before := p.filter.Text(); {
 		case !ok, key.Cancels():
-			return 0, false
+			return ""
 		case listSteps(key) != 0:
 			p.selected = max(0, min(len(p.matches)-1, p.selected+listSteps(key)))
 		case key.Name != "enter":
@@ -83,8 +81,8 @@ func (r *repl) pick(p *picker) (int, bool) {
 				p.selected = 0
 				p.narrow()
 			}
-		case len(p.matches) > 0 && !p.items[p.matches[p.selected]].disabled:
-			return p.matches[p.selected], true
+		case len(p.matches) > 0 && !p.matches[p.selected].disabled:
+			return p.matches[p.selected].id
 		}
 	}
 }
@@ -100,12 +98,12 @@ func (p *picker) narrow() {
 	query := strings.ToLower(strings.TrimSpace(p.filter.Text()))
 	words := strings.Fields(query)
 	p.matches = nil
-	for i, it := range p.items {
+	for _, it := range p.items {
 		label := strings.ToLower(it.label)
 		if query != "" && (label == query || strings.HasPrefix(label, query+". ")) {
-			p.matches = slices.Insert(p.matches, 0, i)
+			p.matches = slices.Insert(p.matches, 0, it)
 		} else if !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(label, word) }) {
-			p.matches = append(p.matches, i)
+			p.matches = append(p.matches, it)
 		}
 	}
 }
@@ -116,13 +114,12 @@ func (r *repl) pickerView(p *picker) term.Block {
 	rows := max(1, min(pickerRows, height-2))
 	first := max(0, min(p.selected-rows/2, len(p.matches)-rows))
 	labelWidth := 0
-	for _, i := range p.matches {
-		labelWidth = max(labelWidth, min(width*3/5, term.Width(p.items[i].label)))
+	for _, it := range p.matches {
+		labelWidth = max(labelWidth, min(width*3/5, term.Width(it.label)))
 	}
-	for n := first; n < min(len(p.matches), first+rows); n++ {
-		it := p.items[p.matches[n]]
+	for i, it := range p.matches[first:min(len(p.matches), first+rows)] {
 		row := "  " + it.row(labelWidth)
-		if n == p.selected {
+		if first+i == p.selected {
 			row = term.Cyan.Paint("› ") + term.Bold.Paint(it.row(labelWidth))
 			block.Plain += " (" + oneLine(it.label) + ")"
 		}

@@ -28,7 +28,7 @@ const (
 
 func (r *repl) promptView() term.Block {
 	width, height := r.room()
-	footer := r.footerRows(r.agent.Status(), width)
+	footer := r.footerRows(r.agent.Status(), false, width)
 	block := r.draft.View(promptMark, width, max(1, min(tallestPrompt, height-len(footer))))
 	switch {
 	case r.draft.Text() != "", r.draft.Searching():
@@ -154,14 +154,12 @@ func (r *repl) complete() {
 			common = common[:len(common)-size]
 		}
 	}
-	if len(choices) == 1 && !strings.HasSuffix(common, "/") {
+	if len(choices) > 1 {
+		r.suggestions = choices
+	} else if !strings.HasSuffix(common, "/") {
 		common += " "
 	}
-	r.draft.Replace(len(word), common)
-	if len(choices) == 1 {
-		return
-	}
-	if r.suggestions = choices; r.tty.Mode == term.Dumb {
+	if r.draft.Replace(len(word), common); r.tty.Mode == term.Dumb {
 		r.say(r.suggestionRows()...)
 	}
 }
@@ -206,13 +204,13 @@ func (r *repl) suggestionRows() (rows []string) {
 
 func (r *repl) pathsStartingWith(typed string) (paths []item) {
 	dir, prefix := filepath.Split(typed)
-	entries, _ := os.ReadDir(r.absolute(dir)) // a folder that cannot be read has no completions
+	entries, _ := os.ReadDir(r.resolved(dir + ".")) // a folder that cannot be read has no completions
 	for _, entry := range entries {
 		name := entry.Name()
 		if !strings.HasPrefix(name, prefix) || prefix == "" && name[0] == '.' || name != term.Visible(name) {
 			continue
 		}
-		if info, err := os.Stat(r.absolute(dir + name)); err == nil && info.IsDir() {
+		if info, err := os.Stat(r.resolved(dir + name)); err == nil && info.IsDir() {
 			name += "/"
 		}
 		paths = append(paths, item{label: "@" + strings.ReplaceAll(dir+name, " ", `\ `)})
@@ -220,13 +218,10 @@ func (r *repl) pathsStartingWith(typed string) (paths []item) {
 	return paths
 }
 
-func (r *repl) absolute(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		return filepath.Join(r.agent.Roots().UserHome, rest)
-	} else if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(r.agent.Roots().Project, path)
+// resolved returns the path that a typed one leads to, or "" if there can be none.
+func (r *repl) resolved(typed string) string {
+	path, _ := r.agent.Roots().Resolve(typed)
+	return path
 }
 
 // mentions returns the paths that text names as @path. A word that names nothing,
@@ -236,7 +231,7 @@ func (r *repl) mentions(text string) (paths []string) {
 	for _, word := range mentionedWords(text) {
 		candidates := []string{word, strings.TrimRight(word, `.,;:!?)]"'`)}
 		found := slices.IndexFunc(candidates, func(path string) bool {
-			_, err := os.Lstat(r.absolute(path))
+			_, err := os.Lstat(r.resolved(path))
 			return path != "" && err == nil
 		})
 		switch {

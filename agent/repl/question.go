@@ -53,8 +53,6 @@ func (q *question) option(line string) option {
 
 // ask waits for an answer. The same question may be asked again, and then takes keys at once.
 func (r *repl) ask(ctx context.Context, q *question) answer {
-	r.questions++
-	defer func() { r.questions-- }()
 	view := func() term.Block { return r.questionView(q) }
 	if !q.ready {
 		r.ring()
@@ -68,8 +66,6 @@ func (r *repl) ask(ctx context.Context, q *question) answer {
 			return answer{}
 		case key.Cancels():
 			return answer{cancel: key.Name}
-		case key.Name == "shift+tab" && r.cancelWork != nil:
-			r.cycleMode()
 		case !q.line.Handle(key) && key.Name == "enter":
 			if a := r.takeLine(q); a != (answer{}) && (q.stands == nil || q.stands(a.key)) {
 				return a
@@ -93,11 +89,8 @@ func (r *repl) questionKey(ctx context.Context, q *question, view func() term.Bl
 		case key.Name == "enter" && q.option(r.draft.Text()).key != "":
 			r.draft.SetText("")
 			r.detail("That came too early to be an answer. Type it again.")
-		case r.draft.Handle(key), r.cancelWork == nil:
-		case key.Name == "enter":
+		case !r.draft.Handle(key) && key.Name == "enter" && r.cancelWork != nil:
 			r.submit()
-		case key.Name == "shift+tab":
-			r.cycleMode()
 		}
 		r.draftOpen = key.Name != "enter" && (ok || r.draftOpen)
 	}
@@ -151,12 +144,11 @@ func (r *repl) questionView(q *question) term.Block {
 	for _, row := range fold(term.Visible(q.note), width-2, "") {
 		legend = append(legend, "  "+term.Dim.Paint(row))
 	}
-	if !q.legendSaid && (r.tty.Mode == term.Dumb || len(term.WrapAll(legend, width)) > height-6) {
-		r.say(legend...)
-		q.legendSaid = true
-	}
 	if q.legendSaid {
 		legend = nil
+	} else if r.tty.Mode == term.Dumb || len(term.WrapAll(legend, width)) > height-6 {
+		r.say(legend...)
+		q.legendSaid, legend = true, nil
 	}
 	asked, offer := term.Yellow.Paint("? ")+term.Bold.Paint(q.text), "["+strings.Join(keys, "/")+"] "
 	prompt := asked + " "
@@ -171,7 +163,7 @@ func (r *repl) questionView(q *question) term.Block {
 	if r.draft.Text() != "" {
 		block.Rows = append(block.Rows, r.draft.View(promptMark, width, 1).Rows...)
 	}
-	block.Rows = append(append(block.Rows, ""), r.footerRows(r.agent.Status(), width)...)
+	block.Rows = append(append(block.Rows, ""), r.footerRows(r.agent.Status(), true, width)...)
 	return block
 }
 
@@ -213,8 +205,6 @@ const noAnswer = "the user gave no answer"
 // askUser takes an answer in words.
 func (r *repl) askUser(ctx context.Context, question string) (string, error) {
 	answer := fromTerminal(ctx, r, func() (line string) {
-		r.questions++
-		defer func() { r.questions-- }()
 		r.ring()
 		r.hang(term.Yellow.Paint("? "), "", r.reply.inline(term.Clean(question)))
 		r.letDraftRest(ctx)

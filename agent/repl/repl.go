@@ -2,8 +2,8 @@
 // answers its questions; it decides no permission and runs no model loop.
 //
 // One goroutine owns the terminal and all state here. Prompts, questions and
-// pickers are ordinary loops around [console.nextKey], and slow work runs beside
-// them through [repl.busy]. Other goroutines reach it only through [console.post].
+// pickers are ordinary loops around [repl.nextKey], and slow work runs beside
+// them through [repl.busy]. Other goroutines reach it only through [repl.post].
 package repl
 
 import (
@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"time"
 
 	"crucible/agent"
@@ -38,10 +39,23 @@ var (
 )
 
 type repl struct {
-	console
+	transcript
+	ctx     context.Context
+	stop    context.CancelCauseFunc
 	agent   *agent.Agent
 	version string
 	footer  footer
+
+	tty     *term.TTY
+	keys    []term.Key // read, but not yet handed out
+	lastKey time.Time  // when keys last arrived
+	seconds <-chan time.Time
+	bell    bool
+	title   string
+
+	mu     sync.Mutex // guards posted
+	posted []func()
+	wake   chan struct{}
 
 	draft       term.Editor
 	draftOpen   bool      // the draft has been typed in since the last Enter
@@ -53,7 +67,7 @@ type repl struct {
 	cancelWork context.CancelFunc // nil unless busy
 	cancelled  bool               // the user has called it
 	action     string             // what is being done, for the footer
-	questions  int                // that wait for the user
+	live       running
 	reply      markdown
 	results    []agent.Event // the latest calls, for /output
 	calls      int           // how many the session has had
@@ -69,13 +83,11 @@ type repl struct {
 
 // Run talks to the user on stdin and stdout, which must be a terminal, until the
 // user leaves, ctx ends or the terminal goes away. Only the first returns nil.
-func Run(ctx context.Context, options agent.Options, start Start) error {
-	r := &repl{version: options.Version, flagApproveAll: options.ApproveAll}
-	r.wake, r.seconds, r.everySecond = make(chan struct{}, 1), time.Tick(time.Second), r.countTokens
+func Run(ctx context.Context, options agent.Options, start Start) (err error) {
+	r := &repl{version: options.Version, flagApproveAll: options.ApproveAll, wake: make(chan struct{}, 1), seconds: time.Tick(time.Second)}
 	r.ctx, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(errQuit)
 	options.Labels = true
-	var err error
 	r.agent, err = agent.New(options, agent.Front{
 		Show: func(event agent.Event) { r.post(func() { r.show(event) }) },
 		Decide: func(ctx context.Context, q agent.Question) agent.Reply {
@@ -171,10 +183,10 @@ func (r *repl) begin(start Start) error {
 	}
 	if start.Prompt == "" {
 		r.firstWorkflow(start)
-		return nil
+	} else {
+		r.draft.SetText(start.Prompt)
+		r.submit()
 	}
-	r.draft.SetText(start.Prompt)
-	r.submit()
 	return nil
 }
 
@@ -248,12 +260,12 @@ func (r *repl) turn(prompt agent.Prompt) (err error) {
 		r.remark("Cancelled.")
 		err = context.Canceled
 	case errors.Is(err, agent.ErrNoModel):
-		r.fail(err)
+		r.failed(err)
 		if r.letDraftRest(r.ctx); r.chooseModel("") {
 			return r.turn(prompt)
 		}
 	default:
-		if r.fail(err); agent.Code(err) == agent.CodeAuth {
+		if r.failed(err); agent.Code(err) == agent.CodeAuth {
 			r.remark("/login sets another key.")
 		}
 	}

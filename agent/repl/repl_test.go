@@ -17,7 +17,7 @@ import (
 // printed returns what an emulated terminal shows after print has run.
 func printed(width int, print func(*repl)) string {
 	seen := termtest.New(width, 24)
-	r := &repl{console: console{tty: new(term.TTY), transcript: transcript{screen: term.NewScreen(seen, term.Colour, width, 24)}}}
+	r := &repl{tty: new(term.TTY), transcript: transcript{screen: term.NewScreen(seen, term.Colour, width, 24)}}
 	print(r)
 	r.screen.Release()
 	return seen.Text()
@@ -71,7 +71,7 @@ func TestOutcomesSayWhatHappened(t *testing.T) {
 		}
 	}
 	var sent strings.Builder
-	r := &repl{console: console{tty: new(term.TTY), transcript: transcript{screen: term.NewScreen(&sent, term.Colour, 80, 24)}}}
+	r := &repl{tty: new(term.TTY), transcript: transcript{screen: term.NewScreen(&sent, term.Colour, 80, 24)}}
 	r.showOutcome(agent.Event{ID: "1", ToolKind: perm.Bash, Shown: "output", Status: "exit status 3", Failed: true})
 	r.screen.Release()
 	if got := sent.String(); !strings.Contains(got, term.Dim.Paint("output")) || !strings.Contains(got, term.Red.Paint("[exit status 3]")) {
@@ -133,7 +133,7 @@ func TestFooter(t *testing.T) {
 		if c.action != "" {
 			r.cancelWork = func() {}
 		}
-		if got := term.Clean(strings.Join(r.footerRows(c.status, c.width), "\n")); got != c.want {
+		if got := term.Clean(strings.Join(r.footerRows(c.status, false, c.width), "\n")); got != c.want {
 			t.Errorf("got\n%s\nwant\n%s", got, c.want)
 		}
 	}
@@ -153,7 +153,7 @@ func TestPickerNarrowsTwoThousandItems(t *testing.T) {
 	for filter, want := range map[string]string{"vendor/model-19": "Vendor/model-19", "199 VEND": "Vendor/model-1999"} {
 		p.filter.SetText(filter)
 		p.narrow()
-		if got := p.items[p.matches[p.selected]].label; got != want {
+		if got := p.matches[p.selected].label; got != want {
 			t.Errorf("%q selects %s, want %s", filter, got, want)
 		}
 	}

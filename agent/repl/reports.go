@@ -65,7 +65,13 @@ func (r *repl) showCost(string) {
 		return
 	}
 	rows := [][]string{{r.t("model"), r.t("input"), r.t("cached"), r.t("output"), r.t("cost")}}
-	add := func(c agent.ModelCost) {
+	if total := (agent.ModelCost{Model: r.t("total"), Priced: true}); len(costs) > 1 {
+		for _, c := range costs {
+			total.Usage, total.USD, total.Priced = total.Usage.Plus(c.Usage), total.USD+c.USD, total.Priced && c.Priced
+		}
+		costs = append(costs, total)
+	}
+	for _, c := range costs {
 		cost, usage := dollars(c.USD), c.Usage
 		if !c.Priced && c.USD > 0 {
 			cost = r.t("at least %s", cost)
@@ -74,14 +80,6 @@ func (r *repl) showCost(string) {
 		}
 		cached := fmt.Sprintf("%d (%d%%)", usage.CacheRead, int64(usage.CacheRead)*100/int64(max(1, usage.Input)))
 		rows = append(rows, []string{c.Model, strconv.Itoa(usage.Input), cached, strconv.Itoa(usage.Output), cost})
-	}
-	total := agent.ModelCost{Model: r.t("total"), Priced: true}
-	for _, c := range costs {
-		add(c)
-		total.Usage, total.USD, total.Priced = total.Usage.Plus(c.Usage), total.USD+c.USD, total.Priced && c.Priced
-	}
-	if len(costs) > 1 {
-		add(total)
 	}
 	r.table(rows)
 	r.detail("In tokens. Cached is the share of the input that was read from the cache.")

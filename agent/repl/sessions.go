@@ -31,12 +31,9 @@ func (r *repl) earlierSession(pick bool) (id string) {
 	}
 	list := &picker{title: r.t("Session")}
 	for _, session := range sessions {
-		list.items = append(list.items, item{label: r.shorten(session.Prompt), detail: r.age(time.Since(session.Updated))})
+		list.items = append(list.items, item{id: session.ID, label: r.shorten(session.Prompt), detail: r.age(time.Since(session.Updated))})
 	}
-	if i, ok := r.pick(list); ok {
-		return sessions[i].ID
-	}
-	return ""
+	return r.pick(list)
 }
 
 // shorten cuts a prompt down to a picker's label.
@@ -119,40 +116,39 @@ func (r *repl) rewind(typed string) {
 	if typed == "" && len(prompts) > 0 {
 		list := &picker{title: r.t("Rewind to before")}
 		for i, prompt := range slices.Backward(prompts) {
-			list.items = append(list.items, item{label: fmt.Sprintf("%d. %s", i+1, r.shorten(prompt))})
+			list.items = append(list.items, item{id: fmt.Sprint(i + 1), label: fmt.Sprintf("%d. %s", i+1, r.shorten(prompt))})
 		}
-		if i, ok := r.pick(list); ok {
-			r.rewindTo(len(prompts) - i)
+		if typed = r.pick(list); typed == "" {
+			return
 		}
-	} else if turn, ok := r.number(typed, 1, len(prompts)); ok {
-		r.rewindTo(turn)
 	}
-}
-
-func (r *repl) rewindTo(turn int) {
+	turn, ok := r.number(typed, 1, len(prompts))
+	if !ok {
+		return
+	}
 	key := r.ask(r.ctx, &question{
 		text:    r.t("What goes back to before turn %d?", turn),
 		note:    r.t("Files that commands changed go back too. Enter ends the answer, and Esc leaves."),
 		options: []option{{"b", "both files and conversation", nil}, {"f", "files only", nil}, {"c", "conversation only", nil}},
 	}).key
-	if key == "" {
+	if key == "" || !r.rewindTo(agent.RewindOptions{Turn: turn, Files: key != "c", Conversation: key != "f"}) {
 		r.remark("Nothing was changed.")
-		return
 	}
-	options := agent.RewindOptions{Turn: turn, Files: key != "c", Conversation: key != "f"}
+}
+
+// rewindTo reports false if the user would rather keep what someone else has changed.
+func (r *repl) rewindTo(options agent.RewindOptions) bool {
 	report, err := r.agent.Rewind(options)
-	if changed, ok := errors.AsType[*agent.ChangedError](err); ok {
+	if changed, ok := errors.AsType[*agent.ChangedError](err); ok && !options.Force {
 		r.warn("Someone else has changed these files since:")
 		for _, path := range changed.Paths {
 			r.say("  " + term.Visible(path))
 		}
-		if options.Force = r.confirm(r.t("Restore them anyway?"), "restore, and lose those changes", "change nothing").key == "y"; !options.Force {
-			r.remark("Nothing was changed.")
-			return
-		}
-		report, err = r.agent.Rewind(options)
+		options.Force = r.confirm(r.t("Restore them anyway?"), "restore, and lose those changes", "change nothing").key == "y"
+		return options.Force && r.rewindTo(options)
 	}
 	r.sayEach("", "", r.language.Message(report))
 	r.failed(err)
 	r.flow.held = true
+	return true
 }

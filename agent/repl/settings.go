@@ -45,7 +45,13 @@ func (r *repl) permissions(args string) {
 	}
 	switch rule := unquote(rest); {
 	case verb == "":
-		r.listRules()
+		var rows [][]string
+		for _, rule := range r.agent.Rules() {
+			verdict := map[bool]string{false: "allow", true: "deny"}[rule.Deny]
+			rows = append(rows, []string{verdict, term.Visible(rule.String()), r.language.Message(rule.Source)})
+		}
+		r.list(rows, "No rules yet. Add one with /permissions add bash(make test:*).")
+		r.remark("Approve-all is %s.", r.onOff(r.agent.Status().ApproveAll))
 	case (verb == "add" || verb == "allow") && rule != "":
 		r.report(r.agent.AddRule(rule, false), "Added: allow %s", rule)
 	case verb == "deny" && rule != "":
@@ -58,16 +64,6 @@ func (r *repl) permissions(args string) {
 	default:
 		r.warn("Use /permissions alone, or with add RULE, deny RULE, remove RULE, auto on or auto off.")
 	}
-}
-
-func (r *repl) listRules() {
-	var rows [][]string
-	for _, rule := range r.agent.Rules() {
-		verdict := map[bool]string{false: "allow", true: "deny"}[rule.Deny]
-		rows = append(rows, []string{verdict, term.Visible(rule.String()), r.language.Message(rule.Source)})
-	}
-	r.list(rows, "No rules yet. Add one with /permissions add bash(make test:*).")
-	r.remark("Approve-all is %s.", r.onOff(r.agent.Status().ApproveAll))
 }
 
 func (r *repl) settings(args string) {
@@ -164,9 +160,9 @@ func (r *repl) login() (ok bool) {
 			r.chooseModel("")
 			return true
 		case agent.Code(err) == agent.CodeAuth:
-			r.fail(errors.New(r.t("the URL works, but the key was refused: %s", r.language.Message(err.Error()))))
+			r.failed(errors.New(r.t("the URL works, but the key was refused: %s", r.language.Message(err.Error()))))
 		default:
-			r.fail(errors.New(r.t("that URL does not work: %s", r.language.Message(err.Error()))))
+			r.failed(errors.New(r.t("that URL does not work: %s", r.language.Message(err.Error()))))
 		}
 	}
 }
@@ -203,14 +199,14 @@ func (r *repl) chooseModel(typed string) bool {
 		id, _ := r.readLine(r.ctx, r.t("Model id: "), "", new(term.Editor))
 		return id != "" && r.setModel(id)
 	}
-	i, ok := r.pick(list)
-	return ok && r.setModel(list.items[i].label)
+	id := r.pick(list)
+	return id != "" && r.setModel(id)
 }
 
 func (r *repl) modelPicker(models []route.Info) *picker {
-	list := &picker{title: r.t("Model"), items: []item{{label: autoLabel, detail: r.t("picks by price for each turn")}}}
+	list := &picker{title: r.t("Model"), items: []item{{id: autoLabel, label: autoLabel, detail: r.t("picks by price for each turn")}}}
 	if err := r.agent.Router().Unavailable(); err != nil {
-		list.items[0] = item{autoLabel, r.t("disabled: %s", r.language.Message(err.Error())), true}
+		list.items[0] = item{label: autoLabel, detail: r.t("disabled: %s", r.language.Message(err.Error())), disabled: true}
 	}
 	status := r.agent.Status()
 	if len(models) > 0 && (!status.Auto || list.items[0].disabled) {
@@ -226,7 +222,7 @@ func (r *repl) modelPicker(models []route.Info) *picker {
 		} else if model.Price != nil {
 			details = append(details, r.t("%s in, %s out", perMillion(model.Price.Input), perMillion(model.Price.Output)))
 		}
-		list.items = append(list.items, item{label: model.ID, detail: strings.Join(details, " · ")})
+		list.items = append(list.items, item{id: model.ID, label: model.ID, detail: strings.Join(details, " · ")})
 	}
 	return list
 }

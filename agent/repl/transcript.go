@@ -12,37 +12,27 @@ import (
 // A transcript writes into the scrollback, and keeps one blank line between its parts.
 type transcript struct {
 	screen   *term.Screen
-	spacing  spacing
+	owed     int // line ends that are missing for a blank line
 	language text.Language
 }
 
-type spacing int
-
-const (
-	afterBlank spacing = iota
-	afterLine
-	midLine
-)
+// midLine is how many line ends an unfinished line owes.
+const midLine = 2
 
 // write adds styled text, which may leave a line unfinished.
 func (t *transcript) write(text string) {
-	switch {
-	case text == "":
-		return
-	case !strings.HasSuffix(text, "\n"):
-		t.spacing = midLine
-	case strings.HasSuffix(text, "\n\n"), text == "\n" && t.spacing != midLine:
-		t.spacing = afterBlank
-	default:
-		t.spacing = afterLine
+	words := strings.TrimRight(text, "\n")
+	if words != "" {
+		t.owed = midLine
 	}
+	t.owed = max(0, t.owed-len(text[len(words):]))
 	t.screen.Print(text)
 }
 
 // say prints styled text on lines of its own.
 func (t *transcript) say(lines ...string) {
 	for _, line := range lines {
-		if t.spacing == midLine {
+		if t.owed == midLine {
 			t.write("\n")
 		}
 		t.write(line + "\n")
@@ -50,11 +40,7 @@ func (t *transcript) say(lines ...string) {
 }
 
 // gap ends the text so far with a blank line.
-func (t *transcript) gap() {
-	if t.spacing != afterBlank {
-		t.say("")
-	}
-}
+func (t *transcript) gap() { t.write(strings.Repeat("\n", t.owed)) }
 
 // t translates a phrase and fills it in.
 func (t *transcript) t(format text.Phrase, args ...any) string {
@@ -80,16 +66,13 @@ func (t *transcript) phrase(margin string, style term.Style, format text.Phrase,
 	t.hang(margin, style, words)
 }
 
-// notice and fail print what another package has worded.
+// notice prints what another package has worded.
 func (t *transcript) notice(message string) { t.warn("%s", t.language.Message(message)) }
-func (t *transcript) fail(err error) {
-	t.sayEach("", term.Red, t.t("Error: %s", t.language.Message(err.Error())))
-}
 
 // failed prints err if there is one, and reports whether there was.
 func (t *transcript) failed(err error) bool {
 	if err != nil {
-		t.fail(err)
+		t.sayEach("", term.Red, t.t("Error: %s", t.language.Message(err.Error())))
 	}
 	return err != nil
 }

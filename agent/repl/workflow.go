@@ -37,8 +37,7 @@ func (r *repl) firstWorkflow(start Start) {
 	if start.Workflow == "" && !start.Yolo {
 		return
 	}
-	workflow, err := r.agent.Places().Workflow(cmp.Or(start.Workflow, "default"))
-	switch {
+	switch workflow, err := r.agent.Places().Workflow(cmp.Or(start.Workflow, "default")); {
 	case start.Workflow == "" && errors.Is(err, fs.ErrNotExist):
 	case r.failed(err):
 	case start.Workflow == "" && workflow.Scope == "project":
@@ -96,11 +95,9 @@ func (r *repl) listSteps() {
 // but yolo parks one that never got going, or it would try that one for ever.
 func (r *repl) takeStep() {
 	f := &r.flow
-	step := f.Steps[f.next]
 	f.held = false
 	r.echo(r.nextStep())
-	err := r.runStep(step)
-	switch {
+	switch err := r.runStep(f.Steps[f.next]); {
 	case err == nil:
 		r.passStep("done")
 	case r.yolo && !r.began && !errors.Is(err, context.Canceled):
