@@ -19,7 +19,8 @@ STAMPS = $(strip $(call stamp,version,$(VERSION:v%=%)) $(call stamp,defaultURL,$
 # much data is inlined, which makes the binary 600 KB smaller.
 WAITS := crucible/... net/... crypto/tls crypto/x509/... encoding/asn1 mime/... os/exec \
 	vendor/golang.org/x/net/... vendor/golang.org/x/text/... vendor/golang.org/x/crypto/cryptobyte
-WORKS := crucible/agent/internal/search crucible/agent/diff crucible/agent/proc crucible/agent/tool/... crucible/store/internal/...
+WORKS := crucible/agent/internal/search crucible/agent/internal/tools/edit crucible/agent/tool/... crucible/agent/diff crucible/agent/proc \
+	crucible/store/internal/...
 INLINING := $(WAITS:%=-gcflags=%=-l) $(WORKS:%=-gcflags=%=)
 
 # No path, time or repository state goes in, so that the same sources give the same bytes.
