@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -24,9 +25,20 @@ import (
 	"crucible/store/jsonc"
 )
 
-// exitDeadline is how long a headless run that was told to stop may take, even if it is stuck
-// writing to a pipe that nobody reads.
-const exitDeadline = 1900 * time.Millisecond
+const (
+	// exitDeadline is how long a headless run that was told to stop may take, even if it is stuck
+	// writing to a pipe that nobody reads.
+	exitDeadline = 1900 * time.Millisecond
+	maxInput     = 4 << 20
+	silentStdin  = 3 * time.Second
+	forEver      = math.MaxInt64
+)
+
+var (
+	errReported = usage("failed") // a front end has already told the user
+	errNoPrompt = usage("there is no prompt; give one with -p PROMPT, --prompt-file FILE or on stdin, or run crucible in a terminal")
+	errSilent   = errors.New("stdin was silent for 3 s and is left out; --stdin waits for it")
+)
 
 // Build is what was stamped into the binary.
 type Build struct{ Version, DefaultURL, UpdateURL string }
@@ -52,9 +64,6 @@ func Main(args []string, build Build) int {
 	}
 	return 1
 }
-
-// errReported is a failure that a front end has already told the user about.
-var errReported = usage("failed")
 
 func (l *commandLine) run(ctx context.Context) error {
 	if l.timeout > 0 {
@@ -154,23 +163,13 @@ func (l *commandLine) workflowSteps(a *agent.Agent) ([]agent.Prompt, error) {
 	return prompts, nil
 }
 
-const (
-	maxInput    = 4 << 20
-	silentStdin = 3 * time.Second
-)
-
-var errNoPrompt = usage("there is no prompt; give one with -p PROMPT, --prompt-file FILE or on stdin, or run crucible in a terminal")
-
-// errSilent is what readInput returns when its patience has run out.
-var errSilent = errors.New("stdin was silent for 3 s and is left out; --stdin waits for it")
-
 // joinInputs joins the prompt of the command line and piped input.
 func (l *commandLine) joinInputs(ctx context.Context) (prompt string, err error) {
 	prompt = l.prompt
 	fromStdin := l.promptFile == "-" || l.promptFile == "/dev/stdin"
 	if l.promptFile != "" && !fromStdin {
 		// The file may be a FIFO, as with <(command), and even opening that can block.
-		prompt, err = readInput(ctx, "--prompt-file", nil, func() (*os.File, error) { return os.Open(l.promptFile) })
+		prompt, err = readInput(ctx, "--prompt-file", forEver, func() (*os.File, error) { return os.Open(l.promptFile) })
 		if err != nil {
 			return "", err
 		}
@@ -201,7 +200,7 @@ func readStdin(ctx context.Context, asked bool) (string, error) {
 	case err != nil || info.IsDir() || !asked && info.Mode()&fs.ModeCharDevice != 0:
 		return "", nil
 	case asked:
-		return readInput(ctx, "stdin", nil, open)
+		return readInput(ctx, "stdin", forEver, open)
 	}
 	if offset, _ := os.Stdin.Seek(0, io.SeekCurrent); info.Mode().IsRegular() && offset > 0 {
 		if offset < info.Size() {
@@ -212,7 +211,7 @@ func readStdin(ctx context.Context, asked bool) (string, error) {
 	// A pipe does not tell who else reads it, but one that was made for this run is not the parent's input.
 	parents, err := os.Stat(fmt.Sprintf("/proc/%d/fd/0", os.Getppid()))
 	shared := !info.Mode().IsRegular() && (err != nil || os.SameFile(info, parents))
-	piped, err := readInput(ctx, "stdin", time.After(silentStdin), open)
+	piped, err := readInput(ctx, "stdin", silentStdin, open)
 	if piped != "" && shared {
 		headless.Notice(fmt.Sprintf("all of stdin (%d bytes) was taken as input to the prompt; in a loop that reads a list, add </dev/null", len(piped)))
 	}
@@ -220,36 +219,31 @@ func readStdin(ctx context.Context, asked bool) (string, error) {
 }
 
 // readInput reads a file to its end. It gives up if patience runs out before the first byte.
-func readInput(ctx context.Context, name string, patience <-chan time.Time, open func() (*os.File, error)) (string, error) {
+func readInput(ctx context.Context, name string, patience time.Duration, open func() (*os.File, error)) (string, error) {
 	var data []byte
-	spoke, done := make(chan struct{}), make(chan error, 1)
+	silence, done := time.NewTimer(patience), make(chan error, 1)
 	go func() {
 		file, err := open()
 		if err == nil {
 			reader := bufio.NewReader(file)
 			_, unread := reader.Peek(1)
-			if close(spoke); unread != io.EOF {
+			if silence.Stop(); unread != io.EOF {
 				data, err = io.ReadAll(io.LimitReader(reader, maxInput+1))
 			}
 		}
 		done <- err
 	}()
-	for heard := spoke; ; {
-		select {
-		case <-heard:
-			heard, patience = nil, nil
-		case <-patience:
-			return "", errSilent
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case err := <-done:
-			if err != nil {
-				return "", usage("cannot read %s: %w", name, err)
-			}
-			if len(data) > maxInput {
-				return "", usage("%s has more than 4 MB; save it in a file, and name that in the prompt", name)
-			}
-			return jsonc.Text(data), nil
+	select {
+	case <-silence.C:
+		return "", errSilent
+	case <-ctx.Done():
+		return "", ctx.Err()
+	case err := <-done:
+		if err != nil {
+			return "", usage("cannot read %s: %w", name, err)
+		} else if len(data) > maxInput {
+			return "", usage("%s has more than 4 MB; save it in a file, and name that in the prompt", name)
 		}
+		return jsonc.Text(data), nil
 	}
 }

@@ -68,27 +68,24 @@ func (c call) shown(entry store.AuditEntry) string {
 }
 
 func (c call) listFiles(entries []store.AuditEntry) {
-	changed, whole, part := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	const changed, whole, part = "Files changed:", "Files read whole:", "Files read in part:"
+	files := map[string]map[string]bool{changed: {}, whole: {}, part: {}}
 	for _, entry := range entries {
 		switch name := term.Visible(c.shown(entry)); {
 		case entry.Kind == string(perm.Write) && (entry.Outcome == "ok" || entry.Outcome == "interrupted"):
-			changed[name] = true
+			files[changed][name] = true
 		case entry.Tool != "read_file" || entry.Outcome != "ok":
 		case !entry.Partial:
-			whole[name] = true
-			delete(part, name)
-		case !whole[name]:
-			part[name] = true
+			files[whole][name] = true
+			delete(files[part], name)
+		case !files[whole][name]:
+			files[part][name] = true
 		}
 	}
-	printFiles("Files changed:", changed)
-	printFiles("Files read whole:", whole)
-	printFiles("Files read in part:", part)
-}
-
-func printFiles(heading string, files map[string]bool) {
-	if len(files) > 0 {
-		fmt.Printf("\n%s\n  %s\n", heading, strings.Join(slices.Sorted(maps.Keys(files)), "\n  "))
+	for _, heading := range []string{changed, whole, part} {
+		if names := slices.Sorted(maps.Keys(files[heading])); names != nil {
+			fmt.Printf("\n%s\n  %s\n", heading, strings.Join(names, "\n  "))
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package diff
 
 import (
 	"iter"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -24,14 +25,15 @@ type Row struct {
 // Unified returns the changed lines, with up to context kept lines on each side of a change.
 // Equal texts give nothing.
 func Unified(old, new string, context int) (lines []Line) {
-	for row := range Rows(old, new, context) {
+	for row := range Rows(old, new, context, math.MaxInt) {
 		lines = append(lines, row.Line)
 	}
 	return lines
 }
 
-// Rows yields what Unified returns. It compares only as far as its caller reads, and copies neither text.
-func Rows(old, new string, context int) iter.Seq[Row] {
+// Rows yields what Unified returns, but a long change comes in groups of removed and added lines, so that
+// any page shows both. It compares only as far as its caller reads, and copies neither text.
+func Rows(old, new string, context, group int) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
 		oldLine, newLine, going := 1, 1, true
 		emit := func(op byte, number int, lines, others string) (count int) {
@@ -42,26 +44,28 @@ func Rows(old, new string, context int) iter.Seq[Row] {
 			}
 			return count
 		}
-		first := true
-		for c := range changes(old, new) {
-			last := c.removed == "" && c.added == ""
+		for first, texts := true, (comparison{old: old, new: new}); going; first = false {
+			kept, removed, added := texts.next()
+			last := removed == "" && added == ""
 			var after, before string // the context of the change before, and of this one
 			if !first {
-				after = firstLines(c.kept, context)
+				after = firstLines(kept, context)
 			}
 			if !last {
-				before = lastLines(c.kept[len(after):], context)
+				before = lastLines(kept[len(after):], context)
 			}
 			emit(' ', newLine, after, "")
-			if going && !first && !last && len(after)+len(before) < len(c.kept) {
+			if going = going && !last; going && !first && len(after)+len(before) < len(kept) {
 				going = yield(Row{Line: Line{Op: '@'}})
 			}
-			kept := strings.Count(c.kept, "\n")
-			oldLine, newLine, first = oldLine+kept, newLine+kept, false
+			count := strings.Count(kept, "\n")
+			oldLine, newLine = oldLine+count, newLine+count
 			emit(' ', newLine-strings.Count(before, "\n"), before, "")
-			oldLine += emit('-', oldLine, c.removed, c.added)
-			if newLine += emit('+', newLine, c.added, c.removed); !going {
-				return
+			for going && (removed != "" || added != "") {
+				out, in := firstLines(removed, group), firstLines(added, group)
+				oldLine += emit('-', oldLine, out, in)
+				newLine += emit('+', newLine, in, out)
+				removed, added = removed[len(out):], added[len(in):]
 			}
 		}
 	}
@@ -94,36 +98,26 @@ const (
 	stretchLines = 4 * maxEdits
 )
 
-// A change is whole lines of the old text, and those that the new one has in their place.
-type change struct {
-	kept           string // the lines since the change before
-	removed, added string
-}
+// A comparison holds what is left of both texts, and of the operations that the last search found.
+type comparison struct{ old, new, ops string }
 
-// changes compares only as far as its caller reads. The last change holds nothing but kept lines.
-func changes(old, new string) iter.Seq[change] {
-	return func(yield func(change) bool) {
-		ops := ""
-		for {
-			size := sharedLines(old, new)
-			c := change{kept: new[:size]}
-			old, new = old[size:], new[size:]
-			rest := strings.TrimLeft(ops, " ")
-			if c.removed, c.added = old, new; old != "" && new != "" {
-				// What is left of the last search still holds if it keeps the same lines.
-				if rest == "" || len(ops)-len(rest) != strings.Count(c.kept, "\n") {
-					rest = nextStretch(old, new)
-				}
-				changed, _, _ := strings.Cut(rest, " ")
-				c.removed, c.added = firstLines(old, strings.Count(changed, "-")), firstLines(new, strings.Count(changed, "+"))
-				ops = rest[len(changed):]
-			}
-			if !yield(c) || old == "" && new == "" {
-				return
-			}
-			old, new = old[len(c.removed):], new[len(c.added):]
-		}
+// next returns the lines up to the next change, the lines that it removes and those that it adds. The end changes nothing.
+func (c *comparison) next() (kept, removed, added string) {
+	kept = c.new
+	if c.old != c.new {
+		kept = c.new[:strings.LastIndexByte(c.new[:sharedStart(c.old, c.new)], '\n')+1]
 	}
+	removed, added = c.old[len(kept):], c.new[len(kept):]
+	if ops := strings.TrimLeft(c.ops, " "); removed != "" && added != "" {
+		if ops == "" || len(c.ops)-len(ops) != strings.Count(kept, "\n") { // the last search holds only if it keeps the same lines
+			ops = nextStretch(removed, added)
+		}
+		changed, _, _ := strings.Cut(ops, " ")
+		c.ops = ops[len(changed):]
+		removed, added = firstLines(removed, strings.Count(changed, "-")), firstLines(added, strings.Count(changed, "+"))
+	}
+	c.old, c.new = c.old[len(kept)+len(removed):], c.new[len(kept)+len(added):]
+	return kept, removed, added
 }
 
 // nextStretch returns the operations that turn the start of old into that of new.
@@ -147,15 +141,6 @@ func sharedStart(a, b string) (n int) {
 		n++
 	}
 	return n
-}
-
-// sharedLines counts the bytes of the whole lines that both texts start with.
-func sharedLines(a, b string) int {
-	n := sharedStart(a, b)
-	if n == len(a) && n == len(b) {
-		return n
-	}
-	return strings.LastIndexByte(a[:n], '\n') + 1
 }
 
 // advance is Myers' search. It returns the operations that turn a[:x] into the start of b, as

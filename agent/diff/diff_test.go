@@ -99,7 +99,7 @@ func TestMemoryFollowsWhatIsRead(t *testing.T) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		rows := 0
-		for range Rows(old, new, 2) {
+		for range Rows(old, new, 2, 10) {
 			if rows++; rows == 40 {
 				break
 			}

@@ -16,6 +16,7 @@ import (
 
 const (
 	diffLines    = 40
+	diffGroup    = 10       // removed lines that come before the added ones
 	countedLines = 10_000   // a summary stops counting here
 	longestRow   = 1000     // bytes; a longer line goes on in further rows
 	largestShown = 32 << 20 // bytes of a file that /diff compares
@@ -29,7 +30,7 @@ func (r *repl) showChange(call agent.Event) {
 		shown = 0
 	}
 	counts, total := map[byte]int{}, 0
-	for row := range diff.Rows(change.Old, change.New, 2) {
+	for row := range diff.Rows(change.Old, change.New, 2, diffGroup) {
 		if counts[row.Op]++; total < shown {
 			paintRow(row, func(first string) bool { r.say(term.Clip(first, longestCallLine)); return false })
 		}
@@ -54,7 +55,7 @@ func (r *repl) showChange(call agent.Event) {
 // diffRows yields a whole diff as painted rows, each of a bounded length.
 func diffRows(old, new string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for row := range diff.Rows(old, new, 2) {
+		for row := range diff.Rows(old, new, 2, diffGroup) {
 			if !paintRow(row, yield) {
 				return
 			}

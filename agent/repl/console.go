@@ -29,17 +29,13 @@ func (r *repl) post(f func()) {
 
 // runPosted takes one function at a time, since a question among them runs a loop of its own.
 func (r *repl) runPosted() {
-	for {
-		r.mu.Lock()
-		if len(r.posted) == 0 {
-			r.mu.Unlock()
-			return
-		}
+	for r.mu.Lock(); len(r.posted) > 0; r.mu.Lock() {
 		f := r.posted[0]
 		r.posted = r.posted[1:]
 		r.mu.Unlock()
 		f()
 	}
+	r.mu.Unlock()
 }
 
 // nextKey keeps view on the screen until a key comes. It reports false instead

@@ -132,11 +132,11 @@ func (r *repl) showOutcome(call agent.Event) {
 	case call.Tool == "ask_user", call.ToolKind == perm.Spawn: // the answer, or each task's end, is on the screen
 	case call.Tool == "read_file" && numbered.MatchString(text):
 		r.detail("%s", r.lines(len(numbered.FindAllStringIndex(text, -1))))
+	case !strings.Contains(text, "\n"):
+		r.detail("%s", term.Clip(oneLine(r.language.Message(text)), longestCallLine))
 	default:
-		first, more := r.language.Message(text), ""
-		if line, _, several := strings.Cut(text, "\n"); several {
-			first, more = line, " (+"+r.lines(strings.Count(text, "\n"))+")"
-		}
+		first, _, _ := strings.Cut(text, "\n")
+		more := " (+" + r.lines(strings.Count(text, "\n")) + ")"
 		width, _ := r.room()
 		r.detail("%s%s", term.Clip(oneLine(first), max(20, min(longestCallLine, width-2-len(more)))), more)
 	}

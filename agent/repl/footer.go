@@ -84,7 +84,7 @@ func (r *repl) footerRows(status agent.Status, asking bool, width int) []string 
 	style := map[text.Phrase]term.Style{working: term.Cyan, waiting: term.Yellow, yourTurn: term.Green}[state]
 	rows := []string{
 		fitFields(width, dim(1, f.place), dim(userRank, f.user), dim(2, r.t("5h: %.2fM tkn", float64(f.tokens)/1e6))),
-		fitFields(width, append([]field{{0, style.Paint(dot + " " + r.t(state))}}, r.statusFields(status)...)...),
+		fitFields(width, r.statusFields(style.Paint(dot+" "+r.t(state)), status)...),
 	}
 	if detail != "" {
 		rows = append(rows, term.Clip(term.Dim.Paint("↳ "+oneLine(term.Clip(detail, echoedCells))), width))
@@ -92,7 +92,7 @@ func (r *repl) footerRows(status agent.Status, asking bool, width int) []string 
 	return rows
 }
 
-func (r *repl) statusFields(status agent.Status) []field {
+func (r *repl) statusFields(state string, status agent.Status) []field {
 	model, cost, modes, yolo := oneLine(status.Model), "", "", dim(6, r.t("yolo off"))
 	if status.Auto {
 		model = strings.TrimSuffix("AUTO→"+model, "→")
@@ -111,7 +111,8 @@ func (r *repl) statusFields(status agent.Status) []field {
 	} else if status.Mode != "" {
 		modes = cmp.Or(modes, term.Cyan.Paint("["+string(status.Mode)+"]"))
 	}
-	return []field{dim(3, model), dim(4, fmt.Sprintf("ctx %d%%", status.Used*100/max(1, status.Window))), dim(5, cost), {1, modes}, yolo}
+	used := fmt.Sprintf("ctx %d%%", status.Used*100/max(1, status.Window))
+	return []field{{0, state}, dim(3, model), dim(4, used), dim(5, cost), {1, modes}, yolo}
 }
 
 // A field of the footer. In a narrow window the highest rank is dropped first.

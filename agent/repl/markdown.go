@@ -1,6 +1,7 @@
 package repl
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -219,9 +220,10 @@ func (m *markdown) span(ended bool) (shown string, size int) {
 	return shown, len(inside) + 2*len(mark)
 }
 
-// cellsOf cuts a row of a Markdown table at each bar that is not escaped.
+// cellsOf cuts a row of a Markdown table at each bar that is neither escaped nor in a code span.
 func cellsOf(line string) (cells []string) {
 	line = strings.ReplaceAll(strings.TrimSpace(line), `\|`, "\n") // a row holds no line end of its own
+	line = regexp.MustCompile("`[^`]*`").ReplaceAllStringFunc(line, strings.NewReplacer("|", "\n").Replace)
 	for cell := range strings.SplitSeq(strings.TrimSuffix(strings.TrimPrefix(line, "|"), "|"), "|") {
 		cells = append(cells, strings.ReplaceAll(strings.TrimSpace(expandTabs(cell)), "\n", "|"))
 	}

@@ -39,6 +39,13 @@ func TestMarkdown(t *testing.T) {
 	}
 }
 
+func TestABarInACodeSpanEndsNoCell(t *testing.T) {
+	got := term.Clean(render(markdown{}, "| a | b |\n|-|-|\n| nginx | `ps aux|grep x` |"))
+	if !strings.HasSuffix(got, "\nnginx  ps aux|grep x") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestMarkdownKeepsBackticksWithoutColour(t *testing.T) {
 	if got := render(markdown{keepTicks: true}, "run `make`"); got != "run `make`" {
 		t.Errorf("got %q", got)

@@ -28,20 +28,24 @@ func (r *repl) decide(ctx context.Context, q agent.Question) agent.Reply {
 	asked := &question{text: r.t(cmp.Or(byKind[string(q.Call.ToolKind)], byKind["mcp"])), options: permissionOptions(q)}
 	asked.note = r.t("Then Enter. Or type why you refuse. Esc cancels. Asked because %s",
 		term.Clip(r.language.Message(q.Reason), longestCallLine))
-	var old, new, edited string
+	var before, after, edited string
 	asked.stands = func(key string) bool {
-		if key == "e" {
-			var editor term.Editor
+		switch editor := new(term.Editor); key {
+		case "e":
 			editor.SetText(q.Target)
-			edited, _ = r.readLine(ctx, "$ ", "", &editor)
+			edited, _ = r.readLine(ctx, "$ ", "", editor)
 			return edited != ""
+		case "s":
+			r.warn("From now until you leave, every command, change and download would run without a question. Only deny rules would hold.")
+			word, _ := r.readLine(ctx, r.t("Type all to agree: "), "", editor)
+			return strings.EqualFold(word, "all") || strings.EqualFold(word, "tudo")
 		}
-		return key != "s" || r.confirmEverything(ctx)
+		return true
 	}
 	if q.Change != nil {
-		r.previewed, old, new = q.Call.ID, q.Change.Old, q.Change.New
+		r.previewed, before, after = q.Call.ID, q.Change.Old, q.Change.New
 	}
-	a := r.askOver(ctx, asked, diffRows(old, new))
+	a := r.askOver(ctx, asked, diffRows(before, after))
 	switch {
 	case a.cancel != "":
 		return agent.Reply{Answer: agent.Cancel}
@@ -56,12 +60,6 @@ func (r *repl) decide(ctx context.Context, q agent.Question) agent.Reply {
 		"y": agent.Once, "a": agent.Always, "c": agent.AlwaysBase, "s": agent.Everything, "d": agent.Never,
 		"t": agent.OnTerminal, "l": agent.LookMode,
 	}[a.key]}
-}
-
-func (r *repl) confirmEverything(ctx context.Context) bool {
-	r.warn("From now until you leave, every command, change and download would run without a question. Only deny rules would hold.")
-	word, _ := r.readLine(ctx, r.t("Type all to agree: "), "", new(term.Editor))
-	return strings.EqualFold(word, "all") || strings.EqualFold(word, "tudo")
 }
 
 // askOver asks a question of the turn about some rows. It works out only the page that it shows, and offers

@@ -9,12 +9,10 @@ import (
 )
 
 func (r *repl) plan(task string) {
-	if task == "off" {
-		r.agent.SetPlan(false)
+	if r.agent.SetPlan(task != "off"); task == "off" {
 		r.tell("Plan mode is off.")
 		return
 	}
-	r.agent.SetPlan(true)
 	r.tell("Plan mode: the model reads, and writes only .crucible/plan.md. /go runs it.")
 	if task != "" {
 		r.send(task)

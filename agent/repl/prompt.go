@@ -229,20 +229,19 @@ func (r *repl) resolved(typed string) string {
 func (r *repl) mentions(text string) (paths []string) {
 	warned := false
 	for _, word := range mentionedWords(text) {
-		candidates := []string{word, strings.TrimRight(word, `.,;:!?)]"'`)}
-		found := slices.IndexFunc(candidates, func(path string) bool {
-			_, err := os.Lstat(r.resolved(path))
-			return path != "" && err == nil
-		})
-		switch {
-		case found >= 0 && len(paths) == mostMentions:
+		if _, err := os.Lstat(r.resolved(word)); err != nil {
+			word = strings.TrimRight(word, `.,;:!?)]"'`)
+		}
+		switch _, err := os.Lstat(r.resolved(word)); {
+		case err != nil && !warned && strings.ContainsAny(word, "./"):
+			r.warn("@%s names no file, so it is sent as text.", term.Clip(word, longestCallLine))
+			warned = true
+		case err != nil, word == "", slices.Contains(paths, word):
+		case len(paths) == mostMentions:
 			r.warn("Only the first %d files are attached.", mostMentions)
 			return paths
-		case found >= 0 && !slices.Contains(paths, candidates[found]):
-			paths = append(paths, candidates[found])
-		case found < 0 && !warned && strings.ContainsAny(candidates[1], "./"):
-			r.warn("@%s names no file, so it is sent as text.", term.Clip(candidates[1], longestCallLine))
-			warned = true
+		default:
+			paths = append(paths, word)
 		}
 	}
 	return paths

@@ -112,6 +112,25 @@ func TestLongLinesLoseOnlyWhatDidNotChange(t *testing.T) {
 	}
 }
 
+func TestTheFirstPageOfALongChangeShowsBothSides(t *testing.T) {
+	rows := slices.Collect(diffRows(strings.Repeat("a filler line\n", 500), strings.Repeat("a better line\n", 500)))
+	if page := term.Clean(strings.Join(rows[:diffLines], "\n")); len(rows) != 1000 || !strings.Contains(page, "20 + a better line") {
+		t.Errorf("%d rows, which start with\n%s", len(rows), page)
+	}
+}
+
+func TestNarrowWindowsCutNoResultAndBreakNoCommand(t *testing.T) {
+	const result, command = "Runs in the background as task t12.", "crucible skill install SOURCE"
+	var sent strings.Builder
+	r := &repl{tty: new(term.TTY), transcript: transcript{screen: term.NewScreen(&sent, term.Colour, 24, 24)}}
+	r.showOutcome(agent.Event{Shown: result})
+	r.list(nil, "Run: "+command)
+	r.screen.Release()
+	if got := sent.String(); !strings.Contains(got, result) || !strings.Contains(got, command) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestFooter(t *testing.T) {
 	f := footer{place: "shop/api", user: "ana", tokens: 120_000}
 	full := agent.Status{Model: "gpt-5", Auto: true, Plan: true, ApproveAll: true, Used: 34, Window: 100, Cost: 0.12, Priced: true}

@@ -13,7 +13,7 @@ import (
 // list prints a table, or says what to do if it is empty; then why any entry was left out.
 func (r *repl) list(rows [][]string, none text.Phrase, skipped ...string) {
 	if r.table(rows); len(rows) == 0 {
-		r.remark(none)
+		r.sayEach("", term.Dim, r.t(none)) // it may hold a command, which must copy whole
 	}
 	for _, reason := range skipped {
 		r.notice(reason)
@@ -171,16 +171,13 @@ func (r *repl) welcome() {
 	}
 	r.gap()
 	r.tell("Tips: /help lists commands, @path attaches a file, Shift+Tab changes mode.")
-	r.tell("New (more in /novidades):")
-	r.bullets(news()[:3])
+	r.bullets(news()[:3], "New (more in /novidades):")
 }
 
-func (r *repl) showNews(string) {
-	r.tell("New in %s:", r.version)
-	r.bullets(news())
-}
+func (r *repl) showNews(string) { r.bullets(news(), "New in %s:", r.version) }
 
-func (r *repl) bullets(lines []text.Phrase) {
+func (r *repl) bullets(lines []text.Phrase, heading text.Phrase, args ...any) {
+	r.tell(heading, args...)
 	for _, line := range lines {
 		r.hang(term.Dim.Paint("  • "), "", r.t(line))
 	}

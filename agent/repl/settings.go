@@ -238,8 +238,8 @@ func (r *repl) effort(level string) {
 	if level != "" && r.failed(r.agent.SetEffort(strings.ToLower(level))) {
 		return
 	}
-	if r.tell("The reasoning effort is %s.", cmp.Or(r.agent.Effort(), r.t("the model's default"))); level == "" {
-		r.detail("/effort takes one of: %s", strings.Join(append(llm.Efforts(), "default"), ", "))
+	if r.hang("", "", r.t("The reasoning effort is %s.", cmp.Or(oneLine(r.agent.Effort()), r.t("the model's default")))); level == "" {
+		r.hang("  ", term.Dim, r.t("/effort takes one of: %s", strings.Join(append(llm.Efforts(), "default"), ", ")))
 	}
 }
 

@@ -16,9 +16,9 @@ import (
 type flow struct {
 	skill.Workflow
 	next         int
-	outcomes     []string // of the steps before next
-	held         bool     // only the user may take the next step
-	awaitsAnswer bool     // the last reply was a question, or never came
+	outcomes     []text.Phrase // of the steps before next
+	held         bool          // only the user may take the next step
+	awaitsAnswer bool          // the last reply was a question, or never came
 }
 
 func (f *flow) offers() bool { return f.next < len(f.Steps) }
@@ -79,14 +79,9 @@ func (r *repl) listSteps() {
 	f := r.flow
 	r.tell("Progress of %s: %d of %s", f.Name, f.next, r.language.Count(len(f.Steps), "%d step|%d steps"))
 	var rows [][]string
+	states := append(f.outcomes, "current", "to do") // the last stands for all later steps
 	for i, step := range f.Steps {
-		state := r.t("to do")
-		if i < f.next {
-			state = f.outcomes[i]
-		} else if i == f.next {
-			state = r.t("current")
-		}
-		rows = append(rows, []string{fmt.Sprintf("%d.", i+1), state, step.Type, step.Prompt})
+		rows = append(rows, []string{fmt.Sprintf("%d.", i+1), r.t(states[min(i, f.next+1)]), step.Type, step.Prompt})
 	}
 	r.table(rows)
 }
@@ -134,7 +129,7 @@ func (r *repl) skip(string) {
 }
 
 func (r *repl) passStep(outcome text.Phrase) {
-	r.flow.next, r.flow.outcomes = r.flow.next+1, append(r.flow.outcomes, r.t(outcome))
+	r.flow.next, r.flow.outcomes = r.flow.next+1, append(r.flow.outcomes, outcome)
 	r.offerStep()
 }
 

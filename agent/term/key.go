@@ -155,15 +155,13 @@ func (d *decoder) feed(chunk []byte) (keys []Key) {
 // patience says after how much silence flush is due; zero means never.
 func (d *decoder) patience() time.Duration {
 	switch {
-	case d.pasting:
-		return sequencePatience
-	case len(d.pending) == 0:
+	case len(d.pending) == 0 && !d.pasting:
 		return 0
 	case d.unmarked && hasSeveralLines(d.pending):
 		return pastePatience
 	case d.unmarked:
 		return linePatience
-	case onlyEscapes(d.pending):
+	case onlyEscapes(d.pending) && !d.pasting:
 		return escapePatience
 	}
 	return sequencePatience

@@ -102,6 +102,20 @@ func TestEveryMessageFindsItsTranslation(t *testing.T) {
 	}
 }
 
+func TestComposedErrorsLeaveNoEnglish(t *testing.T) {
+	const proxy = "cannot reach u through the proxy p that HTTPS_PROXY names (EOF): check that proxy, or add the host to NO_PROXY"
+	for english, want := range map[string]string{
+		proxy + "; retry 3 of 3 in 2.5 s": "não foi possível alcançar u pelo proxy p que HTTPS_PROXY indica (EOF): " +
+			"confira esse proxy, ou acrescente o host a NO_PROXY; tentativa 3 de 3 em 2.5 s",
+		"cannot edit a.conf: EIO":     "não foi possível editar a.conf: EIO",
+		"ended by signal 15, SIGTERM": "encerrado por sinal 15, SIGTERM",
+	} {
+		if got := catalogue(t).Message(english); got != want {
+			t.Errorf("%q became %q, want %q", english, got, want)
+		}
+	}
+}
+
 func FuzzMessage(f *testing.F) {
 	f.Add("cannot read a: b; c, d. e\nf")
 	same := Language{Messages: map[string]string{"cannot read %s: %w": "cannot read %s: %w", "%s, %d%s.": "%s, %d%s."}}

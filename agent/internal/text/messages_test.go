@@ -58,8 +58,9 @@ func TestMessagesMatchTheSource(t *testing.T) {
 			})
 		}
 	}
+	fileVerb := regexp.MustCompile(`^cannot (read|list|search|write|edit) `) // the source fills it in
 	for format := range messages {
-		if !used[opening(format)] {
+		if !used[opening(format)] && !used[fileVerb.ReplaceAllString(format, "cannot %s ")] {
 			t.Errorf("nothing says the message %q any more; remove it from pt.json", format)
 		} else if strings.TrimSpace(verbPattern().ReplaceAllString(format, "")) == "" {
 			t.Errorf("%q would fit any text", format)

@@ -73,8 +73,8 @@ func (l Language) refill(message string, verb *regexp.Regexp) string {
 		if start, _, _ := strings.Cut(format, "%"); !strings.HasPrefix(message, start) || closeness(format) <= closeness(best) {
 			continue
 		}
-		if found, fits := valuesOf(message, verb.Split(format, -1), verb.FindAllString(format, -1)); fits {
-			best, translation, values = format, translated, found
+		if found := match(message, verb.Split(format, -1), verb.FindAllString(format, -1)); found != nil {
+			best, translation, values = format, translated, found[1:]
 		}
 	}
 	for _, joint := range []string{"\n  ", "\n", "; ", ". ", ": ", ", "} {
@@ -104,22 +104,16 @@ func closeness(format string) int {
 	return words
 }
 
-// valuesOf returns what stands for each verb between the fixed parts of a format, if message has them all.
-func valuesOf(message string, fixed, verbs []string) (values []string, fits bool) {
-	rest, fits := strings.CutPrefix(message, fixed[0])
+// match returns message, and then what stands for each verb between the fixed parts of a format; or nil if they do not fit.
+func match(message string, fixed, verbs []string) []string {
+	pattern := "(?s)^" + regexp.QuoteMeta(fixed[0])
 	for i, verb := range verbs {
-		value, after, found := strings.Cut(rest, fixed[i+1])
-		if i == len(verbs)-1 {
-			value, found = strings.CutSuffix(rest, fixed[i+1])
-			after = ""
-		} else if verb == "%d" && fixed[i+1] == "" {
-			after = strings.TrimLeft(rest, "0123456789")
-			value = rest[:len(rest)-len(after)]
+		if !strings.Contains(message, fixed[i+1]) {
+			return nil // without the cost of compiling
 		}
-		values, rest = append(values, value), after
-		fits = fits && found && (verb != "%d" || value != "" && strings.Trim(value, "0123456789") == "")
+		pattern += cmp.Or(map[string]string{"%d": `(\d+)`}[verb], "(.*?)") + regexp.QuoteMeta(fixed[i+1])
 	}
-	return values, fits && rest == ""
+	return regexp.MustCompile(pattern + "$").FindStringSubmatch(message)
 }
 
 // longestSlip bounds the words that are compared, in bytes.
