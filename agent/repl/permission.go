@@ -91,6 +91,9 @@ func (r *repl) askOver(ctx context.Context, q *question, rows iter.Seq[string]) 
 func (r *repl) askUndo(ctx context.Context, description, diff string) (undo bool) {
 	var rows []string
 	for line := range strings.Lines(diff) {
+		if strings.IndexAny(line, " +-@") > 0 { // a heading, which names a file
+			line = r.language.Message(strings.TrimSpace(line))
+		}
 		rows = append(rows, "  "+diffStyle(line[0]).Paint(term.Visible(expandTabs(strings.TrimSuffix(line, "\n")))))
 	}
 	return !fromTerminal(ctx, r, func() (keep bool) {

@@ -107,6 +107,8 @@ func TestComposedErrorsLeaveNoEnglish(t *testing.T) {
 	for english, want := range map[string]string{
 		proxy + "; retry 3 of 3 in 2.5 s": "não foi possível alcançar u pelo proxy p que HTTPS_PROXY indica (EOF): " +
 			"confira esse proxy, ou acrescente o host a NO_PROXY; tentativa 3 de 3 em 2.5 s",
+		`a command under work created "a"; that was undone, since git and crucible run what these files name`: `um comando no modo ` +
+			`work fez isto: criou "a"; isso foi desfeito, pois o git e o crucible executam o que esses arquivos indicam`,
 		"cannot edit a.conf: EIO":     "não foi possível editar a.conf: EIO",
 		"ended by signal 15, SIGTERM": "encerrado por sinal 15, SIGTERM",
 	} {

@@ -95,10 +95,10 @@ func (l Language) refill(message string, verb *regexp.Regexp) string {
 }
 
 // closeness ranks the formats that fit one message. One that starts with words comes before one
-// that starts with a value, which could swallow another message. Then the longer one comes first.
+// that starts with a value, which could swallow another message, unless it only adds a clause. Then the longer one comes first.
 func closeness(format string) int {
 	words := len(format) - strings.Count(format, "%")
-	if format != "" && format[0] != '%' {
+	if format != "" && format[0] != '%' || strings.HasPrefix(format, "%s; ") {
 		return longestMessage + words
 	}
 	return words
