@@ -225,6 +225,13 @@ func (j *job) finish(err error) Outcome {
 	if err != nil {
 		o.Err, o.Result = err, call.Result{Text: err.Error(), Shown: o.Refusal, Failed: true}
 	}
+	if j.request.Kind == perm.Bash && j.request.Target != j.call.Target {
+		fate := "this ran in its place"
+		if !o.Ran {
+			fate = "neither it nor this version was run"
+		}
+		o.Text = "The user edited the command, and " + fate + ":\n" + j.request.Target + "\n\n" + o.Text
+	}
 	o.Text = strings.ToValidUTF8(j.guard.Mask(cmp.Or(o.Text, "(no output)")), "\uFFFD")
 	if len(o.Text) > call.MaxResult+resultSlack {
 		o.Text = shorten.To(o.Text, call.MaxResult)

@@ -214,7 +214,7 @@ func TestAnswers(t *testing.T) {
 		{[]event.Reply{{Answer: event.OnTerminal}}, "", "key n", "refused"}, // no terminal was offered
 		{[]event.Reply{{Answer: event.Once, Reason: "stop, wrong"}}, "", "key n", "stop, wrong"},
 		{[]event.Reply{{Command: "make all"}, {Answer: event.Once}}, "make all", "key e, key y", "ran in its place:\nmake all"},
-		{[]event.Reply{{Answer: event.Once, Command: "rm x"}}, "", "key e, bash(rm:*)", "the deny rule"},
+		{[]event.Reply{{Answer: event.Once, Command: "rm x"}}, "", "key e, bash(rm:*)", "this version was run:\nrm x\n\npermission denied"},
 	} {
 		s := newStage(t)
 		s.gate.ApproveAll = false

@@ -33,8 +33,6 @@ func (j *job) perform(ctx context.Context) (err error) {
 	j.outcome.Duration = time.Since(began)
 	if j.outcome.Err = err; err != nil {
 		j.outcome.Result = call.Result{Text: cmp.Or(event.Interrupted(ctx), err).Error(), Failed: true}
-	} else if j.request.Kind == perm.Bash && j.request.Target != j.call.Target {
-		j.outcome.Text = "The user edited the command, and this ran in its place:\n" + j.request.Target + "\n\n" + j.outcome.Text
 	}
 	outcome := "ok"
 	switch {
