@@ -135,13 +135,12 @@ func (r *repl) execute(line string) {
 // complete is Tab: it extends a command's name or an @path as far as that is certain,
 // and lists the choices if there are several.
 func (r *repl) complete() {
-	before := r.draft.Before()
-	word := regexp.MustCompile(wordPattern + "$").FindString(before)
+	word := regexp.MustCompile(wordPattern + "$").FindString(r.draft.Before())
 	var choices []item
 	switch {
 	case strings.HasPrefix(word, "@"):
 		choices = r.pathsStartingWith(unescape(word[1:]))
-	case strings.HasPrefix(word, "/") && word == before:
+	case strings.HasPrefix(word, "/") && word == r.draft.Before():
 		choices = startingWith(word, r.commandItems())
 	}
 	if len(choices) == 0 {

@@ -156,20 +156,19 @@ func (r *repl) begin(start Start) error {
 		r.stop(errQuit)
 	}
 	r.askTrust()
-	session := start.Session
-	if session == "" && (start.Continue || start.Pick) && r.ctx.Err() == nil {
+	if start.Session == "" && (start.Continue || start.Pick) && r.ctx.Err() == nil {
 		r.gap()
-		if session = r.earlierSession(start.Pick); session == "" {
+		if start.Session = r.earlierSession(start.Pick); start.Session == "" {
 			r.remark("Starting a new session.")
 		}
 	}
 	if r.ctx.Err() != nil {
 		return nil
 	}
-	if err := r.agent.Start(session); err != nil {
+	if err := r.agent.Start(start.Session); err != nil {
 		return err
 	}
-	if session != "" {
+	if start.Session != "" {
 		r.announceResumed()
 	}
 	go func() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"crucible/agent"
+	"crucible/agent/internal/text"
 	"crucible/agent/term"
 	"crucible/llm"
 	"crucible/store"
@@ -63,6 +64,9 @@ func (r *repl) resume(id string) {
 	}
 }
 
+// unanswered is the result of a call whose question was open when the terminal went away.
+const unanswered = agent.FailurePrefix + "permission denied: the user refused this call"
+
 // announceResumed prints the last turn's prompt, its last reply and what was interrupted.
 func (r *repl) announceResumed() {
 	status, messages := r.agent.Status(), r.agent.LastTurn()
@@ -71,28 +75,27 @@ func (r *repl) announceResumed() {
 	if r.tell("Resumed session %s: %s.", status.SessionID, r.language.Count(status.Turns, "%d turn|%d turns")); len(messages) == 0 {
 		return
 	}
-	var reply string
-	var interrupted []llm.Call
-	calls := map[string]llm.Call{}
+	reply := ""
 	for _, message := range messages {
-		switch failed := strings.HasPrefix(message.Content, agent.FailurePrefix); {
-		case message.Role == llm.Assistant:
+		if message.Role == llm.Assistant {
 			reply = cmp.Or(message.Text(), reply)
-		case message.Role == llm.ToolResult && failed && strings.Contains(message.Content, "interrupted: "):
-			interrupted = append(interrupted, calls[message.CallID])
-		}
-		for _, call := range message.Calls {
-			calls[call.ID] = call
 		}
 	}
 	r.echo(messages[0].Content)
 	r.showReply(term.Clip(strings.TrimSpace(reply), echoedLines*longestCallLine))
 	r.endReply()
-	for _, call := range interrupted {
-		event := r.agent.Describer()(call)
-		event.ID, r.lastCall = call.ID, ""
-		r.showCall(event)
-		r.resultLines(term.Red, r.t("interrupted; it may have taken effect in part"))
+	calls := map[string]llm.Call{}
+	for i, message := range messages {
+		for _, call := range message.Calls {
+			calls[call.ID] = call
+		}
+		cutShort := strings.HasPrefix(message.Content, agent.FailurePrefix) && strings.Contains(message.Content, "interrupted: ")
+		if message.Role == llm.ToolResult && (cutShort || i == len(messages)-1 && message.Content == unanswered) {
+			event := r.agent.Describer()(calls[message.CallID])
+			event.ID, r.lastCall = message.CallID, ""
+			r.showCall(event)
+			r.resultLines(term.Red, r.t(map[bool]text.Phrase{true: "interrupted; it may have taken effect in part", false: "not run"}[cutShort]))
+		}
 	}
 	if messages[len(messages)-1].Role != llm.Assistant {
 		r.gap()

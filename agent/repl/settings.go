@@ -191,13 +191,12 @@ func (r *repl) chooseModel(typed string) bool {
 		}
 		return r.setModel(typed)
 	}
-	auto := list.items[0]
-	if auto.disabled { // its row has no room for the whole reason
-		r.remark("AUTO is %s.", auto.detail)
-	}
-	if len(models) == 0 && auto.disabled {
-		id, _ := r.readLine(r.ctx, r.t("Model id: "), "", new(term.Editor))
-		return id != "" && r.setModel(id)
+	if auto := list.items[0]; auto.disabled {
+		r.remark("AUTO is %s.", auto.detail) // its row has no room for the whole reason
+		if len(models) == 0 {
+			id, _ := r.readLine(r.ctx, r.t("Model id: "), "", new(term.Editor))
+			return id != "" && r.setModel(id)
+		}
 	}
 	id := r.pick(list)
 	return id != "" && r.setModel(id)

@@ -88,7 +88,7 @@ func TestREPLHangUpRefusesAndSaves(t *testing.T) {
 	if term.HangUp(); term.Wait() != 1 || w.Exists("made") {
 		t.Error("a hang-up must refuse, and exit with status 1")
 	}
-	harness.Contains(t, w.REPL("--continue").Text(), ": 1 turn.")
+	harness.Contains(t, w.REPL("--continue").Text(), ": 1 turn.", "$ touch made\n  not run")
 }
 
 func TestREPLSignalRestoresTheTerminal(t *testing.T) {
