@@ -185,8 +185,9 @@ func TestSoak(t *testing.T) {
 			first = use
 		}
 		// The slack is for what a session rightly keeps of each turn, and for a few idle connections.
+		// The one child is the shell that would end running commands if crucible were killed.
 		if use.HeapKB > first.HeapKB+1024 || use.ResidentKB > first.ResidentKB+4096 ||
-			use.Goroutines > first.Goroutines+4 || use.Descriptors > first.Descriptors+2 || use.Children > 0 {
+			use.Goroutines > first.Goroutines+4 || use.Descriptors > first.Descriptors+2 || use.Children > 1 {
 			t.Fatalf("the use has grown from %+v", first)
 		}
 	}

@@ -7,6 +7,7 @@ package call
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"net/url"
@@ -23,6 +24,9 @@ const (
 	// Mask stands for an API key in all that the model and the user are shown.
 	Mask = "[API key hidden]"
 )
+
+// ErrIsFolder is the failure to open a folder as a file.
+var ErrIsFolder = errors.New("it is a directory")
 
 // An Op is what a call does to its target. The guard derives the permission that is needed from it.
 type Op int

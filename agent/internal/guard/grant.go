@@ -196,7 +196,7 @@ func open(path string) (*disk.File, error) {
 	case err != nil:
 		return nil, err
 	case info.IsDir():
-		return nil, errors.New("it is a directory; ls lists what it holds")
+		return nil, call.ErrIsFolder
 	case info.Mode()&fs.ModeNamedPipe != 0:
 		return nil, errors.New("it is a FIFO, not a regular file")
 	case info.Mode()&fs.ModeDevice != 0:

@@ -179,6 +179,8 @@ func cannot(verb string, grant call.Grant, err error) error {
 	resolved, name := grant.Target()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w%w", err, advise("", ". glob with the pattern **/"+path.Base(resolved)+" may find it"))
+	} else if errors.Is(err, call.ErrIsFolder) {
+		err = fmt.Errorf("%w%w", err, advise("", "; ls lists what it holds"))
 	}
 	return fmt.Errorf("cannot %s %s: %w", verb, oneLine(name), err)
 }
