@@ -111,6 +111,9 @@ func (r *repl) showCall(call agent.Event) (whole bool) {
 	return whole
 }
 
+// searchSummary matches a first line that a search has worded itself. Any other comes from a file, and is not translated.
+const searchSummary = `^No matches\.$|: \d+ matching lines?$`
+
 func (r *repl) showOutcome(call agent.Event) {
 	r.showCall(call)       // calls that run side by side end in any order
 	if call.Status == "" { // a command that printed nothing has nothing to show
@@ -136,6 +139,9 @@ func (r *repl) showOutcome(call agent.Event) {
 		r.detail("%s", term.Clip(oneLine(r.language.Message(text)), longestCallLine))
 	default:
 		first, _, _ := strings.Cut(text, "\n")
+		if regexp.MustCompile(searchSummary).MatchString(first) {
+			first = r.language.Message(first)
+		}
 		more := " (+" + r.lines(strings.Count(text, "\n")) + ")"
 		width, _ := r.room()
 		r.detail("%s%s", term.Clip(oneLine(first), max(20, min(longestCallLine, width-2-len(more)))), more)

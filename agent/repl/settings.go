@@ -78,7 +78,7 @@ func (r *repl) settings(args string) {
 	default:
 		var rows [][]string
 		for _, setting := range r.agent.Settings() {
-			rows = append(rows, []string{setting.Name, r.language.Message(setting.Value)})
+			rows = append(rows, []string{strings.Replace(setting.Name, "file", r.t("file"), 1), r.language.Message(setting.Value)})
 		}
 		if r.table(rows); r.confirm(r.t("Turn autoApprove %s?", r.onOff(on)), effect[on], "change nothing").key != "y" {
 			return

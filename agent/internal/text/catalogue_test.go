@@ -109,8 +109,11 @@ func TestComposedErrorsLeaveNoEnglish(t *testing.T) {
 			"confira esse proxy, ou acrescente o host a NO_PROXY; tentativa 3 de 3 em 2.5 s",
 		`a command under work created "a"; that was undone, since git and crucible run what these files name`: `um comando no modo ` +
 			`work fez isto: criou "a"; isso foi desfeito, pois o git e o crucible executam o que esses arquivos indicam`,
-		"cannot edit a.conf: EIO":     "não foi possível editar a.conf: EIO",
-		"ended by signal 15, SIGTERM": "encerrado por sinal 15, SIGTERM",
+		"Rewound the files to before turn 1.":      "De volta (arquivos) a antes do turno 1.",
+		"offset 9 is past the end: it has 3 lines": "o offset 9 passa do fim: o arquivo tem 3 linhas",
+		"a.log: 3000 matching lines":               "a.log: 3000 linhas encontradas",
+		"cannot edit a.conf: EIO":                  "não foi possível editar a.conf: EIO",
+		"ended by signal 15, SIGTERM":              "encerrado por sinal 15, SIGTERM",
 	} {
 		if got := catalogue(t).Message(english); got != want {
 			t.Errorf("%q became %q, want %q", english, got, want)

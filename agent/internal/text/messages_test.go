@@ -59,8 +59,10 @@ func TestMessagesMatchTheSource(t *testing.T) {
 		}
 	}
 	fileVerb := regexp.MustCompile(`^cannot (read|list|search|write|edit) `) // the source fills it in
+	// These are put together from pieces, or come from the standard library.
+	composed := regexp.MustCompile(`^(%d ((matching )?lines?|or more)$|Rewound the (files|conversation) to |signal: )`)
 	for format := range messages {
-		if !used[opening(format)] && !used[fileVerb.ReplaceAllString(format, "cannot %s ")] {
+		if !used[opening(format)] && !used[fileVerb.ReplaceAllString(format, "cannot %s ")] && !composed.MatchString(format) {
 			t.Errorf("nothing says the message %q any more; remove it from pt.json", format)
 		} else if strings.TrimSpace(verbPattern().ReplaceAllString(format, "")) == "" {
 			t.Errorf("%q would fit any text", format)
