@@ -311,7 +311,9 @@ func TestTheLargestFirstRequestIsSmall(t *testing.T) {
 	t.Parallel()
 	w := modeWorld(t, harness.Parrot)
 	w.Sh("git init -q; for i in $(seq 60); do touch a_rather_long_name_$i.go; done")
-	w.REPL("--work", "--allow", "bash(go test:*)", "--deny", "read(**/.env)").Run("hello")
+	term := w.REPL("--work", "--allow", "bash(go test:*)", "--deny", "read(**/.env)")
+	term.Enter("hello")
+	term.Await("heard hello")
 	if size := len(w.LastRequest().Body); size >= 6500 {
 		t.Errorf("the REPL's first request has %d bytes", size)
 	}
