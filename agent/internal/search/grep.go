@@ -5,14 +5,14 @@ import (
 	"io"
 	"regexp"
 	"regexp/syntax"
-	"runtime"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
 const (
-	batchFiles = 32 // handed to a worker at once
-	maxWorkers = 16
+	batchFiles = 32 // searched by one goroutine
+	maxBatches = 16 // under way at once
 	// batchBytes is the text after which a batch keeps only FirstMatches: more than a caller will show.
 	batchBytes = 64 << 10
 	// FirstMatches is how many matches of each file are kept, however many there are in all.
@@ -22,7 +22,7 @@ const (
 // A Query is what to look for in each line.
 type Query struct {
 	re      *regexp.Regexp
-	needles []needle
+	sieve   sieve
 	context int
 	keepCR  bool // the pattern asks for carriage returns, which otherwise belong to the line end
 	accents bool // the pattern is not ASCII, so Latin-1 text must be converted to match
@@ -39,7 +39,7 @@ func Compile(pattern string, ignoreCase bool, context int) (*Query, error) {
 	}
 	re, err := regexp.Compile(pattern)
 	return &Query{
-		re: re, needles: required(tree.Simplify()).needles, context: context,
+		re: re, sieve: required(tree.Simplify()), context: context,
 		keepCR:  strings.Contains(pattern, `\r`) || strings.Contains(pattern, "\r"),
 		accents: utf8.RuneCountInString(pattern) < len(pattern),
 	}, err
@@ -76,84 +76,61 @@ type Found struct {
 	Matches int  // lines, those that were left out included
 	Cut     bool // some were left out
 	Foreign bool // some of Lines were not UTF-8, and are given as Latin-1
+	flaw    flaw
 }
 
-type batch struct {
-	sources []Source
-	found   []Found
-	skipped Skipped
-	done    chan struct{}
-}
+// A flaw is why a file was not searched to its end. Zero is none.
+type flaw int
+
+const (
+	unreadable flaw = iota + 1
+	isUTF16
+	isBinary
+)
 
 // Grep searches on all cores, and calls visit with each file that has a match, in order, until it
 // returns false. When ctx ends it gives what was found so far.
 func Grep(ctx context.Context, walk Walker, q *Query, visit func(Found) bool) (skipped Skipped) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	work, ordered := make(chan *batch, 64), make(chan *batch, 64)
+	buffers := sync.Pool{New: func() any { return new([blockSize]byte) }}
+	batches := make(chan func() []Found, maxBatches) // each waits for its result
+	start := func(sources []Source) {
+		batch := sync.OnceValue(func() (found []Found) {
+			buffer, room := buffers.Get().(*[blockSize]byte), batchBytes
+			defer buffers.Put(buffer)
+			for _, source := range sources {
+				s := scanner{Query: q, buffer: buffer[:], room: room}
+				s.search(ctx, source)
+				found, room = append(found, s.Found), s.room
+			}
+			return found
+		})
+		batches <- batch
+		go batch()
+	}
 	go func() {
-		defer close(work)
-		defer close(ordered)
+		defer close(batches)
 		var sources []Source
-		send := func() {
-			b := &batch{sources: sources, done: make(chan struct{})}
-			ordered <- b
-			work <- b
-			sources = nil
-		}
 		skipped = walk(ctx, func(source Source) {
 			if sources = append(sources, source); len(sources) == batchFiles {
-				send()
+				start(sources)
+				sources = nil
 			}
 		})
-		send()
+		start(sources)
 	}()
-	for range min(runtime.GOMAXPROCS(0), maxWorkers) {
-		go func() {
-			buffer := make([]byte, blockSize)
-			for b := range work {
-				q.searchBatch(ctx, b, buffer)
-				close(b.done)
-			}
-		}()
-	}
 
-	var inFiles Skipped
-	wanted := true
-	for b := range ordered {
-		<-b.done
-		inFiles.Unreadable += b.skipped.Unreadable
-		inFiles.Binary += b.skipped.Binary
-		inFiles.UTF16 += b.skipped.UTF16
-		for _, found := range b.found {
-			if wanted = wanted && visit(found); !wanted {
+	flaws, wanted := map[flaw]int{}, true
+	for batch := range batches {
+		for _, found := range batch() {
+			flaws[found.flaw]++
+			if wanted = wanted && (found.Matches == 0 || visit(found)); !wanted {
 				stop()
 			}
 		}
 	}
-	skipped.Unreadable += inFiles.Unreadable
-	skipped.Binary, skipped.UTF16 = inFiles.Binary, inFiles.UTF16
+	skipped.Unreadable += flaws[unreadable]
+	skipped.UTF16, skipped.Binary = flaws[isUTF16], flaws[isBinary]
 	return skipped
-}
-
-func (q *Query) searchBatch(ctx context.Context, b *batch, buffer []byte) {
-	room := batchBytes
-	for _, source := range b.sources {
-		if ctx.Err() != nil {
-			return
-		}
-		f, err := source.Open()
-		if err != nil {
-			b.skipped.Unreadable++
-			continue
-		}
-		s := scanner{Query: q, Found: Found{Path: source.Path}, file: f, buffer: buffer, room: room, skipped: &b.skipped}
-		if s.scan(ctx, f.Size()) != nil {
-			b.skipped.Unreadable++
-		}
-		f.Close()
-		if room = s.room; s.Matches > 0 {
-			b.found = append(b.found, s.Found)
-		}
-	}
 }

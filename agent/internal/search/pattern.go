@@ -98,43 +98,29 @@ func (g Glob) enters(folder []string) bool {
 		slices.ContainsFunc(g.alternatives, func(p pattern) bool { return p.reaches(folder) })
 }
 
-// A pattern has one part for each name of a path.
-type pattern []part
+// A pattern has a test for each name of a path, or nil for **.
+type pattern []func(name string) bool
 
-type part struct {
-	text string
-	kind partKind
-}
-
-type partKind int
-
-const (
-	exact   partKind = iota
-	suffix           // a star, then text
-	wild             // anything else that path.Match reads
-	folders          // **
-)
-
-func parsePattern(text string) (pattern, error) {
-	var p pattern
-	for name := range strings.SplitSeq(strings.TrimPrefix(text, "/"), "/") {
-		switch {
-		case len(name) > 1 && strings.Trim(name, "*") == "":
-			p = append(p, part{kind: folders})
-		case !strings.ContainsAny(name, `*?[\`):
-			p = append(p, part{name, exact})
-		case name[0] == '*' && !strings.ContainsAny(name[1:], `*?[\`):
-			p = append(p, part{name[1:], suffix})
+func parsePattern(text string) (p pattern, err error) {
+	for part := range strings.SplitSeq(strings.TrimPrefix(text, "/"), "/") {
+		switch suffix, starred := strings.CutPrefix(part, "*"); {
+		case len(part) > 1 && strings.Trim(part, "*") == "":
+			p = append(p, nil)
+		case !strings.ContainsAny(suffix, `*?[\`): // most lines of a .gitignore, for which path.Match is too slow
+			p = append(p, func(name string) bool { return name == part || starred && strings.HasSuffix(name, suffix) })
 		default:
-			name = translateClasses(name)
-			if _, err := path.Match(name, ""); err != nil {
+			part = translateClasses(part)
+			if _, err := path.Match(part, ""); err != nil {
 				return nil, err
 			}
-			p = append(p, part{name, wild})
+			p = append(p, func(name string) bool {
+				matches, _ := path.Match(part, name)
+				return matches
+			})
 		}
 	}
-	if p[len(p)-1].kind == folders { // a/** is what lies in a, not a itself
-		p = append(p, part{kind: suffix})
+	if p[len(p)-1] == nil { // a/** is what lies in a, not a itself
+		p = append(p, func(string) bool { return true })
 	}
 	return p, nil
 }
@@ -171,29 +157,18 @@ func translateClasses(name string) string {
 	return string(out)
 }
 
-func (p part) matches(name string) bool {
-	switch p.kind {
-	case exact:
-		return name == p.text
-	case suffix:
-		return strings.HasSuffix(name, p.text)
-	}
-	ok, _ := path.Match(p.text, name) // the syntax was checked by parsePattern
-	return ok
-}
-
 // matches backs up to the latest ** only, which is enough and keeps the time polynomial.
 func (p pattern) matches(names []string) bool {
-	if !p[len(p)-1].matches(names[len(names)-1]) {
+	if !p[len(p)-1](names[len(names)-1]) {
 		return false
 	}
 	i, retryPart, retryName := 0, -1, 0
 	for n := 0; n < len(names); {
 		switch {
-		case i < len(p) && p[i].kind == folders:
+		case i < len(p) && p[i] == nil:
 			i++
 			retryPart, retryName = i, n
-		case i < len(p) && p[i].matches(names[n]):
+		case i < len(p) && p[i](names[n]):
 			i, n = i+1, n+1
 		case retryPart >= 0:
 			retryName++
@@ -207,10 +182,10 @@ func (p pattern) matches(names []string) bool {
 
 func (p pattern) reaches(folder []string) bool {
 	for i, name := range folder {
-		if p[i].kind == folders {
+		if p[i] == nil {
 			return true
 		}
-		if i == len(p)-1 || !p[i].matches(name) {
+		if i == len(p)-1 || !p[i](name) {
 			return false
 		}
 	}

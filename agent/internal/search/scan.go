@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"unicode/utf8"
 
@@ -21,9 +20,8 @@ const (
 type scanner struct {
 	*Query
 	Found
-	file    io.ReaderAt
-	buffer  []byte
-	skipped *Skipped
+	file   io.ReaderAt
+	buffer []byte
 
 	room   int    // bytes left for Lines; below zero, matches are only counted
 	number int    // of the last line dealt with
@@ -31,32 +29,44 @@ type scanner struct {
 	after  int    // lines still owed to the last match
 }
 
+// search opens and scans a file, unless ctx has ended.
+func (s *scanner) search(ctx context.Context, source Source) {
+	if ctx.Err() != nil {
+		return
+	}
+	file, err := source.Open()
+	if err != nil {
+		s.flaw = unreadable
+		return
+	}
+	defer file.Close()
+	s.Path, s.file = source.Path, file
+	s.flaw = s.scan(ctx, file.Size())
+}
+
 // scan searches the file's first size bytes, or all of it if size is zero.
-func (s *scanner) scan(ctx context.Context, size int64) error {
+func (s *scanner) scan(ctx context.Context, size int64) flaw {
 	for offset := int64(0); ctx.Err() == nil; {
 		block, last := s.buffer, size > 0 && size-offset <= int64(len(s.buffer))
 		if last {
 			block = block[:max(size-offset, 0)]
 		}
 		n, err := s.file.ReadAt(block, offset)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
 		block, last = block[:n], last || err != nil
-		if offset == 0 && charset.UTF16(block) {
-			s.skipped.UTF16++
-			return nil
-		}
-		if offset == 0 && charset.Binary(block) {
-			s.skipped.Binary++
-			return nil
-		}
-		if offset == 0 && bytes.HasPrefix(block, []byte(charset.BOM)) {
+		switch {
+		case err != nil && err != io.EOF:
+			return unreadable
+		case offset > 0:
+		case charset.UTF16(block):
+			return isUTF16
+		case charset.Binary(block):
+			return isBinary
+		case bytes.HasPrefix(block, []byte(charset.BOM)):
 			block, offset = block[len(charset.BOM):], int64(len(charset.BOM))
 		}
 		if last {
 			s.block(block, true)
-			return nil
+			break
 		}
 		if end := bytes.LastIndexByte(block, '\n') + 1; end > 0 {
 			s.block(block[:end], false)
@@ -65,7 +75,7 @@ func (s *scanner) scan(ctx context.Context, size int64) error {
 			offset = s.longLine(ctx, offset)
 		}
 	}
-	return nil
+	return 0
 }
 
 // block runs the expression on those lines of text that pass the sieve.
@@ -73,13 +83,8 @@ func (s *scanner) block(text []byte, last bool) {
 	if s.accents {
 		text = charset.Lenient(text)
 	}
-	candidates := cursor{needles: s.needles, text: text}
-	done := 0
-	for from := 0; ; {
-		at := candidates.next(from)
-		if at == len(text) {
-			break
-		}
+	next, done := s.sieve.candidates(text), 0
+	for from, at := 0, next(0); at < len(text); at = next(from) {
 		start := from + bytes.LastIndexByte(text[from:at], '\n') + 1
 		line, rest := s.cutLine(text[start:])
 		from = len(text) - len(rest)
@@ -198,7 +203,7 @@ func (s *scanner) sift(ctx context.Context, offset int64) (next, candidate int64
 			n = newline + 1
 		}
 		if candidate < 0 {
-			if at := (&cursor{needles: s.needles, text: s.buffer[:n]}).next(0); at < n {
+			if at := s.sieve.candidates(s.buffer[:n])(0); at < n {
 				candidate = offset + int64(at)
 			}
 		}

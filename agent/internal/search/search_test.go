@@ -150,9 +150,9 @@ func compare(t *testing.T, pattern, text string, ignoreCase bool, around int) {
 		return
 	}
 	q.accents = false
-	s := scanner{Query: q, file: strings.NewReader(text), buffer: make([]byte, 2*maxShown), room: 1 << 30, skipped: &Skipped{}}
-	if err := s.scan(t.Context(), int64(len(text)*(around%2))); err != nil {
-		t.Fatal(err)
+	s := scanner{Query: q, file: strings.NewReader(text), buffer: make([]byte, 2*maxShown), room: 1 << 30}
+	if flaw := s.scan(t.Context(), int64(len(text)*(around%2))); flaw == unreadable {
+		t.Fatal("the text could not be read")
 	}
 	if ignoreCase {
 		pattern = "(?i)" + pattern
@@ -186,7 +186,7 @@ func TestGrepAgreesWithRegexp(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	letter := func() string {
-		return pick("a", "b", "B", "k", "K", "s", "S", "é", "É", "\u212A", "\u017F", " ", "1")
+		return pick("a", "b", "B", "k", "K", "s", "S", "é", "É", "\u212A", "\u017F", "ß", "ẞ", "в", "В", "\u1C80", " ", "1")
 	}
 	var pattern func(depth int) string
 	pattern = func(depth int) (p string) {

@@ -42,58 +42,44 @@ type Skipped struct {
 }
 
 // Walk calls visit with the path of each file, until ctx ends.
-func (t Tree) Walk(ctx context.Context, visit func(path string)) Skipped {
+func (t Tree) Walk(ctx context.Context, visit func(path string)) (skipped Skipped) {
 	if mode, exists := t.Disk.Mode(t.Root); exists && mode.IsRegular() {
 		visit(t.Root)
-		return Skipped{}
+		return skipped
 	}
-	var rules []rule
-	var names []string
-	if !t.NoIgnore {
-		rules, names = t.inherited()
-	}
-	w := walker{Tree: t, visit: visit, rootDepth: len(names)}
-	w.folder(ctx, strings.TrimSuffix(t.Root, "/")+"/", names, rules)
-	return w.skipped
-}
-
-type walker struct {
-	Tree
-	visit     func(path string)
-	rootDepth int
-	skipped   Skipped
-}
-
-// folder walks dir, which ends in a slash.
-func (w *walker) folder(ctx context.Context, dir string, names []string, rules []rule) {
-	entries, err := w.Disk.List(dir)
-	if err != nil {
-		w.skipped.Unreadable++
-	}
-	if !w.NoIgnore {
+	rules, names := t.inherited()
+	rootDepth := len(names)
+	var walk func(dir string, names []string, rules []rule) // dir ends in a slash
+	walk = func(dir string, names []string, rules []rule) {
+		entries, err := t.Disk.List(dir)
+		if err != nil {
+			skipped.Unreadable++
+		}
 		if slices.Contains(entries, ".git/") || slices.Contains(entries, ".git") { // a repository of its own
-			rules = w.withIgnoreFile(nil, dir+".git/info/exclude", len(names))
+			rules = t.withIgnoreFile(nil, dir+".git/info/exclude", len(names))
 		}
 		if slices.Contains(entries, ".gitignore") {
-			rules = w.withIgnoreFile(rules, dir+".gitignore", len(names))
+			rules = t.withIgnoreFile(rules, dir+".gitignore", len(names))
+		}
+		names = append(names, "")
+		for _, entry := range entries {
+			name, isFolder := strings.CutSuffix(entry, "/")
+			names[len(names)-1] = name
+			switch below := names[rootDepth:]; {
+			case ctx.Err() != nil:
+				return
+			case name == ".git", isFolder && !t.Glob.enters(below), !isFolder && !t.Glob.selects(below):
+			case ignored(rules, names, isFolder):
+				skipped.Ignored++
+			case isFolder:
+				walk(dir+entry, names, rules)
+			default:
+				visit(dir + name)
+			}
 		}
 	}
-	names = append(names, "")
-	for _, entry := range entries {
-		name, isFolder := strings.CutSuffix(entry, "/")
-		names[len(names)-1] = name
-		switch below := names[w.rootDepth:]; {
-		case ctx.Err() != nil:
-			return
-		case name == ".git", isFolder && !w.Glob.enters(below), !isFolder && !w.Glob.selects(below):
-		case ignored(rules, names, isFolder):
-			w.skipped.Ignored++
-		case isFolder:
-			w.folder(ctx, dir+entry, names, rules)
-		default:
-			w.visit(dir + name)
-		}
-	}
+	walk(strings.TrimSuffix(t.Root, "/")+"/", names, rules)
+	return skipped
 }
 
 const maxIgnoreFile = 1 << 20
@@ -130,13 +116,16 @@ func parseIgnore(text string, depth int) (rules []rule) {
 
 // withIgnoreFile returns rules followed by those in a file, if it can be read.
 func (t Tree) withIgnoreFile(rules []rule, file string, depth int) []rule {
+	if t.NoIgnore {
+		return nil
+	}
 	return append(slices.Clip(rules), parseIgnore(t.Disk.Head(file, maxIgnoreFile), depth)...)
 }
 
 // ignored applies the last rule that matches.
 func ignored(rules []rule, names []string, folder bool) bool {
-	for i := len(rules) - 1; i >= 0; i-- {
-		if r := &rules[i]; (folder || !r.folderOnly) && r.pattern.matches(names[r.depth:]) {
+	for _, r := range slices.Backward(rules) {
+		if (folder || !r.folderOnly) && r.pattern.matches(names[r.depth:]) {
 			return !r.negated
 		}
 	}
