@@ -7,9 +7,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -123,7 +123,7 @@ func (h *Hub) GetPrompt(ctx context.Context, prompt Item, args string) (string, 
 // is no argument is returned, so that nothing typed is lost.
 func (item Item) bind(line string) (values map[string]string, rest string, err error) {
 	values = map[string]string{}
-	free := slices.Clone(item.arguments)
+	free, firstWord := slices.Clone(item.arguments), regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)'|([^\s\pZ]*))`)
 	for rest = strings.TrimSpace(line); rest != "" && len(free) > 0; {
 		name, after, isPair := strings.Cut(rest, "=")
 		i := slices.IndexFunc(free, func(a argument) bool { return isPair && a.Name == name })
@@ -131,7 +131,8 @@ func (item Item) bind(line string) (values map[string]string, rest string, err e
 			rest = after
 		}
 		i = max(i, 0)
-		word, remaining := cutWord(rest)
+		found := firstWord.FindStringSubmatch(rest)
+		word, remaining := found[1]+found[2]+found[3], strings.TrimSpace(rest[len(found[0]):])
 		if len(free) == 1 && remaining != "" {
 			word, remaining = rest, ""
 		}
@@ -144,18 +145,6 @@ func (item Item) bind(line string) (values map[string]string, rest string, err e
 		}
 	}
 	return values, rest, nil
-}
-
-func cutWord(text string) (word, rest string) {
-	if strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") {
-		if word, rest, closed := strings.Cut(text[1:], text[:1]); closed {
-			return word, strings.TrimSpace(rest)
-		}
-	}
-	if end := strings.IndexFunc(text, unicode.IsSpace); end >= 0 {
-		return text[:end], strings.TrimSpace(text[end:])
-	}
-	return text, ""
 }
 
 // A block is one piece of a tool's result or of a prompt. Anything but text is named in brackets.

@@ -21,8 +21,8 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 )
@@ -32,7 +32,6 @@ const (
 	defaultTimeout  = time.Minute
 	settleLimit     = 10 * time.Second
 	maxName         = 64
-	nameLetters     = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 	maxImages       = 8 // of one result
 )
 
@@ -134,11 +133,10 @@ type Status struct {
 }
 
 // Status describes every server, in the order of their names. It does not wait.
-func (h *Hub) Status() []Status {
-	all, byName := make([]Status, len(h.servers)), map[string]*Status{}
-	for i, s := range h.servers {
-		status := &all[i]
-		status.Name, byName[s.name] = s.name, status
+func (h *Hub) Status() (all []Status) {
+	tools, prompts := h.Tools(), h.Prompts()
+	for _, s := range h.servers {
+		status := Status{Name: s.name, Tools: s.namesIn(tools), Resources: s.namesIn(s.listed(resourceList)), Prompts: s.namesIn(prompts)}
 		switch outcome, c := s.refreshed.Load(), s.client.Load(); {
 		case outcome == nil:
 			status.State = Starting
@@ -149,17 +147,18 @@ func (h *Hub) Status() []Status {
 		default:
 			status.State, status.Detail = Connected, fmt.Sprint(c.transport, ", revision ", c.revision.Load())
 		}
-		for _, resource := range s.listed(resourceList) {
-			status.Resources = append(status.Resources, resource.Remote)
-		}
-	}
-	for _, tool := range h.Tools() {
-		byName[tool.Server].Tools = append(byName[tool.Server].Tools, tool.Name)
-	}
-	for _, prompt := range h.Prompts() {
-		byName[prompt.Server].Prompts = append(byName[prompt.Server].Prompts, prompt.Name)
+		all = append(all, status)
 	}
 	return all
+}
+
+func (s *server) namesIn(items []Item) (names []string) {
+	for _, item := range items {
+		if item.Server == s.name {
+			names = append(names, item.Name)
+		}
+	}
+	return names
 }
 
 // server finds a server by name. With a kind, it must offer that list.
@@ -208,14 +207,14 @@ func (h *Hub) gather(kind string) (items []Item) {
 // would clash ends in a hash of the real one, so it is the same in every run; in a clash, a name
 // that needed no change stays.
 func assignNames(items []Item) {
-	uses, exactUses := map[string]int{}, map[string]int{}
+	uses, exactUses, unsafe := map[string]int{}, map[string]int{}, regexp.MustCompile(`[^\w-]`)
 	for i, item := range items {
 		items[i].Name = "mcp__" + item.Server + "__" + item.Remote
-		uses[strings.Map(safeLetter, items[i].Name)]++
+		uses[unsafe.ReplaceAllString(items[i].Name, "_")]++
 		exactUses[items[i].Name]++
 	}
 	for i, item := range items {
-		name := strings.Map(safeLetter, item.Name)
+		name := unsafe.ReplaceAllString(item.Name, "_")
 		unique := uses[name] == 1 || name == item.Name && exactUses[name] == 1
 		if !unique || len(name) > maxName {
 			sum := sha256.Sum256([]byte(item.Server + "\x00" + item.Remote))
@@ -224,13 +223,6 @@ func assignNames(items []Item) {
 		}
 		items[i].Name = name
 	}
-}
-
-func safeLetter(r rune) rune {
-	if strings.ContainsRune(nameLetters, r) {
-		return r
-	}
-	return '_'
 }
 
 // HasResources reports whether any server offers resources.

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -230,7 +231,7 @@ func findMarks(root schema) (marks, error) {
 		header := http.CanonicalHeaderKey("Mcp-Param-" + name)
 		kinds := slices.DeleteFunc(typesOf(s), func(kind string) bool { return kind == "null" })
 		switch {
-		case name == "" || strings.Trim(name, nameLetters+"!#$%&'*+.^`|~") != "":
+		case !regexp.MustCompile("^[-\\w!#$%&'*+.^`|~]+$").MatchString(name):
 			return fmt.Errorf("%q is not a header name", name)
 		case found[header] != nil:
 			return fmt.Errorf("two arguments are marked for the header %q", name)

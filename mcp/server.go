@@ -95,11 +95,7 @@ func (s *server) settle(ctx context.Context) {
 
 // outdate has the lists fetched again for the first turn after the time given.
 func (s *server) outdate(at time.Time) {
-	s.locked(func() {
-		if at.Before(s.expires) {
-			s.expires = at
-		}
-	})
+	s.locked(func() { s.expires = slices.MinFunc([]time.Time{s.expires, at}, time.Time.Compare) })
 }
 
 // connection returns the open connection, and makes a new one if there is none.
@@ -229,14 +225,14 @@ func (s *server) fetch(ctx context.Context, kind string) error {
 	return nil
 }
 
-// item makes an Item of an entry. For a resource, Remote is its address and Description a line for the model.
+// item makes an Item of an entry. For a resource, Name is its address and Description a line for the model.
 func (s *server) item(kind string, e entry) (item Item, err error) {
 	item = Item{Server: s.name, Remote: e.Name}
 	switch description := cmp.Or(e.Description, e.Title); {
 	case kind == resourceList:
 		details := []string{cmp.Or(e.URI, e.URITemplate+" (a template: fill in the braces)"), e.Name, e.MimeType, oneLine(e.Description, 300)}
 		details = slices.DeleteFunc(details, func(detail string) bool { return detail == "" })
-		item.Remote, item.Description = cmp.Or(e.URI, e.URITemplate), strings.Join(details, " | ")
+		item.Name, item.Description = cmp.Or(e.URI, e.URITemplate), strings.Join(details, " | ")
 	case e.Name == "":
 		err = errors.New("it has no name")
 	case kind == promptList:
