@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -285,7 +286,10 @@ func arguments(raw []byte, mayBeCut bool) (object []byte, broken bool) {
 	if raw = bytes.TrimSpace(raw); len(raw) == 0 {
 		return []byte("{}"), mayBeCut
 	}
-	if raw = escapeControls(raw); raw[0] != '{' || !json.Valid(raw) {
+	if !json.Valid(raw) {
+		raw = escapeControls(raw)
+	}
+	if raw[0] != '{' || !json.Valid(raw) {
 		return []byte("{}"), true
 	}
 	return raw, false
@@ -293,18 +297,7 @@ func arguments(raw []byte, mayBeCut bool) (object []byte, broken bool) {
 
 // escapeControls mends the line breaks and tabs that models leave raw inside JSON strings.
 func escapeControls(raw []byte) []byte {
-	mended := make([]byte, 0, len(raw))
-	inString, escaped := false, false
-	for _, b := range raw {
-		if inString && !escaped && b < ' ' {
-			mended = fmt.Appendf(mended, `\u%04x`, b)
-			continue
-		}
-		mended = append(mended, b)
-		if b == '"' && !escaped {
-			inString = !inString
-		}
-		escaped = b == '\\' && !escaped
-	}
-	return mended
+	quoted, control := regexp.MustCompile(`"(?:[^"\\]|\\.)*"`), regexp.MustCompile(`[\x00-\x1f]`)
+	escape := func(b []byte) []byte { return fmt.Appendf(nil, `\u%04x`, b[0]) }
+	return quoted.ReplaceAllFunc(raw, func(text []byte) []byte { return control.ReplaceAllFunc(text, escape) })
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
-	"iter"
 	"slices"
 	"strings"
 )
@@ -54,15 +53,9 @@ func (x *exchange) messages() []wireMessage {
 	}
 	var prefix maphash.Hash
 	prefix.SetSeed(x.client.seed)
-	maphash.WriteComparable(&prefix, x.quirks.epoch)
-	prefix.WriteString(x.System)
-	for _, tool := range x.Tools {
-		prefix.WriteString(tool.Name)
-		prefix.WriteString(tool.Description)
-		prefix.Write(tool.Parameters)
-	}
+	fmt.Fprintf(&prefix, "%d %s %s", x.quirks.epoch, x.System, x.Tools)
 	var calls []wireCall // that await their results
-	for m := range Paired(x.Messages, noResult) {
+	for _, m := range Paired(x.Messages, noResult) {
 		switch sent := x.withholdImages(m); {
 		case m.Role == ToolResult:
 			if isBlank(sent.Content) {
@@ -130,21 +123,19 @@ func (x *exchange) assistant(m Message, prefix uint64, position int) wireMessage
 	return w
 }
 
-// Paired yields a history so that each call has exactly one result, right behind it, and no result
+// Paired returns a history in which each call has exactly one result, right behind it, and no result
 // lacks its call. A call whose result does not come before the next reply gets the text lost.
-func Paired(messages []Message, lost string) iter.Seq[Message] {
-	return func(yield func(Message) bool) {
-		for i, m := range messages {
-			if m.Role != ToolResult && !yield(m) {
-				return
-			}
-			for j := 0; m.Role == Assistant && j < len(m.Calls); j++ {
-				if !yield(resultOf(m.Calls[j].ID, messages[i+1:], lost)) {
-					return
-				}
-			}
+func Paired(messages []Message, lost string) []Message {
+	paired := make([]Message, 0, len(messages))
+	for i, m := range messages {
+		if m.Role != ToolResult {
+			paired = append(paired, m)
+		}
+		for j := 0; m.Role == Assistant && j < len(m.Calls); j++ {
+			paired = append(paired, resultOf(m.Calls[j].ID, messages[i+1:], lost))
 		}
 	}
+	return paired
 }
 
 func resultOf(id string, after []Message, lost string) Message {

@@ -104,7 +104,6 @@ func (l *commandLine) runHeadless(ctx context.Context) error {
 	l.ApproveAll = l.ApproveAll || l.yolo
 	job := headless.Job{
 		Session: l.session, Continue: l.resumeLatest, JSON: l.streamJSON, Strict: l.strict || l.auto, Check: l.check,
-		Dropped: func() string { return l.dropped },
 		Prompts: func(a *agent.Agent) ([]agent.Prompt, error) {
 			if l.auto || l.workflow != "" {
 				return l.workflowSteps(a)
@@ -176,8 +175,9 @@ func (l *commandLine) joinInputs(ctx context.Context) (prompt string, err error)
 	}
 	wait := l.stdin || fromStdin || !l.hasPrompt && !l.yolo && !isTerminal(os.Stdin)
 	piped, err := readStdin(ctx, wait)
-	if err == errSilent {
-		l.dropped = "stdin was silent, and was left out; --stdin waits for it"
+	if err == errSilent && l.strict {
+		return "", &agent.Error{Code: agent.CodeIncomplete, Err: fmt.Errorf("incomplete: %w", err)}
+	} else if err == errSilent {
 		headless.Notice(err.Error())
 	} else if err != nil {
 		return "", err

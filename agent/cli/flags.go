@@ -15,9 +15,8 @@ import (
 // A commandLine is the parsed arguments.
 type commandLine struct {
 	agent.Options
-	words   []string // the subcommand and its arguments
-	given   []string // the names of the flags
-	dropped string   // says what input was left out
+	words []string // the subcommand and its arguments
+	given []string // the names of the flags
 
 	help, version                  bool
 	prompt, promptFile             string

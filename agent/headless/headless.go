@@ -25,8 +25,6 @@ type Job struct {
 	JSON     bool
 	Strict   bool   // whatever leaves the work incomplete fails the run
 	Check    string // a command that must succeed once the model has finished
-	// Dropped, if set, is called after Prompts, and says which input was left out, if any.
-	Dropped func() string
 }
 
 // Run carries out a job and reports its end, good or bad. It returns whether it succeeded.
@@ -67,9 +65,6 @@ func start(a *agent.Agent, job Job) ([]agent.Prompt, error) {
 	prompts, err := job.Prompts(a)
 	if err = cmp.Or(err, a.RequireLogin()); err != nil {
 		return nil, err
-	}
-	if job.Strict && job.Dropped != nil && job.Dropped() != "" {
-		return nil, incomplete(job.Dropped())
 	}
 	if a.Untrusted() != "" {
 		Notice(UntrustedNotice)

@@ -77,9 +77,9 @@ func (w *Window) used() (tokens, fixed int) {
 		tokens, _ = w.History.Used(w.Model.Fixed)
 		return tokens, w.Model.Fixed / models.CharsPerToken
 	}
-	measured, counted, recent := w.History.sinceCount()
-	w.fixedTokens = max(w.fixedTokens, w.Model.Fixed/3, measured-mostTokens(counted))
-	return cmp.Or(measured, w.fixedTokens) + mostTokens(recent), w.fixedTokens
+	s := w.History.state()
+	w.fixedTokens = max(w.fixedTokens, w.Model.Fixed/3, s.measured-mostTokens(s.messages[:s.counted]))
+	return cmp.Or(s.measured, w.fixedTokens) + mostTokens(s.messages[s.counted:]), w.fixedTokens
 }
 
 func mostTokens(messages []llm.Message) (tokens int) {
@@ -214,8 +214,7 @@ func (w *Window) summarise(ctx context.Context, messages []llm.Message) (string,
 			Model: model, System: fmt.Sprintf(summaryRules, words),
 			Messages: []llm.Message{{Role: llm.User, Content: shorten.To(text, limit) + "\n\nWrite the summary now."}},
 		})
-		summary := strings.TrimSpace(reply.Message.Text())
-		switch {
+		switch summary := strings.TrimSpace(reply.Message.Text()); {
 		case err != nil && event.Code(err) == event.CodeContext && attempt < 3:
 			limit /= 3
 		case err != nil:

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"crucible/agent/internal/models"
@@ -34,61 +33,53 @@ const (
 )
 
 // A History is the messages that a model is sent, and how much of its window they take. The zero
-// value is empty. It is safe for concurrent use.
+// value is empty. One goroutine at a time changes it, and any may read it meanwhile.
 type History struct {
-	warned   atomic.Bool   // that the window is filling up
-	mu       sync.Mutex    // guards the fields below
-	messages []llm.Message // never changed in place, so that a slice once handed out stays true
-	measured int           // tokens of the last prompt, by the endpoint's count; 0 if unknown
-	counted  int           // how many of the messages that prompt held
+	latest atomic.Pointer[state]
+	warned atomic.Bool // that the window is filling up
 }
+
+// A state is replaced and never changed, so that a slice once handed out stays true.
+type state struct {
+	messages []llm.Message
+	measured int // tokens of the last prompt, by the endpoint's count; 0 if unknown
+	counted  int // how many of the messages that prompt held
+}
+
+func (h *History) state() state { return *cmp.Or(h.latest.Load(), &state{}) }
 
 // Restore replaces the history with a stored conversation.
 func (h *History) Restore(past store.Conversation) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+	s := state{messages: withLatestImages(llm.Paired(past.Messages, LostResult)), measured: past.Measured}
+	if s.measured > 0 {
+		s.counted = min(max(len(past.Messages)-past.Unmeasured, 0), len(s.messages))
+	}
+	h.latest.Store(&s)
 	h.warned.Store(false)
-	h.messages, h.measured = withLatestImages(slices.Collect(llm.Paired(past.Messages, LostResult))), past.Measured
-	h.counted = min(max(len(past.Messages)-past.Unmeasured, 0), len(h.messages))
 }
 
 // All returns the messages.
-func (h *History) All() []llm.Message {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.Clip(h.messages)
-}
+func (h *History) All() []llm.Message { return slices.Clip(h.state().messages) }
 
 // Add appends a message.
 func (h *History) Add(message llm.Message) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.messages = append(h.messages, message); len(message.Images) > 0 {
-		h.messages = withLatestImages(slices.Clone(h.messages))
+	s := h.state()
+	if s.messages = append(s.messages, message); len(message.Images) > 0 {
+		s.messages = withLatestImages(slices.Clone(s.messages))
 	}
+	h.latest.Store(&s)
 }
 
-// Measure takes the endpoint's count of the prompt that was just sent.
+// Measure takes the endpoint's count, above zero, of the prompt that was just sent.
 func (h *History) Measure(tokens int) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.measured, h.counted = tokens, len(h.messages)
+	messages := h.state().messages
+	h.latest.Store(&state{messages, tokens, len(messages)})
 }
 
 // Used returns the tokens of the next prompt. fixed is the size of the system message and the tools.
 func (h *History) Used(fixed int) (tokens, measured int) {
-	measured, _, recent := h.sinceCount()
-	return cmp.Or(measured, fixed/models.CharsPerToken) + Size(recent...)/models.CharsPerToken, measured
-}
-
-// sinceCount returns the endpoint's last count, or 0, and the messages that were in it and came after it.
-func (h *History) sinceCount() (measured int, counted, recent []llm.Message) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.measured == 0 {
-		return 0, nil, h.messages
-	}
-	return h.measured, h.messages[:h.counted], h.messages[h.counted:]
+	s := h.state()
+	return cmp.Or(s.measured, fixed/models.CharsPerToken) + Size(s.messages[s.counted:]...)/models.CharsPerToken, s.measured
 }
 
 // withLatestImages lets go of all but the latest images. It changes the list, and no message in it.
@@ -132,7 +123,7 @@ func isPrompt(m llm.Message) bool { return m.Role == llm.User && !isNote(m) }
 
 // AsSeen returns a copy of a conversation without crucible's own words, and with a result for each call.
 func AsSeen(messages []llm.Message) []llm.Message {
-	seen := slices.DeleteFunc(slices.Collect(llm.Paired(messages, LostResult)), isNote)
+	seen := slices.DeleteFunc(llm.Paired(messages, LostResult), isNote)
 	for i, message := range seen {
 		seen[i] = message.Saved()
 		if end := strings.LastIndex(message.Content, TurnNoteMarker); end >= 0 && isPrompt(message) {

@@ -54,7 +54,7 @@ func TestDivide(t *testing.T) {
 		switch {
 		case !reflect.DeepEqual(messages, original):
 			t.Fatalf("seed %d: the history was changed in place", seed)
-		case !reflect.DeepEqual(slices.Collect(llm.Paired(kept, LostResult)), kept):
+		case !reflect.DeepEqual(llm.Paired(kept, LostResult), kept):
 			t.Fatalf("seed %d: a call was parted from its result", seed)
 		case !has(kept, prompts[len(prompts)-1]):
 			t.Fatalf("seed %d: the latest prompt is gone", seed)

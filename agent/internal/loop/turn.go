@@ -102,7 +102,6 @@ func (l *Loop) runTurn(ctx context.Context, t *turn, prompt Prompt) (outcome Out
 		return outcome, err
 	}
 	defer func() { err = cmp.Or(err, w.endTurn(ctx, outcome, err)) }()
-	l.Models.SetLatest(w.model.Model)
 	l.fixedSize.Store(int64(w.model.Fixed))
 	w.turns = w.session.Turns()
 

@@ -52,7 +52,12 @@ func (c *Caller) Choose(ctx context.Context, prompt string, planning bool, used 
 			m.out.Noticef("AUTO is not available, so %s is used: %v", c.Model, err)
 		}
 	}
-	return announcement, c.FallBack(ctx, cmp.Or(event.Stopped(ctx), m.checkPriced(ctx, c.Model)))
+	if err = c.FallBack(ctx, cmp.Or(event.Stopped(ctx), m.checkPriced(ctx, c.Model))); err == nil && c.Main {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.latest = c.Model
+	}
+	return announcement, err
 }
 
 // FallBack meets the endpoint's refusal of the default model, by moving to its only chat model. It
@@ -102,9 +107,8 @@ func (c *Caller) Window() int { return c.Models.Window(c.Model) }
 
 // Local returns what a local server says about the caller's model. It asks if that is not yet known.
 func (c *Caller) Local(ctx context.Context) llm.Local {
-	client, router := c.Models.connection()
-	local := client.KnownLocal(c.Model)
-	if local.Server != "" || router.Known(c.Model).Provider != "" { // or LiteLLM has described it
+	client := c.Models.client.Load()
+	if local := client.KnownLocal(c.Model); local.Server != "" || c.Models.Router().Known(c.Model).Provider != "" { // or LiteLLM has described it
 		return local
 	}
 	c.setWaiting(new(time.Now())) // for the model to be loaded
@@ -126,7 +130,7 @@ func (c *Caller) Chat(ctx context.Context, used int, isHistory bool, request llm
 		return llm.Reply{}, err
 	}
 	m, settings, model := c.Models, c.Models.config.Get(), request.Model
-	client, router := m.connection()
+	client, router := m.client.Load(), m.Router()
 	if settings.Effort != "" && router.Known(model).Source == "" {
 		m.AwaitCatalogue(ctx) // it shows in which form the endpoint takes an effort
 	}
@@ -166,8 +170,8 @@ func (c *Caller) Chat(ctx context.Context, used int, isHistory bool, request llm
 
 // checkPrompt fails if the server cut the prompt. The reply is then no answer to it, and is dropped.
 func (c *Caller) checkPrompt(ctx context.Context, request llm.Request, reply *llm.Reply) error {
-	if client, _ := c.Models.connection(); request.Local.Cuts() || request.Local.Server == "" && request.Provider == "" {
-		request.Local = client.Local(ctx, request.Model) // the request itself may have loaded the model
+	if request.Local.Cuts() || request.Local.Server == "" && request.Provider == "" {
+		request.Local = c.Models.client.Load().Local(ctx, request.Model) // the request itself may have loaded the model
 	}
 	cut := request.CheckPrompt(*reply)
 	if cut == nil {

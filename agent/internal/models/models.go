@@ -38,10 +38,10 @@ type Models struct {
 	streaming        atomic.Int64 // bytes of the replies now arriving
 	waiting          atomic.Pointer[time.Time]
 	session          atomic.Pointer[store.Session]
+	client           atomic.Pointer[llm.Client] // a login replaces this and the next
+	router           atomic.Pointer[route.Router]
 
-	mu            sync.Mutex // guards the fields below
-	client        *llm.Client
-	router        *route.Router
+	mu            sync.Mutex     // guards the fields below
 	latest        string         // the real id of the latest turn's model
 	noModel       bool           // the user has chosen none
 	standIn       string         // the default model, or what has taken its place
@@ -66,15 +66,16 @@ func (m *Models) connect(keySource string) error {
 		prices[id] = llm.Price{Input: *p.Input / 1e6, Output: *p.Output / 1e6, CacheRead: *read / 1e6, CacheWrite: *write / 1e6}
 	}
 	cache, key := m.config.Home.PriceCache(), strings.TrimSuffix(strings.TrimRight(url, "/"), "/v1")
-	router := route.New(client, route.Options{
+	m.client.Store(client)
+	m.router.Store(route.New(client, route.Options{
 		Overrides: settings.Auto, Prices: prices, Window: settings.ContextWindow, Notice: m.out.Notice,
 		LoadCache: func() []byte { return cache.Load(key) },
 		SaveCache: func(entry []byte) error { return cache.Save(key, entry) },
 		CacheSize: cache.Size(), SaveLittle: m.config.Options.NoSession,
-	})
+	}))
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.client, m.router, m.standIn, m.statedWindows = client, router, config.DefaultModel, map[string]int{}
+	m.standIn, m.statedWindows = config.DefaultModel, map[string]int{}
 	return nil
 }
 
@@ -99,16 +100,9 @@ func (m *Models) newClient(url, key, keySource string) (*llm.Client, error) {
 	return client, nil
 }
 
-func (m *Models) connection() (*llm.Client, *route.Router) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.client, m.router
-}
-
 // Start asks the endpoint about itself in the background, if there is one.
 func (m *Models) Start() {
-	client, router := m.connection()
-	switch {
+	switch client, router := m.client.Load(), m.Router(); {
 	case m.NeedsLogin():
 	case m.config.Home.PriceCache().Size() > longCatalogue: // it would slow the answers that the first request waits for
 		go func() {
@@ -123,16 +117,10 @@ func (m *Models) Start() {
 }
 
 // Router knows the endpoint's models and prices. SaveLogin replaces it.
-func (m *Models) Router() *route.Router {
-	_, router := m.connection()
-	return router
-}
+func (m *Models) Router() *route.Router { return m.router.Load() }
 
 // Transport reaches other hosts with the same proxy and certificates, and without the key.
-func (m *Models) Transport() http.RoundTripper {
-	client, _ := m.connection()
-	return client.Transport()
-}
+func (m *Models) Transport() http.RoundTripper { return m.client.Load().Transport() }
 
 // BaseURL returns the endpoint's URL, which is the default while none is configured.
 func (m *Models) BaseURL() string {
@@ -152,9 +140,8 @@ func (m *Models) RequireLogin() error {
 }
 
 // List returns the ids of the models at a URL.
-func (m *Models) List(ctx context.Context, url, key string) ([]string, error) {
-	client, _ := m.connection()
-	var err error
+func (m *Models) List(ctx context.Context, url, key string) (_ []string, err error) {
+	client := m.client.Load()
 	if url != m.BaseURL() || key != m.config.Get().APIKey {
 		if client, err = m.newClient(url, key, ""); err != nil {
 			return nil, err
@@ -200,13 +187,6 @@ func (m *Models) Current() string {
 	return m.config.Get().Model
 }
 
-// SetLatest names the model of the turn that has just begun.
-func (m *Models) SetLatest(id string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.latest = id
-}
-
 // SetModel chooses a model id, or "auto", and saves the choice.
 func (m *Models) SetModel(id string) error {
 	m.config.Change(func(s *store.Config) { s.Model = id })
@@ -222,9 +202,8 @@ func (m *Models) Waiting() time.Time { return *cmp.Or(m.waiting.Load(), &time.Ti
 // Window returns a model's window in tokens. A local server or an overflow error can lower it, as
 // a setting or a catalogue can be wrong.
 func (m *Models) Window(model string) int {
-	client, router := m.connection()
-	local := client.KnownLocal(model).Window
-	window := cmp.Or(m.config.Get().ContextWindow, local, router.Known(model).Window, defaultWindow)
+	local := m.client.Load().KnownLocal(model).Window
+	window := cmp.Or(m.config.Get().ContextWindow, local, m.Router().Known(model).Window, defaultWindow)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return min(window, cmp.Or(local, window), cmp.Or(m.statedWindows[model], window))
