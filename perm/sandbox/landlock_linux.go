@@ -50,7 +50,7 @@ func Probe() (*Supervisor, error) {
 	}
 	// A process can have only one listener. Under somebody's filter, a child finds out if it is taken.
 	filtered, _ := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0)
-	k.listener = filtered == 0 || exec.Command(self(), marker, roleProbe).Run() == nil
+	k.listener = filtered == 0 || exec.Command(self, marker, roleProbe).Run() == nil
 	return k.supervisor()
 }
 

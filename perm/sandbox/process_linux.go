@@ -90,7 +90,7 @@ func (s *Supervisor) adopt(pid int, mark uint64) (err error) {
 		return errors.New("the sandbox is closed")
 	}
 	if s.watchdog == nil {
-		cmd := &exec.Cmd{Path: self(), Args: []string{"crucible", marker, roleWatchdog, fmt.Sprint(s.family.limit, s.family.name)},
+		cmd := &exec.Cmd{Path: self, Args: []string{"crucible", marker, roleWatchdog, fmt.Sprint(s.family.limit, s.family.name)},
 			Dir: "/", Env: []string{}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 		if _, err = cmd.StdinPipe(); err == nil { // cmd keeps it open
 			err = cmd.Start()

@@ -16,6 +16,7 @@ import (
 )
 
 const (
+	self        = "/proc/self/exe" // this program, even if its file is replaced while it runs
 	marker      = "--confined-exec"
 	networkFlag = "network"
 	cannotRun   = 126 // the status that shells use for it
@@ -43,18 +44,7 @@ func (p Policy) Wrap(argv []string) []string {
 	if p.Network {
 		network = networkFlag
 	}
-	return slices.Concat([]string{self(), marker, network}, p.Writable, []string{"--"}, argv)
-}
-
-// self names this program in a way that holds even if its file is replaced while it runs.
-func self() string {
-	const running = "/proc/self/exe"
-	if _, err := os.Stat(running); err != nil {
-		if path, err := os.Executable(); err == nil {
-			return path
-		}
-	}
-	return running
+	return slices.Concat([]string{self, marker, network}, p.Writable, []string{"--"}, argv)
 }
 
 // Enter takes os.Args, first thing in main. It returns at once unless they come from this package;

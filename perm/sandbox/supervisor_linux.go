@@ -89,7 +89,7 @@ func (s *Supervisor) Start(p Policy, cmd *exec.Cmd) (*Run, error) {
 	theirs := os.NewFile(uintptr(channel[1]), "channel")
 
 	settings := fmt.Sprint(s.kernel.abi, s.kernel.listener, s.family.limit, run.powers, 3+len(cmd.ExtraFiles))
-	cmd.Path, cmd.Args = self(), append([]string{"crucible", marker, roleCommand, settings, cmd.Path}, cmd.Args...)
+	cmd.Path, cmd.Args = self, append([]string{"crucible", marker, roleCommand, settings, cmd.Path}, cmd.Args...)
 	cmd.ExtraFiles = append(cmd.ExtraFiles, theirs, rules.File)
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
 	cmd.SysProcAttr.Setsid = true

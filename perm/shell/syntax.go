@@ -41,11 +41,8 @@ func (r *reader) keyword() string {
 }
 
 func reserved(word string) bool {
-	switch word {
-	case "!", "{", "[[", "]]", "case", "coproc", "for", "function", "if", "in", "select", "time", "until", "while":
-		return true
-	}
-	return closes(word)
+	others := []string{"!", "{", "[[", "]]", "case", "coproc", "for", "function", "if", "in", "select", "time", "until", "while"}
+	return slices.Contains(others, word) || closes(word)
 }
 
 func closes(keyword string) bool {

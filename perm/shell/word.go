@@ -34,6 +34,9 @@ func (r *reader) words(skip func()) (words []Word) {
 	return words
 }
 
+// These match the marks of a list, such as {a,b} or {1..3}, and of a pattern.
+var listMarks, patternMarks = lazy(`\{.*[,.].*\}`), lazy(`[*?]|\[.*\]`)
+
 func (r *reader) word() Word {
 	start := r.pos
 	var d draft
@@ -56,10 +59,11 @@ func (r *reader) word() Word {
 		d.add("$_", Value)
 	}
 	source := r.src[start:r.pos]
-	switch marked := string(marks); {
-	case inOrder(marked, "{", ",.", "}"):
+	switch {
+	case len(marks) == 0:
+	case listMarks().Match(marks):
 		d.add("", Fields)
-	case strings.ContainsAny(marked, "*?") || inOrder(marked, "[", "]"):
+	case patternMarks().Match(marks):
 		d.add("", Pattern)
 	}
 	switch {
@@ -75,32 +79,11 @@ func (r *reader) word() Word {
 	return word
 }
 
-// inOrder reports whether s has a character from each set, one after another.
-func inOrder(s string, sets ...string) bool {
-	for _, set := range sets {
-		i := strings.IndexAny(s, set)
-		if i < 0 {
-			return false
-		}
-		s = s[i+1:]
-	}
-	return true
-}
+var subscript = lazy(`\w\[[^]]*(\x60|\$\()`)
 
 // hidesSubscript finds text such as a[$(date)], which runs wherever bash takes it for a number or a name.
 func hidesSubscript(text string) bool {
-	inside := false
-	for i := 1; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '[' && isNameByte(text[i-1]):
-			inside = true
-		case c == ']':
-			inside = false
-		case inside && (c == '`' || c == '(' && text[i-1] == '$'):
-			return true
-		}
-	}
-	return false
+	return strings.Contains(text, "[") && subscript().MatchString(text)
 }
 
 func (r *reader) copyByte(d *draft) {
