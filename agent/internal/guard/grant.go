@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"crucible/agent/internal/call"
 	"crucible/agent/internal/children"
@@ -31,30 +31,17 @@ type grant struct {
 	job   job // a copy, since a tool that ignores a cancel may outlive Do
 	roots perm.Roots
 
-	mu         sync.Mutex // guards the fields below
-	expired    bool
-	used       bool
-	report     call.Report
-	unrecorded error // the failure to record a redirect
+	spent   atomic.Bool             // it has expired, or its one use is over
+	outcome atomic.Pointer[Outcome] // the report on a command, or the failure to record a redirect
 }
 
 // allows fails unless the grant is still valid, and is for one of these operations.
+// One verdict is good for any number of reads, but for only one command or request.
 func (g *grant) allows(ops ...call.Op) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.expired || g.used || !slices.Contains(ops, g.job.call.Op) {
+	if op := g.job.call.Op; !slices.Contains(ops, op) || !g.spent.CompareAndSwap(false, op != call.Read) {
 		return errNotGranted
 	}
-	g.used = g.job.call.Op != call.Read // one verdict is good for one command or request
 	return nil
-}
-
-// expire ends the grant, and returns what it has for the call's outcome.
-func (g *grant) expire() (_ call.Report, unrecorded error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.expired = true
-	return g.report, g.unrecorded
 }
 
 func (g *grant) Target() (path, name string) {
@@ -83,9 +70,7 @@ func (g *grant) Await(ctx context.Context, wait call.Wait) (call.Report, error) 
 }
 
 func (g *grant) keepReport(report call.Report, err error) (call.Report, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.report = report
+	g.outcome.Store(&Outcome{Report: report})
 	return report, err
 }
 
@@ -171,9 +156,7 @@ func (g *grant) checkRedirect(next *http.Request, earlier []*http.Request) error
 	}
 	id, journal := j.started.ID+"_redirect", j.caller.Journal
 	err := cmp.Or(j.recordVerdict(id, request.Target, verdict), journal.AddOutcome(id, "ok", false), journal.Sync())
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.unrecorded = err
+	g.outcome.Store(&Outcome{Stop: err})
 	return err
 }
 

@@ -93,9 +93,10 @@ func (j *job) runTool(ctx context.Context) (err error) {
 	grant := &grant{job: *j, roots: j.guard.Policy.Gate().Roots}
 	j.outcome.Ran = true
 	j.outcome.Result, err = contain(ctx, cancelGrace, func() (call.Result, error) { return j.call.Run(ctx, grant) })
-	report, unrecorded := grant.expire()
-	j.outcome.Report = report
-	return cmp.Or(j.stopIfUnrecorded(unrecorded), err)
+	grant.spent.Store(true)
+	left := cmp.Or(grant.outcome.Load(), &Outcome{})
+	j.outcome.Report = left.Report
+	return cmp.Or(j.stopIfUnrecorded(left.Stop), err)
 }
 
 // contain runs a tool's code. It turns a panic into an error, and after a cancel waits only for grace.
