@@ -129,7 +129,6 @@ type (
 	ContextUse    = loop.ContextUse       // what fills the window
 	Rule          = policy.Rule           // a rule in force, and where it is from
 	HookInfo      = hooks.Info            // a hook in force, and where it is from
-	Task          = children.Task         // a command in the background
 	Command       = prompt.Command        // a skill or an MCP prompt, which runs as /Name
 	Comment       = prompt.Comment        // the user's remark on a line of the plan
 	ModelCost     = models.Cost           // what one model has used

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"crucible/agent/internal/prompt"
+	"crucible/agent/proc"
 	"crucible/agent/skill"
 	"crucible/llm"
 )
@@ -30,15 +31,10 @@ func (a *Agent) Describer() func(llm.Call) Event { return a.loop.Describer() }
 func (a *Agent) Detach() bool { return a.children.Tasks.Detach() }
 
 // Tasks lists the background tasks, oldest first.
-func (a *Agent) Tasks() []Task { return a.children.List() }
+func (a *Agent) Tasks() []proc.Task { return a.children.Tasks.All() }
 
-// TaskOutput returns a file with a task's raw output, or "", and whether that has all of it.
-func (a *Agent) TaskOutput(id string) (path string, whole bool, err error) {
-	return a.children.OutputFile(id)
-}
-
-// EndTask ends a background task.
-func (a *Agent) EndTask(id string) error { return a.children.End(id) }
+// Task returns the background task with this id.
+func (a *Agent) Task(id string) (*proc.Process, error) { return a.children.Tasks.Find(id) }
 
 // Places returns where skills and workflows are looked for. Under --inspect the project is not among them.
 func (a *Agent) Places() skill.Places { return a.prompts.Places() }

@@ -106,21 +106,24 @@ func (r *repl) showContext(string) {
 // tasks is /tasks. A bare number stands for that task's id.
 func (r *repl) tasks(args string) {
 	verb, id := agent.CutWord(args)
-	switch task := "t" + strings.TrimPrefix(id, "t"); {
+	switch name := "t" + strings.TrimPrefix(id, "t"); {
 	case verb == "":
 		var rows [][]string
 		for _, task := range r.agent.Tasks() {
-			rows = append(rows, []string{task.ID, r.language.Message(task.Status), term.Clip(task.Command, longestCallLine)})
+			status, _ := task.Exit()
+			rows = append(rows, []string{task.ID, r.language.Message(status), term.Clip(task.Script, longestCallLine)})
 		}
 		if r.list(rows, "No background tasks. Ctrl+B makes one of a running command."); rows != nil {
 			r.detail("/tasks show ID prints a task's output, and /tasks end ID ends it.")
 		}
 	case id != "" && verb == "show":
-		if path, whole, err := r.agent.TaskOutput(task); !r.failed(err) {
-			r.printFile(path, whole)
+		if task, err := r.agent.Task(name); !r.failed(err) {
+			r.printFile(task.File())
 		}
 	case id != "" && (verb == "end" || verb == "kill" || verb == "stop"):
-		r.failed(r.agent.EndTask(task))
+		if task, err := r.agent.Task(name); !r.failed(err) {
+			task.Kill()
+		}
 	default:
 		r.warn("Use /tasks alone, or with show ID or end ID.")
 	}
