@@ -4,6 +4,7 @@ package diff
 import (
 	"iter"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -105,7 +106,7 @@ type comparison struct{ old, new, ops string }
 func (c *comparison) next() (kept, removed, added string) {
 	kept = c.new
 	if c.old != c.new {
-		kept = c.new[:strings.LastIndexByte(c.new[:sharedStart(c.old, c.new)], '\n')+1]
+		kept = c.new[:strings.LastIndexByte(c.new[:SharedStart(c.old, c.new)], '\n')+1]
 	}
 	removed, added = c.old[len(kept):], c.new[len(kept):]
 	if ops := strings.TrimLeft(c.ops, " "); removed != "" && added != "" {
@@ -130,8 +131,8 @@ func nextStretch(old, new string) string {
 	return ops
 }
 
-// sharedStart counts the bytes that both texts start with.
-func sharedStart(a, b string) (n int) {
+// SharedStart counts the bytes that both texts start with.
+func SharedStart(a, b string) (n int) {
 	const block = 256
 	limit := min(len(a), len(b))
 	for n+block <= limit && a[n:n+block] == b[n:n+block] {
@@ -204,7 +205,7 @@ const longestCompared = 500
 // little in common that marking their words would not help.
 func (r Row) Parts() []string {
 	text, other := r.Text, r.Other
-	start := sharedStart(text, other)
+	start := SharedStart(text, other)
 	for splitsWord(text, start) || splitsWord(other, start) {
 		start--
 	}
@@ -218,7 +219,7 @@ func (r Row) Parts() []string {
 	middle, otherMiddle := text[start:len(text)-end], other[start:len(other)-end]
 	parts := []string{text[:start], middle, ""}
 	if len(middle)+len(otherMiddle) <= 2*longestCompared {
-		parts = wordParts(words(middle), words(otherMiddle))
+		parts = wordParts(middle, otherMiddle)
 		parts[0] = text[:start] + parts[0]
 	}
 	parts[len(parts)-1] += text[len(text)-end:]
@@ -232,9 +233,11 @@ func (r Row) Parts() []string {
 	return parts
 }
 
-func wordParts(words, others []string) []string {
-	parts := []string{""}
-	ops, reached := advance(words, others)
+// wordParts compares words, and the single characters between them.
+func wordParts(text, other string) []string {
+	word := regexp.MustCompile(`(?s)[\w[:^ascii:]]+|.`)
+	words, parts := word.FindAllString(text, -1), []string{""}
+	ops, reached := advance(words, word.FindAllString(other, -1))
 	for _, op := range ops + strings.Repeat("-", len(words)-reached) {
 		if op == '+' {
 			continue
@@ -249,17 +252,6 @@ func wordParts(words, others []string) []string {
 		parts = append(parts, "")
 	}
 	return parts
-}
-
-// words cuts text into words and the single characters between them.
-func words(text string) (all []string) {
-	start := 0
-	for i := 1; i <= len(text); i++ {
-		if !splitsWord(text, i) {
-			all, start = append(all, text[start:i]), i
-		}
-	}
-	return all
 }
 
 func splitsWord(text string, at int) bool {

@@ -42,7 +42,7 @@ func (s shift) apply(line string) string {
 	if blank(line) {
 		return line
 	}
-	return s.more + line[commonPrefix(line, s.less):]
+	return s.more + line[diff.SharedStart(line, s.less):]
 }
 
 // find returns the first match that starts at or after from. After a cancel it finds none.
@@ -141,8 +141,7 @@ func (f *finder) rewriter(new string) func(match) []byte {
 		out.Reset()
 		rest := f.text[m.start:m.end]
 		if rows == nil {
-			out.WriteString(rest)
-			return out.Bytes()
+			return []byte(rest)
 		}
 		if m.start > lineEndAt {
 			lineEnd, lineEndAt = f.lineEnd(m.start)
@@ -150,12 +149,11 @@ func (f *finder) rewriter(new string) func(match) []byte {
 		local, written := lineEnd, 0
 		for _, row := range rows {
 			var line, end string
-			if row.Op != '+' {
-				line, end, rest = cutLine(rest)
-				local = cmp.Or(end, local)
-			}
 			if row.Op == '+' {
 				line = m.shift.apply(lines[written])
+			} else {
+				line, end, rest = cutLine(rest)
+				local = cmp.Or(end, local)
 			}
 			if row.Op != '-' {
 				out.WriteString(line)
@@ -200,11 +198,3 @@ func splitLines(text string) []string {
 func trim(line string) string        { return strings.TrimRight(line, " \t") }
 func blank(line string) bool         { return trim(line) == "" }
 func indentation(line string) string { return line[:len(line)-len(strings.TrimLeft(line, " \t"))] }
-
-func commonPrefix(a, b string) int {
-	n := 0
-	for n < len(a) && n < len(b) && a[n] == b[n] {
-		n++
-	}
-	return n
-}
