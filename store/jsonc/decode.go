@@ -120,12 +120,7 @@ func keyOf(field reflect.StructField) string {
 	return cmp.Or(name, field.Name)
 }
 
-func join(path, key string) string {
-	if path == "" {
-		return key
-	}
-	return path + "." + key
-}
+func join(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
 
 func describe(t reflect.Type) string {
 	switch t.Kind() {

@@ -50,13 +50,16 @@ type hook struct {
 type Hooks struct {
 	life       context.Context // ends the hooks in the background
 	out        *event.Sink
-	all        []hook
+	list       []Info
+	byEvent    map[string][]hook
 	background sync.WaitGroup
 	writing    sync.Map // from a file to a channel that is closed when its post-write hooks have ended
 }
 
 // New returns a set without hooks.
-func New(life context.Context, out *event.Sink) *Hooks { return &Hooks{life: life, out: out} }
+func New(life context.Context, out *event.Sink) *Hooks {
+	return &Hooks{life: life, out: out, byEvent: map[string][]hook{}}
+}
 
 // eventNamed returns the event that a name in the settings stands for, or "".
 func eventNamed(name string) string {
@@ -69,7 +72,8 @@ func eventNamed(name string) string {
 // Add takes the hooks of one settings file, and the shell that they run in.
 func (h *Hooks) Add(byEvent map[string][]store.Hook, source string, shell func() proc.Shell) {
 	for _, name := range slices.Sorted(maps.Keys(byEvent)) {
-		if eventNamed(name) == "" {
+		known := eventNamed(name)
+		if known == "" {
 			h.out.Noticef("unknown hook event %q in the %s's settings; the events are pre-bash, post-write, PostToolUse, "+
 				"SessionStart, UserPromptSubmit, post-turn and PreCompact", name, source)
 			continue
@@ -78,32 +82,23 @@ func (h *Hooks) Add(byEvent map[string][]store.Hook, source string, shell func()
 			if strings.TrimSpace(written.Command) == "" {
 				h.out.Noticef("a %s hook in the %s's settings has no \"command\", and is skipped", name, source)
 			} else {
-				h.all = append(h.all, hook{Info{name, written.Command, source}, shell})
+				info := Info{name, written.Command, source}
+				h.list, h.byEvent[known] = append(h.list, info), append(h.byEvent[known], hook{info, shell})
 			}
 		}
 	}
 }
 
 // List describes the hooks in force.
-func (h *Hooks) List() (list []Info) {
-	for _, hook := range h.all {
-		list = append(list, hook.Info)
-	}
-	return list
-}
+func (h *Hooks) List() []Info { return slices.Clone(h.list) }
 
 // Has reports whether an event has a hook.
-func (h *Hooks) Has(name string) bool {
-	return slices.ContainsFunc(h.all, func(hook hook) bool { return eventNamed(hook.Event) == name })
-}
+func (h *Hooks) Has(name string) bool { return len(h.byEvent[name]) > 0 }
 
 // Run runs an event's hooks in order, and returns their failures.
 func (h *Hooks) Run(ctx context.Context, sessionID, name string, env ...string) error {
 	var failures []error
-	for _, hook := range h.all {
-		if eventNamed(hook.Event) != name {
-			continue
-		}
+	for _, hook := range h.byEvent[name] {
 		shell := hook.shell()
 		shell.StderrOnly = true
 		shell.Env = slices.Concat(shell.Env, env, []string{"CRUCIBLE_EVENT=" + hook.Event, "CRUCIBLE_SESSION_ID=" + sessionID})
