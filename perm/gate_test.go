@@ -159,7 +159,7 @@ func TestBuiltInGuards(t *testing.T) {
 		g := Gate{Roots: roots, ApproveAll: true}
 		expect(t, g, Deny, "read home/config.json", "read dotfiles/c.json", "write dotfiles/c.json", "write home/skills/a.md",
 			"write ~/.config/crucible/new", "bash echo > home/AGENTS.md",
-			"read home/projects/p/packs/1", "read home/projects/p/snapshots/1", "read home/projects/p/s.kept/a/b")
+			"read home/projects/p/snapshots/1.z", "read home/projects/p/snapshots/1", "read home/projects/p/s.kept/a/b")
 		expect(t, g, Allow, "read home/skills/a.md", "write ~/.config/crucible2")
 
 		g.ApproveAll = false

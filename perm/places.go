@@ -41,7 +41,7 @@ func (r Roots) places() *places {
 	}
 	p := &places{home: locate(r.Home, ""), config: locate(r.Home, "config.json"), projects: locate(r.Home, "projects")}
 	p.userHome, p.ssh = locate(r.UserHome, ""), locate(r.UserHome, ".ssh")
-	p.copies = []cover{newCover(p.projects, "*/packs/**"), newCover(p.projects, "*/snapshots/**"), newCover(p.projects, "*/*.kept/**")}
+	p.copies = []cover{newCover(p.projects, "*/snapshots/**"), newCover(p.projects, "*/*.kept/**")}
 	p.secrets = sync.OnceValues(func() (inHomes, others []cover) {
 		for name := range strings.FieldsSeq(homeSecrets) {
 			name += "/**"

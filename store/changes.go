@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -50,13 +49,11 @@ func (s *Session) readHistory(records []record) *history {
 			last := &h.steps[r.File.Path][len(h.steps[r.File.Path])-1]
 			last.after, last.cut = r.File.version(), false
 		case r.Lost || r.Changes != chunks.Hash{}:
-			if err := s.chunks.Use(context.Background(), func() error {
-				changes, err := tree.Load(s.chunks, r.Changes)
-				for i := 1; err == nil && i < len(changes.Children); i += 2 {
-					h.addChange(version{Entry: changes.Children[i-1].Entry}, version{Entry: changes.Children[i].Entry}, opened, r)
-				}
-				return err
-			}); err != nil {
+			changes, err := tree.Load(s.chunks, r.Changes)
+			for i := 1; err == nil && i < len(changes.Children); i += 2 {
+				h.addChange(version{Entry: changes.Children[i-1].Entry}, version{Entry: changes.Children[i].Entry}, opened, r)
+			}
+			if err != nil {
 				h.lost = fmt.Errorf("cannot tell what some commands changed: %w", err)
 			}
 		}
@@ -170,12 +167,9 @@ func (c Change) Contents(limit int) (before, after []byte, err error) {
 	if size := max(c.before.Size, c.after.Size); size > int64(limit) {
 		return nil, nil, fmt.Errorf("it has %d bytes, which is too much to show", size)
 	}
-	err = c.session.chunks.Use(context.Background(), func() (err error) {
-		if before, err = c.content(c.before); err == nil {
-			after, err = c.content(c.after)
-		}
-		return err
-	})
+	if before, err = c.content(c.before); err == nil {
+		after, err = c.content(c.after)
+	}
 	return before, after, err
 }
 
@@ -186,7 +180,7 @@ func (c Change) content(v version) ([]byte, error) {
 	}
 	for _, source := range []chunks.Hash{v.Hash, c.source, c.after.Hash} {
 		if c.session.startsWith(source, v) {
-			return io.ReadAll(io.LimitReader(c.session.stored(source), v.Size))
+			return io.ReadAll(io.LimitReader(c.session.chunks.Open(source), v.Size))
 		}
 	}
 	if !c.session.startsWith(chunks.Hash{}, v) {
@@ -281,10 +275,7 @@ func (s *Session) planUndo(steps []step, accessKnown, resumed bool) (undo FileUn
 		}
 		differs := !step.after.sameContent(next) || accessKnown && !step.after.sameAccess(next)
 		if differs && resumed && i == len(steps)-1 { // unless it is that rewind's own work
-			s.chunks.Use(context.Background(), func() error {
-				differs = now.Kind() != tree.Absent && !s.isMix(now.Name, 0, undo.source, left.Hash)
-				return nil
-			})
+			differs = now.Kind() != tree.Absent && !s.isMix(now.Name, 0, undo.source, left.Hash)
 		}
 		undo.Changed = undo.Changed || differs || step.late
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	latestTreeFile  = "packs/latest"
+	latestTreeFile  = "latest-tree"
 	maxCoveredFiles = 50_000
 	maxCoveredBytes = 512 << 20
 	// pulse is how long a span stays open after its last command. That is too short for a person to act

@@ -259,13 +259,13 @@ func TestWithoutItsCopiesARewindLosesNothing(t *testing.T) {
 	t.Parallel()
 	s, root := openedIn(t, `echo only >a`)
 	commandTurn(t, s, Scope{}, `mv a b; echo more >>b`)
-	pack := must(filepath.Glob(s.project.path("packs", "*.pack")))[0]
-	check(t, os.WriteFile(pack, bytes.Replace(must(os.ReadFile(pack)), []byte("only"), []byte("ONLY"), 1), 0o600))
+	chunk := s.project.path("snapshots", digest([]byte("only\n"))+".z")
+	check(t, os.WriteFile(chunk, bytes.Replace(must(os.ReadFile(chunk)), []byte("only"), []byte("ONLY"), 1), 0o600))
 	plan := must(s.PlanRewind(0))
 	if err := plan.Restore(); err == nil || !isMissing(root+"/a") || string(must(os.ReadFile(plan.Files[1].Displaced))) != "only\nmore\n" {
 		t.Errorf("%v, %+v", err, plan.Files)
 	}
-	check(t, os.RemoveAll(s.project.path("packs")))
+	check(t, os.RemoveAll(s.project.path("snapshots")))
 	if must(s.PlanRewind(0)).Restore() == nil {
 		t.Error("a rewind without the record of the command succeeded")
 	}
@@ -302,5 +302,17 @@ func TestAPruneFinishesAnInterruptedDelete(t *testing.T) {
 	check(t, s.project.discard(s.ID))
 	if deleted, _, err := s.project.Prune(t.Context(), time.Time{}); err != nil || deleted != nil || sizeOf(s.project.dir) > 100 {
 		t.Errorf("%v, %v, and %d bytes are left", deleted, err, sizeOf(s.project.dir))
+	}
+}
+
+func TestDeletingASessionOfFormat1KeepsWhatNoRecordNames(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	check(t, os.CopyFS(p.dir, os.DirFS(must(filepath.Glob("testdata/v1-rewind/home/projects/*"))[0])))
+	displaced, old := p.path("snapshots", digest([]byte("theirs"))), must(p.Sessions(1))[0].ID
+	check(t, os.WriteFile(displaced, []byte("theirs"), 0o600))
+	must(p.NewSession()).Close()
+	if check(t, p.Delete(t.Context(), old)); !slices.Equal(must(filepath.Glob(p.path("snapshots", "*"))), []string{displaced}) {
+		t.Errorf("these are left: %v", must(filepath.Glob(p.path("snapshots", "*"))))
 	}
 }

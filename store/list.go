@@ -57,8 +57,7 @@ func (p Project) sessionFiles() (all []SessionInfo, err error) {
 			all = append(all, SessionInfo{ID: id, Updated: p.lastUse(id, info), Size: info.Size()})
 		}
 	}
-	slices.Reverse(all) // ids sort by age, which settles equal times
-	slices.SortStableFunc(all, func(a, b SessionInfo) int { return b.Updated.Compare(a.Updated) })
+	slices.SortFunc(all, func(a, b SessionInfo) int { return cmp.Or(b.Updated.Compare(a.Updated), cmp.Compare(b.ID, a.ID)) })
 	// The times cannot tell if the clock has been set back, or if they lie within one tick of it.
 	used, _ := os.ReadFile(p.path("used"))
 	i := slices.IndexFunc(all, func(info SessionInfo) bool { return info.ID == string(used) })
@@ -179,8 +178,7 @@ func (p Project) discard(id string) error {
 
 // free removes the files of deleted sessions, and the contents that no other session needs.
 func (p Project) free(ctx context.Context) error {
-	store := &chunks.Store{Dir: p.path("packs")}
-	if err := store.Use(ctx, func() error { return p.collect(ctx, store) }); err != nil {
+	if err := p.contents().Use(ctx, func() error { return p.collect(ctx, p.contents()) }); err != nil {
 		return fmt.Errorf("not all the room in %s is freed: %w. Mend the cause, and run crucible sessions prune", p.dir, err)
 	}
 	return nil
@@ -189,7 +187,7 @@ func (p Project) free(ctx context.Context) error {
 func (p Project) collect(ctx context.Context, store *chunks.Store) error {
 	deleted, _ := p.ids(".deleted")
 	staying, err := p.ids(".jsonl")
-	inUse := map[chunks.Hash]bool{}
+	inUse, released := map[chunks.Hash]bool{}, map[chunks.Hash]bool{}
 	for _, id := range staying {
 		if err := cmp.Or(mark(store, p.path(id+".jsonl"), inUse), context.Cause(ctx)); err != nil && !isMissing(p.path(id+".jsonl")) {
 			return fmt.Errorf("cannot tell what session %s still needs: %w", id, err)
@@ -197,33 +195,27 @@ func (p Project) collect(ctx context.Context, store *chunks.Store) error {
 	}
 	if err != nil {
 		return err
-	} else if len(staying) == 0 {
-		os.RemoveAll(p.path("snapshots"))
 	}
 	for _, id := range deleted {
-		// Format 1 kept displaced content among its snapshots, where no record names it. That stays.
-		released := map[chunks.Hash]bool{}
 		mark(store, p.path(id+".deleted"), released)
-		for hash := range released {
-			if !inUse[hash] {
-				os.Remove(p.blobPath(hash))
-			}
-		}
-		for _, suffix := range []string{".kept", ".state.json", ".state.json.saving"} {
-			err = cmp.Or(err, os.RemoveAll(p.path(id+suffix)))
-		}
-		os.Truncate(p.path(id+".deleted"), 0) // the name stays until the sweep is done
 	}
 	if !inUse[p.latestTree()] {
-		err = cmp.Or(err, os.RemoveAll(p.path(latestTreeFile)))
+		if err := os.RemoveAll(p.path(latestTreeFile)); err != nil {
+			return err
+		}
 	}
 	chunks.Sync(p.dir) // after a power cut, no session may come back without its contents
-	chunks.Sync(store.Dir)
-	if err == nil {
-		err = store.Sweep(ctx, inUse)
+	if len(staying) == 0 {
+		err = os.RemoveAll(store.Dir)
+	} else {
+		err = store.Sweep(ctx, inUse, released)
 	}
-	for i := 0; err == nil && i < len(deleted); i++ {
-		err = os.Remove(p.path(deleted[i] + ".deleted"))
+	for _, id := range deleted {
+		for _, suffix := range []string{".kept", ".state.json", ".state.json.saving", ".deleted"} {
+			if err == nil {
+				err = os.RemoveAll(p.path(id + suffix))
+			}
+		}
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -31,7 +30,7 @@ func (r *Rewind) Restore() error {
 	if s.write(record{Type: "restoring"}) == nil { // on a full disk, a rewind may be what makes room
 		s.Sync()
 	}
-	err := s.chunks.Use(context.Background(), func() error { return s.restore(files) })
+	err := s.restore(files)
 	r.Files = slices.DeleteFunc(r.Files, func(u FileUndo) bool { return u.Removes && u.now.Kind() == tree.Folder && !isMissing(u.Path) })
 	return errors.Join(err, r.lost)
 }
@@ -45,7 +44,7 @@ func (r *Rewind) Record(files, conversation bool) (Conversation, error) {
 	return past, err
 }
 
-// restore takes all files through each step in turn, and leaves out those that failed. It runs inside Use.
+// restore takes all files through each step in turn, and leaves out those that failed.
 func (s *Session) restore(files []*FileUndo) error {
 	var failures []error
 	failed := map[*FileUndo]bool{}
@@ -89,7 +88,7 @@ func syncFiles(files []*FileUndo, path func(*FileUndo) string) {
 
 // startsWith reports whether v is the start of a stored content, or without one of the file as it is now.
 func (s *Session) startsWith(source chunks.Hash, v version) bool {
-	hash, _ := v.hashOf(s.stored(source))
+	hash, _ := v.hashOf(s.chunks.Open(source))
 	if source == (chunks.Hash{}) {
 		hash, _ = v.hashOfFile()
 	}
@@ -168,7 +167,7 @@ func (s *Session) putBack(u *FileUndo, linked map[uint64]string) error {
 			return nil
 		}
 	}
-	content := func() io.Reader { return io.LimitReader(s.stored(u.source), want.Size) }
+	content := func() io.Reader { return io.LimitReader(s.chunks.Open(u.source), want.Size) }
 	switch {
 	case u.now.sameContent(want):
 		return nil

@@ -131,8 +131,10 @@ func (p Project) hold(id string, flag int) (*Session, error) {
 		file.Close()
 		return nil, fmt.Errorf("session %q: %w", id, ErrUnknownSession)
 	}
-	return &Session{ID: id, project: p, file: file, chunks: &chunks.Store{Dir: p.path("packs")}, watch: new(watch)}, nil
+	return &Session{ID: id, project: p, file: file, chunks: p.contents(), watch: new(watch)}, nil
 }
+
+func (p Project) contents() *chunks.Store { return &chunks.Store{Dir: p.path("snapshots")} }
 
 func (s *Session) header() record {
 	return record{Type: "session", Version: formatVersion, Project: s.project.Root}

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,7 +73,7 @@ func TestFormat1(t *testing.T) {
 		t.Errorf("audit: %+v, state: %+v", entries, s.State())
 	}
 	plan := must(s.PlanRewind(1))
-	if len(plan.Files) != 1 || string(must(os.ReadFile(p.blobPath(plan.Files[0].source)))) != "old\n" {
+	if len(plan.Files) != 1 || string(must(io.ReadAll(s.chunks.Open(plan.Files[0].source)))) != "old\n" {
 		t.Errorf("rewind: %+v", plan)
 	}
 }

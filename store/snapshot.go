@@ -2,8 +2,8 @@ package store
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
+	"compress/flate"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -97,24 +97,12 @@ func throughLink(path string) bool {
 	return err == nil && resolved != filepath.Dir(path)
 }
 
-// blobPath is where format 1 kept a content.
-func (p Project) blobPath(h chunks.Hash) string { return p.path("snapshots", fmt.Sprintf("%x", h)) }
-
-// stored returns a content of either format. It runs inside Use.
-func (s *Session) stored(hash chunks.Hash) io.Reader {
-	if !s.chunks.Has(hash) {
-		if blob, _, err := ReadHead(s.project.blobPath(hash), hashWindow); err == nil {
-			return bytes.NewReader(blob)
-		}
-	}
-	return s.chunks.Open(hash)
-}
-
 // isMix reports whether each byte of a file, from an offset on, is the one that content a or b has
 // there. That is all that a write in place of one over the other can leave when it is cut short.
 func (s *Session) isMix(path string, from int64, a, b chunks.Hash) bool {
 	return errors.Is(withFile(path, os.O_RDONLY, func(file *os.File) error {
-		mix, first, second := bufio.NewReader(io.NewSectionReader(file, from, 1<<62)), bufio.NewReader(s.stored(a)), bufio.NewReader(s.stored(b))
+		mix := bufio.NewReader(io.NewSectionReader(file, from, 1<<62))
+		first, second := bufio.NewReader(s.chunks.Open(a)), bufio.NewReader(s.chunks.Open(b))
 		for {
 			got, err := mix.ReadByte()
 			x, errX := first.ReadByte()
@@ -183,9 +171,9 @@ func (s *Session) BeforeWrite(path, text string, appending bool) error {
 		state.NewFolder = dir
 	}
 	return s.chunks.Use(cmp.Or(s.watch.ctx, context.Background()), func() (err error) {
-		if state.Next, _, err = s.chunks.Put(strings.NewReader(text), true); err == nil && now.hashed() && !appending {
+		if state.Next, _, err = s.chunks.Put(strings.NewReader(text), flate.BestSpeed); err == nil && now.hashed() && !appending {
 			err = withFile(path, os.O_RDONLY, func(file *os.File) (err error) {
-				state.Hash, state.Size, err = s.chunks.Put(file, true)
+				state.Hash, state.Size, err = s.chunks.Put(file, flate.BestSpeed)
 				return err
 			})
 		}
@@ -247,10 +235,7 @@ func (s *Session) Recover(scope Scope) (report string, err error) {
 	if s.unfinished = nil; snapshot == nil {
 		return "", s.closeSpan(false, "")
 	}
-	if err := s.chunks.Use(context.Background(), func() (err error) {
-		report, err = s.mend(snapshot.version(), snapshot.Next)
-		return err
-	}); err != nil {
+	if report, err = s.mend(snapshot.version(), snapshot.Next); err != nil {
 		report = fmt.Sprintf("may be half written, and cannot be mended: %v", err)
 	}
 	return fmt.Sprintf("crucible was ended during a write to %s. The file %s", snapshot.Path, report), s.closeSpan(false, snapshot.Path)
@@ -266,7 +251,7 @@ func (s *Session) mend(old version, next chunks.Hash) (result string, err error)
 	if old.appended {
 		from = old.Size
 	}
-	size, _ := io.Copy(io.Discard, s.stored(next))
+	size, _ := io.Copy(io.Discard, s.chunks.Open(next))
 	switch {
 	case now.sameContent(old):
 		result = "is as it was before"

@@ -8,6 +8,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -86,10 +87,12 @@ const keyVariable = "CRUCIBLE_API_KEY"
 // hidden holds the keys that no child may inherit. Like the environment, it belongs to the process.
 var hidden sync.Map
 
-// standInWords are what people make up a key from, for a server that checks none.
-const standInWords = `sk api key token auth no not none null is in needed required necessary used unused set empty
-	dummy fake placeholder ignored any anything your here goes change me local localhost server abc123 x
-	lm studio ollama llama llamafile cpp vllm litellm llm ai openai text generation webui`
+// standIn matches what people make up a key from, for a server that checks none.
+var standIn = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(sk|api|key|token|auth|no|not|none|null|is|in|needed|required|necessary|used|unused|set|empty|` +
+		`dummy|fake|placeholder|ignored|any|anything|your|here|goes|change|me|local|localhost|server|abc123|x|` +
+		`lm|studio|ollama|llama|llamafile|cpp|vllm|litellm|llm|ai|openai|text|generation|webui)*$`)
+})
 
 // IsSecret reports whether key is to be searched for and hidden. A stand-in, such as "lm-studio"
 // or "sk-no-key-required", is not, because it would match ordinary text.
@@ -98,16 +101,7 @@ func IsSecret(key string) bool {
 	if len(key) < 8 || len(key) < 12 && isWord {
 		return false
 	}
-	key = strings.NewReplacer("-", "", "_", "", ".", "", " ", "").Replace(strings.ToLower(key))
-	madeUp := map[int]bool{0: true} // the lengths of those starts of key that have only stand-in words
-	for i := range len(key) {
-		for word := range strings.FieldsSeq(standInWords) {
-			if madeUp[i] && strings.HasPrefix(key[i:], word) {
-				madeUp[i+len(word)] = true
-			}
-		}
-	}
-	return !madeUp[len(key)]
+	return !standIn().MatchString(strings.NewReplacer("-", "", "_", "", ".", "", " ", "").Replace(strings.ToLower(key)))
 }
 
 // Hide keeps every variable that holds key out of Environ from now on.

@@ -64,8 +64,8 @@ func TestCheckpointsCanBeOff(t *testing.T) {
 	w.Config(`{"checkpoints": false}`)
 	command(w, "echo x >made")
 	harness.Contains(t, w.Run("rewind").Succeeded().Stdout, "not undone", "$ echo x >made")
-	if packs, _ := filepath.Glob(w.Home + "/projects/*/packs"); packs != nil || !w.Exists("made") {
-		t.Errorf("a checkpoint was taken: %v", packs)
+	if copies, _ := filepath.Glob(w.Home + "/projects/*/snapshots"); copies != nil || !w.Exists("made") {
+		t.Errorf("a checkpoint was taken: %v", copies)
 	}
 }
 

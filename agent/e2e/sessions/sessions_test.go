@@ -113,8 +113,8 @@ func TestTwentyRunsAtOnce(t *testing.T) {
 			t.Errorf("run %d lost a record: %s", i, r.Stderr)
 		}
 	}
-	if packs, _ := filepath.Glob(w.Home + "/projects/*/packs/*.pack"); len(packs) != 1 || strings.Count(w.Read(packs[0]), "the same old bytes") != 1 {
-		t.Errorf("equal content is not stored once in %v", packs)
+	if copies, _ := filepath.Glob(w.Home + "/projects/*/snapshots/*"); len(copies) != 2 {
+		t.Errorf("the old content and the new are not stored once each in %v", copies)
 	}
 }
 

@@ -2,12 +2,12 @@ package chunks
 
 import (
 	"bytes"
+	"compress/flate"
 	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"testing"
 )
 
@@ -21,28 +21,22 @@ func use(t testing.TB, s *Store, work func() error) {
 func put(t testing.TB, s *Store, data []byte) (hash Hash) {
 	t.Helper()
 	use(t, s, func() (err error) {
-		hash, _, err = s.Put(bytes.NewReader(data), true)
+		hash, _, err = s.Put(bytes.NewReader(data), flate.BestSpeed)
 		return errors.Join(err, s.Commit())
 	})
 	return hash
 }
 
-func get(s *Store, hash Hash) (data []byte, err error) {
-	err = s.Use(context.Background(), func() error {
-		data, err = io.ReadAll(s.Open(hash))
-		return err
-	})
-	return data, err
-}
+func get(s *Store, hash Hash) ([]byte, error) { return io.ReadAll(s.Open(hash)) }
 
 func TestTwoProcessesShareAStore(t *testing.T) {
-	writer := &Store{Dir: t.TempDir()}
+	writer := &Store{Dir: t.TempDir() + "/store"}
 	sweeper := &Store{Dir: writer.Dir}
 	noise := make([]byte, 600_000)
 	rand.NewChaCha8([32]byte{}).Read(noise)
 	for _, data := range [][]byte{{}, noise[:1], noise[:maxChunk], noise[:4*maxChunk], noise, make([]byte, 4*maxChunk), noise[1:]} {
 		hash := put(t, writer, data)
-		use(t, sweeper, func() error { return sweeper.Sweep(t.Context(), map[Hash]bool{hash: true}) })
+		use(t, sweeper, func() error { return sweeper.Sweep(t.Context(), map[Hash]bool{hash: true}, nil) })
 		if got, err := get(writer, hash); err != nil || !bytes.Equal(got, data) {
 			t.Errorf("%d bytes came back as %d: %v", len(data), len(got), err)
 		}
@@ -50,34 +44,34 @@ func TestTwoProcessesShareAStore(t *testing.T) {
 }
 
 func TestWhatIsNotCommittedTakesNoRoom(t *testing.T) {
-	s := &Store{Dir: t.TempDir()}
+	s := &Store{Dir: t.TempDir() + "/store"}
 	put(t, s, []byte("kept"))
 	var hash Hash
 	use(t, s, func() (err error) {
-		hash, _, err = s.Put(bytes.NewReader([]byte("dropped")), true)
+		hash, _, err = s.Put(bytes.NewReader([]byte("dropped")), flate.BestSpeed)
 		return err
 	})
-	packs, _ := filepath.Glob(s.Dir + "/*.pack")
-	data, _ := os.ReadFile(packs[0])
-	if _, err := get(s, hash); !errors.Is(err, ErrDamaged) || string(data) != "kept" {
-		t.Errorf("the pack holds %q: %v", data, err)
+	files, _ := os.ReadDir(s.Dir)
+	if _, err := get(s, hash); !errors.Is(err, ErrDamaged) || len(files) != 1 {
+		t.Errorf("the store holds %v: %v", files, err)
 	}
 }
 
-// FuzzIndex checks that no index makes a chunk read as other bytes.
-func FuzzIndex(f *testing.F) {
-	s := &Store{Dir: f.TempDir()}
+// FuzzDamage checks that no file makes a content read as other bytes.
+func FuzzDamage(f *testing.F) {
 	want := bytes.Repeat([]byte("text "), 100)
-	hash := put(f, s, want)
-	paths, _ := filepath.Glob(s.Dir + "/*.index")
-	index, _ := os.ReadFile(paths[0])
-	f.Add(index[32:])
-	f.Add([]byte{0, 0, 0, 1, 0, 0, 0, 9, deflated})
-	f.Add([]byte{0, 0, 0, 0, 0, 0, 0, 9, list, 0})
-	f.Fuzz(func(t *testing.T, entry []byte) {
-		os.WriteFile(paths[0], append(hash[:], entry...), 0o600)
-		if got, err := get(&Store{Dir: s.Dir}, hash); err == nil && !bytes.Equal(got, want) {
-			t.Errorf("read %q", got)
+	f.Add([]byte{}, false)
+	f.Add([]byte("\x01\x04\x00\xfb\xfftext"), false)
+	f.Add(make([]byte, 40), true)
+	f.Fuzz(func(t *testing.T, data []byte, asList bool) {
+		s, form := &Store{Dir: t.TempDir() + "/store"}, deflated
+		hash := put(t, s, want)
+		if asList {
+			form = list
+		}
+		os.WriteFile(s.path(hash, form), data, 0o600)
+		if got, err := get(s, hash); !errors.Is(err, ErrDamaged) && !bytes.Equal(got, want) {
+			t.Errorf("read %q: %v", got, err)
 		}
 	})
 }

@@ -3,6 +3,7 @@ package chunks
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/flate"
 	"crypto/sha256"
 	"encoding/hex"
@@ -10,19 +11,11 @@ import (
 	"hash"
 	"io"
 	"os"
-	"slices"
 )
 
 const (
 	minChunk = 4 << 10
 	maxChunk = 64 << 10
-)
-
-// The forms in which bytes are stored. An index entry that a power cut zeroed has none of them.
-const (
-	plain    = 1
-	deflated = 2
-	list     = 3 // the hashes of the chunks of a longer content
 )
 
 // ErrDamaged means that a content is not in the store as it was put.
@@ -42,9 +35,9 @@ func (h *Hash) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Put stores a content and returns its hash and size. Chunks are compressed only if asked, as that
-// makes them slower to read.
-func (s *Store) Put(content io.Reader, compress bool) (hash Hash, size int64, err error) {
+// Put stores a content and returns its hash and size. The level is flate.BestSpeed, or
+// flate.NoCompression for what must be quick to read.
+func (s *Store) Put(content io.Reader, level int) (hash Hash, size int64, err error) {
 	if s.window == nil {
 		s.window = bufio.NewReaderSize(nil, 4*maxChunk)
 	}
@@ -60,15 +53,15 @@ func (s *Store) Put(content io.Reader, compress bool) (hash Hash, size int64, er
 		}
 		chunk := data[:cut(data)]
 		sum := sha256.Sum256(chunk)
-		if err := s.putChunk(sum, chunk, compress); err != nil {
+		if err := s.putChunk(sum, chunk, level); err != nil {
 			return hash, 0, err
 		}
 		whole.Write(chunk)
 		parts, size = append(parts, sum[:]...), size+int64(len(chunk))
 		s.window.Discard(len(chunk))
 	}
-	if hash = Hash(whole.Sum(nil)); !s.Has(hash) {
-		err = s.add(hash, parts, list)
+	if hash = Hash(whole.Sum(nil)); len(parts) > len(hash) && !s.has(hash, list) {
+		err = s.add(hash, list, parts)
 	}
 	return hash, size, err
 }
@@ -86,90 +79,72 @@ func cut(data []byte) int {
 	return len(data)
 }
 
-func (s *Store) putChunk(hash Hash, chunk []byte, compress bool) error {
-	if s.Has(hash) {
+func (s *Store) putChunk(hash Hash, chunk []byte, level int) error {
+	if s.has(hash, deflated) {
 		return nil
+	} else if s.compressors[level] == nil {
+		s.compressors[level], _ = flate.NewWriter(nil, level)
 	}
-	if compress && len(chunk) >= 256 {
-		if s.compressor == nil {
-			s.compressor, _ = flate.NewWriter(nil, flate.BestSpeed)
-		}
-		var compressed bytes.Buffer
-		s.compressor.Reset(&compressed)
-		s.compressor.Write(chunk)
-		if s.compressor.Close(); compressed.Len() < len(chunk) {
-			return s.add(hash, compressed.Bytes(), deflated)
-		}
-	}
-	return s.add(hash, chunk, plain)
-}
-
-// read returns bytes as they are stored, in the buffer if they fit.
-func (at place) read(buffer []byte) ([]byte, error) {
-	if at.pack == nil {
-		return nil, ErrDamaged
-	}
-	file, err := os.Open(at.pack.path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	stored := slices.Grow(buffer[:0], int(at.length))[:at.length]
-	_, err = file.ReadAt(stored, int64(at.offset))
-	return stored, err
+	var compressed bytes.Buffer
+	s.compressors[level].Reset(&compressed)
+	s.compressors[level].Write(chunk)
+	s.compressors[level].Close()
+	return s.add(hash, deflated, compressed.Bytes())
 }
 
 // partsOf returns the chunks of a content.
 func (s *Store) partsOf(hash Hash) (parts []Hash, err error) {
-	if s.places[hash].form != list {
+	data, err := os.ReadFile(s.path(hash, list))
+	if os.IsNotExist(err) {
 		return []Hash{hash}, nil
 	}
-	data, err := s.places[hash].read(nil)
 	for ; len(data) >= len(hash); data = data[len(hash):] {
 		parts = append(parts, Hash(data))
 	}
 	return parts, err
 }
 
-// Open returns a content, which may be read until Use returns. One that does not match its hash
-// ends with ErrDamaged in place of io.EOF.
+// chunk returns what it can of a chunk that is missing or damaged, since the hash will tell.
+func (s *Store) chunk(hash Hash) ([]byte, error) {
+	data, err := os.ReadFile(s.path(hash, deflated))
+	if err == nil {
+		data, _ = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(data)), maxChunk))
+	} else if os.IsNotExist(err) {
+		data, err = os.ReadFile(s.path(hash, plain))
+	}
+	if os.IsNotExist(err) {
+		return nil, nil
+	}
+	return data, err
+}
+
+// Open returns a content that was committed. It needs no lock while a session names that content.
+// One that does not match its hash ends with ErrDamaged in place of io.EOF.
 func (s *Store) Open(hash Hash) io.Reader {
 	parts, err := s.partsOf(hash)
 	return &reader{store: s, want: hash, sum: sha256.New(), parts: parts, err: err}
 }
 
 type reader struct {
-	store  *Store
-	want   Hash
-	sum    hash.Hash
-	parts  []Hash // the chunks yet to be loaded
-	stored []byte // the last one
-	chunk  []byte // what is left of its content
-	err    error
+	store *Store
+	want  Hash
+	sum   hash.Hash
+	parts []Hash // the chunks yet to be loaded
+	chunk []byte // what is left of the last one
+	err   error
 }
 
 func (r *reader) Read(p []byte) (int, error) {
 	for ; r.err == nil && len(r.chunk) == 0 && len(r.parts) > 0; r.parts = r.parts[1:] {
-		at := r.store.places[r.parts[0]]
-		r.stored, r.err = at.read(r.stored)
-		if r.chunk = r.stored; at.form == deflated {
-			if r.store.decompressor == nil {
-				r.store.decompressor = flate.NewReader(nil)
-			}
-			r.store.decompressor.(flate.Resetter).Reset(bytes.NewReader(r.stored), nil)
-			r.chunk, _ = io.ReadAll(io.LimitReader(r.store.decompressor, maxChunk)) // the hash tells of a failure
-		}
+		r.chunk, r.err = r.store.chunk(r.parts[0])
 		r.sum.Write(r.chunk)
 	}
-	switch {
-	case r.err != nil:
-		return 0, r.err
-	case len(r.chunk) > 0:
-		n := copy(p, r.chunk)
-		r.chunk = r.chunk[n:]
-		return n, nil
-	case Hash(r.sum.Sum(nil)) != r.want:
-		return 0, ErrDamaged
+	if len(r.chunk) == 0 && Hash(r.sum.Sum(nil)) != r.want {
+		return 0, cmp.Or(r.err, ErrDamaged)
+	} else if len(r.chunk) == 0 {
+		return 0, io.EOF
 	}
-	return 0, io.EOF
+	n := copy(p, r.chunk)
+	r.chunk = r.chunk[n:]
+	return n, nil
 }

@@ -4,6 +4,7 @@ package tree
 import (
 	"bytes"
 	"cmp"
+	"compress/flate"
 	"encoding/binary"
 	"io"
 	"path/filepath"
@@ -181,7 +182,7 @@ func (n *Node) Save(store *chunks.Store) (chunks.Hash, error) {
 		}
 		data = append(append(append(data, n.Hash[:]...), n.Name...), n.Target...)
 	})
-	hash, _, err := store.Put(bytes.NewReader(data), false)
+	hash, _, err := store.Put(bytes.NewReader(data), flate.NoCompression)
 	return hash, err
 }
 

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"cmp"
+	"compress/flate"
 	"context"
 	"errors"
 	"io"
@@ -241,7 +242,7 @@ func (s *Scanner) content(in place, n *Node) Reason {
 	}
 	defer file.Close()
 	defer context.AfterFunc(s.ctx, func() { file.Close() })() // so that a cancel need not wait for a large file
-	hash, size, err := s.Store.Put(io.LimitReader(file, n.Size), true)
+	hash, size, err := s.Store.Put(io.LimitReader(file, n.Size), flate.BestSpeed)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Op == "read" && s.ctx.Err() == nil {
 		return Unreadable
 	}
