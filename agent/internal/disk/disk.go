@@ -28,11 +28,11 @@ func Open(path string) (*File, error) { return openFile(syscall.Open, path) }
 // OpenResolved is Open for a path that had no link in it. On Linux it fails if one has appeared anywhere.
 func OpenResolved(path string) (*File, error) { return openFile(openWithoutLinks, path) }
 
-type opener func(path string, flags int, mode uint32) (fd int, err error)
-
-func openFile(with opener, path string) (*File, error) {
-	fd, err := open(with, path, syscall.O_NONBLOCK|syscall.O_NOCTTY)
-	if err != nil {
+func openFile(open func(path string, flags int, mode uint32) (fd int, err error), path string) (*File, error) {
+	fd, err := open(path, syscall.O_RDONLY|syscall.O_CLOEXEC|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err == syscall.EINTR {
+		return openFile(open, path)
+	} else if err != nil {
 		return nil, err
 	}
 	f := &File{fd: fd}
@@ -41,15 +41,6 @@ func openFile(with opener, path string) (*File, error) {
 		return nil, ErrNotRegular
 	}
 	return f, nil
-}
-
-func open(with opener, path string, flags int) (int, error) {
-	for {
-		fd, err := with(path, flags|syscall.O_RDONLY|syscall.O_CLOEXEC|syscall.O_NOFOLLOW, 0)
-		if !errors.Is(err, syscall.EINTR) {
-			return fd, err
-		}
-	}
 }
 
 // Size is the size that the file had when it was opened. It is zero for the kernel's own files.
@@ -97,11 +88,10 @@ type Folders struct{}
 // List returns the regular files and folders in dir. A folder's name ends in a slash, so that
 // the order of the names is that of whole paths.
 func (Folders) List(dir string) ([]string, error) {
-	fd, err := open(syscall.Open, filepath.Clean(dir), syscall.O_DIRECTORY)
+	folder, err := os.OpenFile(filepath.Clean(dir), syscall.O_DIRECTORY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
-	folder := os.NewFile(uintptr(fd), dir)
 	defer folder.Close()
 	entries, err := folder.ReadDir(-1)
 	names := make([]string, 0, len(entries))

@@ -101,7 +101,7 @@ func (l *Loop) runTurn(ctx context.Context, t *turn, prompt Prompt) (outcome Out
 	if err := w.session.BeginTurn(ctx, prompt.Text); err != nil {
 		return outcome, err
 	}
-	defer func() { err = cmp.Or(err, w.endTurn(ctx, outcome, err)) }()
+	defer func() { w.endTurn(ctx, outcome, err) }()
 	l.fixedSize.Store(int64(w.model.Fixed))
 	w.turns = w.session.Turns()
 
@@ -117,7 +117,7 @@ func (l *Loop) runTurn(ctx context.Context, t *turn, prompt Prompt) (outcome Out
 }
 
 // endTurn runs however a turn ends. What the model has not yet been told waits for the next one.
-func (w *worker) endTurn(ctx context.Context, outcome Outcome, failure error) error {
+func (w *worker) endTurn(ctx context.Context, outcome Outcome, failure error) {
 	if note := w.reviewTampering(ctx); note != "" {
 		w.session.Tell(note)
 	}
@@ -127,7 +127,7 @@ func (w *worker) endTurn(ctx context.Context, outcome Outcome, failure error) er
 	if failure == nil && w.loop.effects.Load() == w.turn.effects { // the turn changed nothing
 		readGit = func(context.Context) store.GitState { return w.turn.git() }
 	}
-	return w.session.EndTurn(session.Ending{
+	w.session.EndTurn(session.Ending{
 		Answer: outcome.Text, Failed: failure != nil, Git: readGit,
 		MayOnlyRead: !canWrite || ceiling.Plan || ceiling.Sandbox == "read-only",
 	})

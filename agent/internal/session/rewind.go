@@ -3,13 +3,11 @@ package session
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"crucible/agent/internal/event"
 	"crucible/agent/internal/history"
+	"crucible/agent/term"
 	"crucible/store"
 )
 
@@ -76,7 +74,7 @@ func (s *Sessions) rewind(session *Session, options RewindOptions) (string, erro
 	if err != nil {
 		displaced := slices.DeleteFunc(plan.Files, func(file store.FileUndo) bool { return file.Displaced == "" })
 		kept := func(file store.FileUndo) string {
-			return "What " + s.show(file.Path) + " held is kept in " + oneLine(file.Displaced)
+			return "What " + s.show(file.Path) + " held is kept in " + term.Visible(file.Displaced)
 		}
 		return "", fmt.Errorf("%w\nThe other files are back, and the conversation is as it was. "+
 			"Mend the cause and rewind again, or rewind only the conversation%s", err, listOf(displaced, maxReported, kept))
@@ -131,20 +129,13 @@ func (s *Sessions) describeFile(file store.FileUndo) string {
 		line = "removed  " + s.show(file.Path)
 	}
 	if file.Displaced != "" {
-		line += " (what it held is kept in " + oneLine(file.Displaced) + ")"
+		line += " (what it held is kept in " + term.Visible(file.Displaced) + ")"
 	}
 	return line
 }
 
-func (s *Sessions) show(path string) string { return oneLine(s.roots().Show(path)) }
-
-// oneLine quotes a name that could otherwise pass for several lines of a report.
-func oneLine(name string) string {
-	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return strconv.Quote(name)
-	}
-	return name
-}
+// show keeps a name from passing for several lines of a report.
+func (s *Sessions) show(path string) string { return term.Visible(s.roots().Show(path)) }
 
 // listOf returns an indented line for each of the first items.
 func listOf[T any](items []T, limit int, line func(T) string) (list string) {

@@ -235,7 +235,7 @@ type Ending struct {
 }
 
 // EndTurn runs however a turn ends. One that failed leaves the earlier next action standing.
-func (s *Session) EndTurn(end Ending) error {
+func (s *Session) EndTurn(end Ending) {
 	if err := s.EndWatch(); err != nil {
 		s.owner.out.Noticef("what the last commands changed is not recorded yet: %v. The next turn or rewind does that", err)
 	}
@@ -248,7 +248,6 @@ func (s *Session) EndTurn(end Ending) error {
 	if s.Saved() {
 		s.owner.pending.Go(func() { s.owner.addRecap(recap, end) })
 	}
-	return nil
 }
 
 func (s *Sessions) addRecap(recap store.Recap, end Ending) {
