@@ -146,10 +146,7 @@ func (s *Session) openSpan() error {
 	if covered, _ := s.folders(); !w.opened.IsZero() && w.until.IsZero() && slices.Equal(covered, w.tree.Names()) {
 		return nil
 	}
-	if w.timer == nil {
-		w.timer = time.AfterFunc(pulse, s.tick)
-	}
-	defer w.timer.Reset(pulse)
+	w.timer = time.AfterFunc(pulse, s.tick)
 	return s.checkpoint(true, "")
 }
 

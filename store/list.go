@@ -193,16 +193,14 @@ func (p Project) collect(ctx context.Context, store *chunks.Store) error {
 			return fmt.Errorf("cannot tell what session %s still needs: %w", id, err)
 		}
 	}
-	if err != nil {
-		return err
-	}
 	for _, id := range deleted {
 		mark(store, p.path(id+".deleted"), released)
 	}
-	if !inUse[p.latestTree()] {
-		if err := os.RemoveAll(p.path(latestTreeFile)); err != nil {
-			return err
-		}
+	if err == nil && !inUse[p.latestTree()] {
+		err = os.RemoveAll(p.path(latestTreeFile))
+	}
+	if err != nil {
+		return err
 	}
 	chunks.Sync(p.dir) // after a power cut, no session may come back without its contents
 	if len(staying) == 0 {

@@ -31,6 +31,7 @@ type record struct {
 
 	Version int    `json:"version,omitempty"` // session
 	Project string `json:"project,omitempty"` // session
+	From    string `json:"from,omitempty"`    // session: the one that all before this record was copied from
 
 	Turn   int    `json:"turn,omitempty"`   // turn, rewind
 	Prompt string `json:"prompt,omitempty"` // turn

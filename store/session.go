@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -39,7 +40,6 @@ type Session struct {
 	used  atomic.Bool // it is worth keeping
 
 	mu    sync.Mutex // guards the end of the file, and the rest
-	torn  bool       // the file does not end with a whole line
 	older bool       // its format is an earlier one, until the next record
 }
 
@@ -80,7 +80,7 @@ func (p Project) OpenSession(id string) (*Session, Conversation, error) {
 	}
 	s.used.Store(true)
 	t, past, err := s.load()
-	s.torn, s.older = endsInsideLine(s.file), t.version < formatVersion
+	s.older = t.version < formatVersion
 	if err = cmp.Or(err, s.takeOver(t)); err != nil {
 		s.Close()
 		return nil, past, fmt.Errorf("session %s: %w", id, err)
@@ -99,9 +99,8 @@ func (s *Session) load() (t timeline, past Conversation, err error) {
 
 func endsInsideLine(file *os.File) bool {
 	last := []byte{'\n'}
-	if info, err := file.Stat(); err == nil {
-		file.ReadAt(last, info.Size()-1)
-	}
+	size, _ := file.Seek(0, io.SeekEnd)
+	file.ReadAt(last, size-1)
 	return last[0] != '\n'
 }
 
@@ -154,11 +153,11 @@ func (s *Session) write(r record) error {
 	if s.older { // so that an earlier release does not rewind what it cannot read
 		line = append(marshal(s.header()), line...)
 	}
-	if s.torn {
+	if endsInsideLine(s.file) {
 		line = append([]byte{'\n'}, line...)
 	}
 	_, err := s.file.Write(line)
-	s.older, s.torn = s.older && err != nil, err != nil && endsInsideLine(s.file)
+	s.older = s.older && err != nil
 	return err
 }
 

@@ -196,9 +196,8 @@ func canRead(pipe *os.File, limit time.Duration) bool {
 // left running would otherwise die of SIGPIPE at its next log line. The cat is confined as the
 // script was, which may have put one of its own on the PATH.
 func (s Shell) discardRest(pipe *os.File) {
-	argv := s.wrap("cat")
-	cat := exec.Command(argv[0], argv[1:]...)
-	cat.Dir, cat.Env, cat.Stdin, cat.SysProcAttr = "/", Environ(), pipe, &syscall.SysProcAttr{Setsid: true}
+	cat := Command(context.Background(), "/", nil, s.wrap("cat")...)
+	cat.Stdin, cat.SysProcAttr = pipe, &syscall.SysProcAttr{Setsid: true} // it outlives crucible
 	if s.launch(cat) == nil {
 		go cat.Wait()
 	}

@@ -60,6 +60,7 @@ func (s *Store) Use(ctx context.Context, work func() error) error {
 			return cmp.Or(context.Cause(ctx), errors.New("another crucible has held "+lock.Name()+" for two minutes; resume or end it"))
 		}
 	}
+	os.Mkdir(s.Dir, 0o700)
 	s.added = map[file]bool{}
 	err = work()
 	for f := range s.added {
@@ -77,9 +78,6 @@ func (s *Store) has(hash Hash, form string) bool {
 }
 
 func (s *Store) add(hash Hash, form string, data []byte) error {
-	if len(s.added) == 0 {
-		os.Mkdir(s.Dir, 0o700)
-	}
 	s.added[file{hash, form}] = true
 	return os.WriteFile(s.path(hash, form+unsynced), data, 0o600)
 }
