@@ -31,7 +31,7 @@ type record struct {
 
 	Version int    `json:"version,omitempty"` // session
 	Project string `json:"project,omitempty"` // session
-	From    string `json:"from,omitempty"`    // session: the one that all before this record was copied from
+	From    string `json:"from,omitempty"`    // session: the one that the earlier records were copied from
 
 	Turn   int    `json:"turn,omitempty"`   // turn, rewind
 	Prompt string `json:"prompt,omitempty"` // turn
@@ -101,9 +101,8 @@ func marshal(value any) []byte {
 func scan(file io.ReaderAt, from int64, visit func(record), types ...string) (damaged int, err error) {
 	reader := bufio.NewReaderSize(io.NewSectionReader(file, from, 1<<62), 64<<10)
 	var line []byte
-	for end := from; err == nil; {
+	for end, length := from, int64(0); err == nil; {
 		first := end == 0
-		var length int64
 		line, length, err = readLine(reader, line[:0])
 		end += length
 		if int64(len(line)) < length { // too long, or behind a run of NULs

@@ -29,6 +29,7 @@ var (
 type Session struct {
 	ID         string
 	project    Project
+	from       string // the session that it is a copy of
 	backup     string // the latest copy of the state
 	chunks     *chunks.Store
 	watch      *watch
@@ -40,7 +41,7 @@ type Session struct {
 	used  atomic.Bool // it is worth keeping
 
 	mu    sync.Mutex // guards the end of the file, and the rest
-	older bool       // its format is an earlier one, until the next record
+	older bool       // its header is that of an earlier format or of another session, until the next record
 }
 
 // Unsaved returns a session that needs no home.
@@ -48,7 +49,6 @@ func Unsaved() *Session {
 	return &Session{ID: time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:8]), watch: new(watch)}
 }
 
-// NewSession creates a session file.
 func (p Project) NewSession() (*Session, error) {
 	if err := makeFolderFor(p.path("session"), 0o600); err != nil {
 		return nil, err
@@ -85,6 +85,31 @@ func (p Project) OpenSession(id string) (*Session, Conversation, error) {
 		s.Close()
 		return nil, past, fmt.Errorf("session %s: %w", id, err)
 	}
+	return s, past, nil
+}
+
+// Fork opens a copy of a session, even of one that another process holds.
+func (p Project) Fork(id string) (s *Session, past Conversation, err error) {
+	source, err := p.openSessionFile(id, os.O_RDONLY)
+	if err != nil {
+		return nil, past, err
+	}
+	defer source.Close()
+	copied := Unsaved().ID
+	if err = create(p.path(copied+".jsonl"), source); err == nil {
+		s, past, err = p.OpenSession(copied)
+	}
+	if err != nil {
+		os.Remove(p.path(copied + ".jsonl"))
+		return nil, past, err
+	}
+	s.used.Store(false)
+	// The copy must not mend what is still being written. A source that is gone may have had its contents freed.
+	if s.unfinished != nil || !s.watch.opened.IsZero() || isMissing(source.Name()) {
+		s.Discard()
+		return nil, past, fmt.Errorf("session %s is in the middle of a write or a command: %w, or was killed; wait, or resume it first", id, ErrSessionLocked)
+	}
+	s.older, s.from = true, id
 	return s, past, nil
 }
 
@@ -136,7 +161,7 @@ func (p Project) hold(id string, flag int) (*Session, error) {
 func (p Project) contents() *chunks.Store { return &chunks.Store{Dir: p.path("snapshots")} }
 
 func (s *Session) header() record {
-	return record{Type: "session", Version: formatVersion, Project: s.project.Root}
+	return record{Type: "session", Version: formatVersion, Project: s.project.Root, From: s.from}
 }
 
 // Saved reports whether the session has a file.

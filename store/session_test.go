@@ -202,3 +202,17 @@ func TestSeenFollowsTheConversationAndUsageDoesNot(t *testing.T) {
 		t.Errorf("%+v, %d tokens", seen, tokens)
 	}
 }
+
+func TestAForkLeavesAnUnfinishedWriteAlone(t *testing.T) {
+	s, root := openedIn(t, `echo old >f`)
+	check(t, errors.Join(s.BeginTurn("turn"), s.BeforeWrite(root+"/f", "new", false)))
+	if _, _, err := s.project.Fork(s.ID); !errors.Is(err, ErrSessionLocked) {
+		t.Errorf("during the write: %v", err)
+	}
+	check(t, s.Written(root+"/f"))
+	fork, _, err := s.project.Fork(s.ID)
+	check(t, err)
+	if fork.Discard(); len(must(s.project.Sessions(9))) != 1 {
+		t.Error("a copy without a turn of its own was kept")
+	}
+}

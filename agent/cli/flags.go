@@ -164,6 +164,8 @@ func (l *commandLine) checkCombination() error {
 	switch {
 	case l.auto && l.hasPrompt && !l.yolo:
 		return usage("--auto runs a workflow, and takes no prompt; for approve-all use --auto-approve, and for AUTO --model auto")
+	case l.Fork && (l.session == "" && !l.resumeLatest && !l.pick || family != nil && l.words[0] != "workflow"):
+		return usage("--fork needs a run that goes on with a session; add --continue or --resume")
 	case l.check != "" && (l.Inspect || l.Plan):
 		return usage("--check runs a command, which --inspect and plan mode rule out")
 	case len(l.words) == 0:

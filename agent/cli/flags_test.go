@@ -63,6 +63,8 @@ func TestUsageErrorsNameTheirCause(t *testing.T) {
 		"-p a --prompt-file b":            "--prompt-file",
 		"-p fix the tests":                `"the"`,
 		"--continue --resume-session abc": "--continue",
+		"-p a --fork":                     "--continue",
+		"rewind --continue --fork":        "a run",
 		"-p a --force":                    "--force",
 	} {
 		l, err := parse(strings.Fields(line + " --output-format stream-json"))

@@ -58,6 +58,7 @@ func (l *commandLine) runFlags() []flag {
 		{"--continue", "-c", "", "go on with the latest session", &l.resumeLatest},
 		{"--resume", "-r", "[ID]", "go on with that session, or pick one", &l.session},
 		{"--resume-session", "", "ID", "go on with that session", &l.session},
+		{"--fork", "", "", "go on in a copy of that session", &l.Fork},
 		{"--no-session", "", "", "save nothing: no session, audit trail, snapshot or recap", &l.NoSession},
 		{help: "What it may do:"},
 		{"--look", "", "", "run any command unasked, where it can change nothing", nil},

@@ -40,6 +40,27 @@ func TestResume(t *testing.T) {
 	})
 }
 
+func TestFork(t *testing.T) {
+	t.Parallel()
+	w := harness.NewWorld(t, harness.Parrot)
+	id := w.Stream("-p", "$ echo one >f", "--auto-approve").Succeeded().Result().SessionID
+	path, original := w.SessionFile(), w.Read(w.SessionFile())
+	holder := w.REPL("--resume", id)
+	fork := w.Stream("-p", "$ echo two >f", "--auto-approve", "--resume", id, "--fork").Succeeded().Result().SessionID
+	harness.Contains(t, harness.Conversation(w.LastRequest()), "echo one", "echo two")
+	if fork == id || w.Read(path) != original {
+		t.Errorf("the fork %s changed the session %s", fork, id)
+	}
+	harness.Contains(t, w.Read(strings.Replace(path, id, fork, 1)), `"from":"`+id+`"`)
+	holder.Enter("/exit")
+	holder.Wait()
+	w.Run("sessions", "delete", id).Succeeded()
+	if w.Run("rewind", fork, "--turn", "1").Succeeded(); w.Exists("f") {
+		t.Error("the fork cannot undo a turn of the original")
+	}
+	w.Stream("-p", "a", "--resume", id, "--fork").FailedWith("unknown_session")
+}
+
 func TestDamagedSessionResumesTwice(t *testing.T) {
 	t.Parallel()
 	for _, damage := range []string{`{"type":"message","message":{"ro`, strings.Repeat("\x00", 5000)} {

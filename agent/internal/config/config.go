@@ -41,6 +41,7 @@ type Options struct {
 	MaxCost                              float64
 
 	Labels    bool                  // tell the model to close each turn with Done and Next
+	Fork      bool                  // Start opens a copy of the session
 	KeepEmpty bool                  // keep a session that had no turn
 	Servers   map[string]mcp.Server // from an editor
 }

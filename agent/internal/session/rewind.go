@@ -39,7 +39,7 @@ func (s *Sessions) Rewind(options RewindOptions) (string, error) {
 
 // RewindStored is Rewind for a session that is not open.
 func (s *Sessions) RewindStored(id string, options RewindOptions) (string, error) {
-	session, err := s.load(id)
+	session, err := s.load(id, false)
 	if err != nil {
 		return "", err
 	}

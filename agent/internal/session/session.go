@@ -72,12 +72,13 @@ func (s *Sessions) Latest() (string, error) {
 
 // Open moves to a stored session, or to a new one if id is empty. If that fails, the present one goes on.
 func (s *Sessions) Open(id string) error {
-	opened, err := s.load(id)
+	opened, err := s.load(id, s.config.Options.Fork && !s.Current().Saved()) // only the run's first session is forked
 	if err != nil {
 		return err
 	}
 	state := opened.State()
-	if opened.next.Store(&state.Next); state.Status == "busy" { // left by a process that was killed
+	opened.next.Store(new(cmp.Or(state.Next, history.LastNext(opened.History.All())))) // a fork has no state yet
+	if state.Status == "busy" {                                                        // left by a process that was killed
 		opened.saveState("idle")
 	}
 	if previous := s.current.Swap(opened); s.hooks.Writing() {
@@ -93,7 +94,7 @@ func (s *Sessions) Open(id string) error {
 }
 
 // load opens a session, and tells both the user and the model of a write that a kill cut short.
-func (s *Sessions) load(id string) (*Session, error) {
+func (s *Sessions) load(id string, fork bool) (*Session, error) {
 	file, past, err := store.Unsaved(), store.Conversation{}, error(nil)
 	switch noSession := s.config.Options.NoSession; {
 	case noSession && id != "":
@@ -101,6 +102,8 @@ func (s *Sessions) load(id string) (*Session, error) {
 	case noSession:
 	case id == "":
 		file, err = s.config.Project.NewSession()
+	case fork:
+		file, past, err = s.config.Project.Fork(id)
 	default:
 		s.closing.Wait() // it may be the one that is being closed
 		file, past, err = s.config.Project.OpenSession(id)

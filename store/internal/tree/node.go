@@ -24,7 +24,6 @@ type Stat struct {
 	Inode                   uint64
 }
 
-// Lstat returns the Stat of a path.
 func Lstat(path string) (Stat, error) { return statIn(unix.AT_FDCWD, path) }
 
 func statIn(dir int, name string) (Stat, error) {
@@ -90,7 +89,6 @@ func (n *Node) child(name string) *Node {
 	return nil
 }
 
-// Names returns the names of the children.
 func (n *Node) Names() (names []string) {
 	for _, child := range n.Children {
 		names = append(names, child.Name)
@@ -98,11 +96,13 @@ func (n *Node) Names() (names []string) {
 	return names
 }
 
-// Each visits n and all below it, each with the path of its folder.
+// Each visits n, unless that is nil, and all below it, each with the path of its folder.
 func (n *Node) Each(visit func(dir string, n *Node)) { n.each("", visit) }
 
 func (n *Node) each(dir string, visit func(string, *Node)) {
-	if visit(dir, n); len(n.Children) > 0 {
+	if n == nil {
+		return
+	} else if visit(dir, n); len(n.Children) > 0 {
 		dir = filepath.Join(dir, n.Name)
 	}
 	for _, child := range n.Children {
@@ -186,7 +186,6 @@ func (n *Node) Save(store *chunks.Store) (chunks.Hash, error) {
 	return hash, err
 }
 
-// Load reads a tree that was saved.
 func Load(store *chunks.Store, hash chunks.Hash) (*Node, error) {
 	data, err := io.ReadAll(store.Open(hash))
 	if err != nil {

@@ -69,7 +69,7 @@ func (s *Scanner) Scan(ctx context.Context, roots []string, last *Node) (*Node, 
 func (s *Scanner) findStale(root *Node) {
 	var checks sync.WaitGroup
 	slots := make(chan bool, 8)
-	cmp.Or(root, new(Node)).Each(func(dir string, folder *Node) {
+	root.Each(func(dir string, folder *Node) {
 		for batch := range slices.Chunk(folder.Children, 500) {
 			slots <- true
 			checks.Go(func() { s.check(filepath.Join(dir, folder.Name), batch); <-slots })
@@ -94,9 +94,6 @@ func (s *Scanner) check(folder string, children []*Node) {
 
 // count adds a tree, if any, to what is used of the limits, or with a sign of -1 takes it away.
 func (s *Scanner) count(top *Node, sign int) {
-	if top == nil {
-		return
-	}
 	top.Each(func(_ string, n *Node) {
 		if s.nodes += sign; n.Skipped == Covered && (n.Kind() == File || n.Kind() == Link) {
 			s.files, s.bytes = s.files+sign, s.bytes+int64(sign)*n.Size
