@@ -73,20 +73,11 @@ type Walker func(ctx context.Context, visit func(Source)) Skipped
 type Found struct {
 	Path    string
 	Lines   []Line
-	Matches int  // lines, those that were left out included
-	Cut     bool // some were left out
-	Foreign bool // some of Lines were not UTF-8, and are given as Latin-1
-	flaw    flaw
+	Matches int     // lines, those that were left out included
+	Cut     bool    // some were left out
+	Foreign bool    // some of Lines were not UTF-8, and are given as Latin-1
+	skipped Skipped // counts the file, if it was not searched to its end
 }
-
-// A flaw is why a file was not searched to its end. Zero is none.
-type flaw int
-
-const (
-	unreadable flaw = iota + 1
-	isUTF16
-	isBinary
-)
 
 // Grep searches on all cores, and calls visit with each file that has a match, in order, until it
 // returns false. When ctx ends it gives what was found so far.
@@ -109,10 +100,11 @@ func Grep(ctx context.Context, walk Walker, q *Query, visit func(Found) bool) (s
 		batches <- batch
 		go batch()
 	}
+	var walked Skipped
 	go func() {
 		defer close(batches)
 		var sources []Source
-		skipped = walk(ctx, func(source Source) {
+		walked = walk(ctx, func(source Source) {
 			if sources = append(sources, source); len(sources) == batchFiles {
 				start(sources)
 				sources = nil
@@ -121,16 +113,18 @@ func Grep(ctx context.Context, walk Walker, q *Query, visit func(Found) bool) (s
 		start(sources)
 	}()
 
-	flaws, wanted := map[flaw]int{}, true
+	wanted := true
 	for batch := range batches {
 		for _, found := range batch() {
-			flaws[found.flaw]++
+			skipped.Unreadable += found.skipped.Unreadable
+			skipped.UTF16 += found.skipped.UTF16
+			skipped.Binary += found.skipped.Binary
 			if wanted = wanted && (found.Matches == 0 || visit(found)); !wanted {
 				stop()
 			}
 		}
 	}
-	skipped.Unreadable += flaws[unreadable]
-	skipped.UTF16, skipped.Binary = flaws[isUTF16], flaws[isBinary]
+	skipped.Unreadable += walked.Unreadable
+	skipped.Hidden, skipped.Ignored = walked.Hidden, walked.Ignored
 	return skipped
 }

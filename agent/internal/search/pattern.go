@@ -1,7 +1,6 @@
 package search
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -33,9 +32,9 @@ func ParseFilter(text string) (Glob, error) {
 }
 
 func parseGlob(text string, anyDepth bool) (Glob, error) {
-	texts, err := expandBraces(text)
-	if err != nil {
-		return Glob{}, fmt.Errorf("bad glob %q: %w", text, err)
+	texts := expandBraces(text)
+	if len(texts) > maxAlternatives {
+		return Glob{}, fmt.Errorf("bad glob %q: too many {a,b} alternatives", text)
 	}
 	var glob Glob
 	for _, one := range texts {
@@ -59,7 +58,8 @@ func parseGlob(text string, anyDepth bool) (Glob, error) {
 }
 
 // expandBraces turns a{b,c} into ab and ac. Braces without a comma are ordinary characters.
-func expandBraces(text string) ([]string, error) {
+// It stops when it has more than maxAlternatives.
+func expandBraces(text string) (all []string) {
 	var open [][]int // for each unclosed brace, its index and those of its commas
 	for i := 0; i < len(text); i++ {
 		last := len(open) - 1
@@ -74,17 +74,13 @@ func expandBraces(text string) ([]string, error) {
 			open = open[:last]
 		case c == '}' && last >= 0:
 			marks := append(open[last], i)
-			var all []string
-			for k := range len(marks) - 1 {
-				some, err := expandBraces(text[:marks[0]] + text[marks[k]+1:marks[k+1]] + text[i+1:])
-				if all = append(all, some...); err != nil || len(all) > maxAlternatives {
-					return nil, errors.New("too many {a,b} alternatives")
-				}
+			for k := 0; k < len(marks)-1 && len(all) <= maxAlternatives; k++ {
+				all = append(all, expandBraces(text[:marks[0]]+text[marks[k]+1:marks[k+1]]+text[i+1:])...)
 			}
-			return all, nil
+			return all
 		}
 	}
-	return []string{text}, nil
+	return []string{text}
 }
 
 func (g Glob) selects(names []string) bool {

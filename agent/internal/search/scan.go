@@ -36,16 +36,16 @@ func (s *scanner) search(ctx context.Context, source Source) {
 	}
 	file, err := source.Open()
 	if err != nil {
-		s.flaw = unreadable
+		s.skipped.Unreadable++
 		return
 	}
 	defer file.Close()
 	s.Path, s.file = source.Path, file
-	s.flaw = s.scan(ctx, file.Size())
+	s.skipped = s.scan(ctx, file.Size())
 }
 
 // scan searches the file's first size bytes, or all of it if size is zero.
-func (s *scanner) scan(ctx context.Context, size int64) flaw {
+func (s *scanner) scan(ctx context.Context, size int64) Skipped {
 	for offset := int64(0); ctx.Err() == nil; {
 		block, last := s.buffer, size > 0 && size-offset <= int64(len(s.buffer))
 		if last {
@@ -55,12 +55,12 @@ func (s *scanner) scan(ctx context.Context, size int64) flaw {
 		block, last = block[:n], last || err != nil
 		switch {
 		case err != nil && err != io.EOF:
-			return unreadable
+			return Skipped{Unreadable: 1}
 		case offset > 0:
 		case charset.UTF16(block):
-			return isUTF16
+			return Skipped{UTF16: 1}
 		case charset.Binary(block):
-			return isBinary
+			return Skipped{Binary: 1}
 		case bytes.HasPrefix(block, []byte(charset.BOM)):
 			block, offset = block[len(charset.BOM):], int64(len(charset.BOM))
 		}
@@ -75,7 +75,7 @@ func (s *scanner) scan(ctx context.Context, size int64) flaw {
 			offset = s.longLine(ctx, offset)
 		}
 	}
-	return 0
+	return Skipped{}
 }
 
 // block runs the expression on those lines of text that pass the sieve.

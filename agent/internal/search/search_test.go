@@ -151,7 +151,7 @@ func compare(t *testing.T, pattern, text string, ignoreCase bool, around int) {
 	}
 	q.accents = false
 	s := scanner{Query: q, file: strings.NewReader(text), buffer: make([]byte, 2*maxShown), room: 1 << 30}
-	if flaw := s.scan(t.Context(), int64(len(text)*(around%2))); flaw == unreadable {
+	if s.scan(t.Context(), int64(len(text)*(around%2))).Unreadable > 0 {
 		t.Fatal("the text could not be read")
 	}
 	if ignoreCase {

@@ -51,7 +51,7 @@ func (f *Files) read(ctx context.Context, grant call.Grant, first, limit int) (c
 	if rewritable {
 		source = io.TeeReader(source, sum)
 	}
-	in := lineReader{Reader: bufio.NewReaderSize(source, 64<<10)}
+	in := bufio.NewReaderSize(source, 64<<10)
 	head, err := in.Peek(8000)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return call.Result{}, err
@@ -66,66 +66,62 @@ func (f *Files) read(ctx context.Context, grant call.Grant, first, limit int) (c
 		in.Discard(len(charset.BOM))
 	}
 	if first < 0 {
-		ahead := lineReader{Reader: bufio.NewReaderSize(content(), 64<<10)}
-		for ahead.next(false) {
-		}
-		first += ahead.number + 1
+		count, _ := eachLine(content(), func(int, []byte, int64) bool { return true })
+		first += count + 1
 	}
 	first = max(first, 1)
 
 	var out listing
-	seen, more := in.show(&out, first, limit)
+	seen, count, more, err := out.addLines(in, first, limit, rewritable)
 	total := fmt.Sprintf("a file of %d bytes", file.Size())
 	if rewritable {
-		for in.next(false) {
-		}
-		total = fmt.Sprint(in.number)
+		total = fmt.Sprint(count)
 	}
 	switch last := first + out.lines - 1; {
-	case in.err != nil:
-		return call.Result{}, in.err
-	case in.number == 0:
+	case err != nil:
+		return call.Result{}, err
+	case count == 0:
 		out.note("the file is empty", "")
 	case out.lines == 0:
-		return call.Result{}, fmt.Errorf("offset %d is past the end: it has %s", first, countOf(in.number, "line"))
+		return call.Result{}, fmt.Errorf("offset %d is past the end: it has %s", first, countOf(count, "line"))
 	case more:
 		out.note(fmt.Sprintf("cut: lines %d-%d of %s", first, last, total), fmt.Sprintf(". Use offset=%d for more", last+1))
 	}
 	result := out.result()
-	result.Partial = more || len(seen) < in.number
+	result.Partial = more || len(seen) < count
 	if path, _ := grant.Target(); rewritable {
-		f.sawLines(path, fmt.Sprintf("%x", sum.Sum(nil)), in.number, seen)
+		f.sawLines(path, fmt.Sprintf("%x", sum.Sum(nil)), count, seen)
 	}
 	return result, nil
 }
 
-// show lists up to limit lines from first on. It returns those that it gave whole, and reports
-// whether more follow.
-func (r *lineReader) show(out *listing, first, limit int) (seen map[int]bool, more bool) {
-	seen = map[int]bool{}
-	foreign := false
-	for r.next(r.number+1 >= first) {
-		if r.number < first {
-			continue
+// addLines lists up to limit lines from first on. It returns those that it gave whole, how many it
+// read, and whether more follow. With toEnd it reads those too.
+func (l *listing) addLines(in io.Reader, first, limit int, toEnd bool) (seen map[int]bool, count int, more bool, err error) {
+	seen, foreign := map[int]bool{}, false
+	count, err = eachLine(in, func(number int, line []byte, size int64) bool {
+		if number < first || more {
+			return true
 		}
-		raw, note := r.text, ""
-		if len(charset.Lenient(raw)) > call.MaxResult-100 {
-			raw, note = charset.Cut(raw, longLineShown), fmt.Sprintf("… [line cut: it has %d bytes]", r.size)
+		line, note := bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r")), ""
+		if len(charset.Lenient(line)) > call.MaxResult-100 {
+			line, note = charset.Cut(line, longLineShown), fmt.Sprintf("… [line cut: it has %d bytes]", size)
 		}
-		if more = out.lines == limit || !out.add(fmt.Sprintf("%d\t%s%s", r.number, charset.Lenient(raw), note)); more {
-			break
+		if more = l.lines == limit || !l.add(fmt.Sprintf("%d\t%s%s", number, charset.Lenient(line), note)); more {
+			return toEnd
 		}
-		if foreign = foreign || !utf8.Valid(raw); note == "" {
-			seen[r.number] = true
+		if foreign = foreign || !utf8.Valid(line); note == "" {
+			seen[number] = true
 		}
-	}
-	if len(seen) < out.lines {
-		out.note("long lines are cut", ". grep shows the text around a match in one")
+		return true
+	})
+	if len(seen) < l.lines {
+		l.note("long lines are cut", ". grep shows the text around a match in one")
 	}
 	if foreign {
-		out.note("the file is not UTF-8, and its encoding is unknown: it is shown as Latin-1, which may be wrong", "")
+		l.note("the file is not UTF-8, and its encoding is unknown: it is shown as Latin-1, which may be wrong", "")
 	}
-	return seen, more
+	return seen, count, more, err
 }
 
 func checkText(head []byte, size int64) error {
@@ -133,32 +129,26 @@ func checkText(head []byte, size int64) error {
 		refuseIf(charset.Binary(head), "it is a binary file of "+countOf(size, "byte"), ""))
 }
 
-// A lineReader holds no more of a line than its buffer does.
-type lineReader struct {
-	*bufio.Reader
-	number int
-	text   []byte // the start of the line, without a line end
-	size   int64  // of the whole line, with its end
-	err    error
-}
-
-// next reads one line, and sets text if keep is true.
-func (r *lineReader) next(keep bool) bool {
-	piece, err := r.ReadSlice('\n')
-	if keep {
-		r.text = append(r.text[:0], bytes.TrimSuffix(bytes.TrimSuffix(piece, []byte("\n")), []byte("\r"))...)
+// eachLine calls visit until that returns false, and counts the lines. Of a line that exceeds the
+// buffer, visit gets only the start. size is that of the whole line, with its end.
+func eachLine(source io.Reader, visit func(number int, line []byte, size int64) bool) (count int, _ error) {
+	for in := bufio.NewReaderSize(source, 64<<10); ; {
+		line, err := in.ReadSlice('\n')
+		size := int64(len(line))
+		if err == bufio.ErrBufferFull {
+			line = bytes.Clone(line)
+		}
+		for rest := line; err == bufio.ErrBufferFull; size += int64(len(rest)) {
+			rest, err = in.ReadSlice('\n')
+		}
+		if err != nil && err != io.EOF {
+			return count, err
+		} else if size == 0 {
+			return count, nil
+		} else if count++; !visit(count, line, size) {
+			return count, nil
+		}
 	}
-	for r.size = int64(len(piece)); err == bufio.ErrBufferFull; r.size += int64(len(piece)) {
-		piece, err = r.ReadSlice('\n')
-	}
-	if err != nil && err != io.EOF {
-		r.err = err
-	}
-	if r.err != nil || r.size == 0 {
-		return false
-	}
-	r.number++
-	return true
 }
 
 // readImage gives a file of an image's media type as an image.

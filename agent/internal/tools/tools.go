@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strings"
 
+	"crucible/agent/diff"
 	"crucible/agent/internal/call"
 	"crucible/agent/internal/tools/edit"
 	"crucible/agent/tool/charset"
@@ -124,9 +125,8 @@ func resembles(a, b string) bool {
 	if min(len(a), len(b)) >= 3 && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a)) {
 		return true
 	}
-	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
-	}
+	shared := diff.SharedStart(a, b)
+	a, b = a[shared:], b[shared:]
 	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
 		a, b = a[:len(a)-1], b[:len(b)-1]
 	}

@@ -46,13 +46,9 @@ func (e Edit) Apply(ctx context.Context, file string) (text, report string, err 
 	if e.Old == "" {
 		return "", "", errors.New("old_string holds only the byte order mark, which edits keep")
 	}
-	// A file may mix the two encodings, so the less likely one is tried too.
-	encodings := []bool{false, true}
-	if charset.Legacy(body) {
-		encodings = []bool{true, false}
-	}
+	mostly := charset.Legacy(body)
 	for way := exactly; way <= shifted; way++ {
-		for i, legacy := range encodings {
+		for i, legacy := range []bool{mostly, !mostly} { // a file may mix the two encodings
 			old, new, fits := e.Old, e.New, true
 			if legacy {
 				old, _ = charset.Encode(e.Old, body)
