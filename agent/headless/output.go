@@ -111,17 +111,13 @@ func (p *printer) show(e agent.Event) {
 
 // event reports whether it was delivered, or not wanted.
 func (p *printer) event(event any) bool {
-	encoder := json.NewEncoder(p)
+	encoder := json.NewEncoder(os.Stdout)
 	encoder.SetEscapeHTML(false)
-	return !p.json || encoder.Encode(event) == nil
-}
-
-func (p *printer) Write(data []byte) (int, error) {
-	n, err := os.Stdout.Write(data)
-	if err != nil {
+	delivered := !p.json || encoder.Encode(event) == nil
+	if !delivered {
 		p.closed()
 	}
-	return n, err
+	return delivered
 }
 
 // reportProgress sends a sign of life at intervals, until it receives from stop.
@@ -168,7 +164,7 @@ func (p *printer) finish(r result, err error) bool {
 		if xterm.IsTerminal(int(os.Stdout.Fd())) {
 			r.Text = term.Clean(r.Text)
 		}
-		_, failure := fmt.Fprintln(p, r.Text)
+		_, failure := fmt.Println(r.Text)
 		delivered = failure == nil
 	}
 	if !delivered && err == nil {

@@ -24,6 +24,7 @@ type Cost struct {
 // A ledger adds up the model calls. Each is priced by itself, as a long prompt may cost more a
 // token, and only when asked, as the prices may arrive after it.
 type ledger struct {
+	session  *store.Session // whose file has the earlier runs too; may be nil
 	mu       sync.Mutex
 	accounts []*account
 }
@@ -65,9 +66,9 @@ func (l *ledger) costs(prices *route.Router) (costs []Cost, total Cost) {
 // Costs lists the tokens and the cost of each model in the whole session, with its earlier runs,
 // sub-agents and compactions.
 func (m *Models) Costs() []Cost {
-	whole := new(ledger)
-	if session := m.session.Load(); session == nil || session.EachUsage(whole.add) != nil || whole.accounts == nil {
-		whole = &m.ledger
+	whole, opened := new(ledger), m.ledger.Load()
+	if opened.session == nil || opened.session.EachUsage(whole.add) != nil || whole.accounts == nil {
+		whole = opened
 	}
 	costs, _ := whole.costs(m.Router())
 	return costs
@@ -75,7 +76,7 @@ func (m *Models) Costs() []Cost {
 
 // Total is what has been used since the session was opened.
 func (m *Models) Total() Cost {
-	_, total := m.ledger.costs(m.Router())
+	_, total := m.ledger.Load().costs(m.Router())
 	return total
 }
 
@@ -83,18 +84,13 @@ func (m *Models) Total() Cost {
 func (m *Models) Streaming() int { return int(m.streaming.Load()) / CharsPerToken }
 
 // Opened starts the ledger of a session that has just been opened. That does not renew the budget.
-func (m *Models) Opened(session *store.Session) {
-	m.ledger.mu.Lock()
-	defer m.ledger.mu.Unlock()
-	m.ledger.accounts = nil
-	m.session.Store(session)
-}
+func (m *Models) Opened(session *store.Session) { m.ledger.Store(&ledger{session: session}) }
 
 func (c *Caller) spend(model string, usage llm.Usage, main bool) {
 	if usage == (llm.Usage{}) {
 		return
 	}
-	c.Models.ledger.add(model, usage)
+	c.Models.ledger.Load().add(model, usage)
 	c.Models.wholeRun.add(model, usage)
 	if c.Session.Saved() {
 		c.Models.config.Home.AddTokens(time.Now(), usage.Input+usage.Output) // only the footer depends on it

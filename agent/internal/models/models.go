@@ -31,15 +31,15 @@ const (
 
 // Models is safe for concurrent use.
 type Models struct {
-	life             context.Context
-	config           *config.Config
-	out              *event.Sink
-	ledger, wholeRun ledger       // since the session was opened, and since the start
-	streaming        atomic.Int64 // bytes of the replies now arriving
-	waiting          atomic.Pointer[time.Time]
-	session          atomic.Pointer[store.Session]
-	client           atomic.Pointer[llm.Client] // a login replaces this and the next
-	router           atomic.Pointer[route.Router]
+	life      context.Context
+	config    *config.Config
+	out       *event.Sink
+	wholeRun  ledger
+	ledger    atomic.Pointer[ledger] // since the session was opened
+	streaming atomic.Int64           // bytes of the replies now arriving
+	waiting   atomic.Pointer[time.Time]
+	client    atomic.Pointer[llm.Client] // a login replaces this and the next
+	router    atomic.Pointer[route.Router]
 
 	mu            sync.Mutex     // guards the fields below
 	latest        string         // the real id of the latest turn's model
@@ -51,6 +51,7 @@ type Models struct {
 // New checks the endpoint's settings. It contacts nothing before Start.
 func New(life context.Context, settings *config.Config, out *event.Sink) (*Models, error) {
 	m := &Models{life: life, config: settings, out: out, noModel: settings.NoModel}
+	m.Opened(nil)
 	return m, m.connect(settings.KeySource)
 }
 
