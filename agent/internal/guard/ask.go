@@ -17,9 +17,9 @@ func (j *job) authorize(ctx context.Context) error {
 	}
 	gate := j.guard.Gate(j.caller)
 	verdict := gate.Decide(j.request)
-	if j.byUser {
+	if j.IsCheck {
 		verdict = perm.Verdict{Decision: perm.Allow, By: "--check", Confine: gate.Confinement(j.request)}
-	} else if verdict.Decision == perm.Allow && (j.needsTerminal || j.approved != nil) {
+	} else if verdict.Decision == perm.Allow && (j.NeedsTerminal || j.approved != nil) {
 		verdict.Decision = perm.Ask // a write whose file has changed is shown again, even after "always"
 	}
 	if verdict.Decision == perm.Ask && j.caller.Front.CanAsk() {
@@ -74,7 +74,7 @@ func (j *job) ask(ctx context.Context, gate perm.Gate, asking perm.Verdict) erro
 		return j.authorize(ctx)
 	}
 	verdict := verdictOf(reply, question)
-	j.onTerminal = j.needsTerminal || reply.Answer == event.OnTerminal
+	j.onTerminal = j.NeedsTerminal || reply.Answer == event.OnTerminal
 	if verdict.Decision == perm.Allow && !j.onTerminal {
 		verdict.Confine = asking.Confine // a yes does not lift the confinement
 	}
@@ -89,9 +89,9 @@ func (j *job) question(ctx context.Context, gate perm.Gate, reason string) (q ev
 	if j.request.Outside {
 		reason = "the model asks to run it unconfined: " + j.call.Outside
 	}
-	q = event.Question{Call: j.started, Target: j.request.Target, Reason: reason, NeedsTerminal: j.needsTerminal}
+	q = event.Question{Call: j.started, Target: j.request.Target, Reason: reason, NeedsTerminal: j.NeedsTerminal}
 	q.OffersTerminal = j.request.Kind == perm.Bash && j.caller.Front.Terminal != nil && gate.Ceiling.Sandbox == ""
-	if !j.needsTerminal {
+	if !j.NeedsTerminal {
 		q.Choices = gate.Choices(j.request)
 	}
 	if j.request.Kind != perm.Write {

@@ -108,24 +108,12 @@ type Action struct {
 	request perm.Request
 	remote  mcp.Item
 
-	byUser        bool // the user's own check, which needs no rule
-	needsTerminal bool
+	IsCheck       bool // the user's own command, from --check: it needs no rule, and is confined as the model's are
+	NeedsTerminal bool // a command that is always asked about, and runs only on the user's terminal
 }
 
 // Request returns what the gate will be asked.
 func (a Action) Request() perm.Request { return a.request }
-
-// AsCheck marks a command as the user's own, from --check. It is confined as the model's are.
-func (a Action) AsCheck() Action {
-	a.byUser = true
-	return a
-}
-
-// OnTerminal marks a command that is always asked about, and runs only on the user's terminal.
-func (a Action) OnTerminal() Action {
-	a.needsTerminal = true
-	return a
-}
 
 // KindOf returns the kind of permission that an operation needs.
 func KindOf(op call.Op) perm.Kind {

@@ -165,7 +165,8 @@ func (w *worker) offerInstall(ctx context.Context, command string) {
 		return
 	}
 	action, err := w.loop.Guard.Resolve(tools.Command(command, call.Wait{}))
-	result := w.dispatch(ctx, llm.Call{Name: "bash"}, action.OnTerminal(), err)
+	action.NeedsTerminal = true
+	result := w.dispatch(ctx, llm.Call{Name: "bash"}, action, err)
 	w.tell("The user was offered to run the command that installs that content on their own terminal. The result:\n" + result.Text)
 }
 

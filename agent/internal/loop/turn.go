@@ -196,7 +196,8 @@ func (w *worker) answerAndCheck(ctx context.Context, check string) (Outcome, err
 			return outcome, err
 		}
 		action, _ := w.loop.Guard.Resolve(tools.Command(check, call.Wait{})) // only a path can fail to resolve
-		result := w.do(ctx, w.loop.describe(llm.Call{Name: "bash"}, action.Request()), action.AsCheck(), nil)
+		action.IsCheck = true
+		result := w.do(ctx, w.loop.describe(llm.Call{Name: "bash"}, action.Request()), action, nil)
 		w.loop.effects.Add(1)
 		w.tell(w.reviewTampering(ctx))
 		if err := event.Stopped(ctx); err != nil {
