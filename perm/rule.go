@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"unicode"
@@ -76,6 +77,14 @@ func (r Rule) String() string {
 		return string(Spawn)
 	}
 	return string(r.kind) + "(" + r.argument + ")"
+}
+
+// From returns a deny rule with its relative path starting at dir, unless it holds anywhere.
+func (r Rule) From(dir string) Rule {
+	if (r.kind == Read || r.kind == Write) && !r.path.inHome && !filepath.IsAbs(r.path.base) && !strings.HasPrefix(r.argument, "**/") {
+		r.argument, r.path.base = escapePath(dir)+"/"+r.argument, filepath.Join(dir, r.path.base)
+	}
+	return r
 }
 
 // names reports whether the rule covers a fetch, an MCP call or a spawn, or allows a path. A deny covers more paths.

@@ -36,7 +36,7 @@ const (
 	FromSession = "session"
 )
 
-// A Rule is one in force. Source is flag, user, project or session.
+// A Rule is one in force. Source is flag, user, project, session, or the path of a parent's settings.
 type Rule struct {
 	perm.Rule
 	Deny   bool
@@ -90,7 +90,7 @@ func Load(c *config.Config, out *event.Sink) (*Policy, error) {
 			perm.SettingsFile, strings.Join(lost, ", "), p.CacheDir())
 	}
 	denies := append(lost, p.project.Deny...)
-	if err := errors.Join(p.addRules(FromUser, settings.Allow, settings.Deny), p.addRules(FromProject, nil, denies)); err != nil {
+	if err := errors.Join(p.addRules(FromUser, settings.Allow, settings.Deny), p.addRules(FromProject, nil, denies), p.addParentDenies()); err != nil {
 		return nil, &event.Error{Code: event.CodeConfig, Err: err}
 	}
 	for _, dir := range options.AddDirs {

@@ -7,7 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
+	"syscall"
 
 	"crucible/agent/internal/event"
 	"crucible/perm"
@@ -34,6 +37,35 @@ func (p *Policy) addRules(source string, allow, deny []string) error {
 		}
 	}
 	return nil
+}
+
+// addParentDenies takes the deny rules of each folder above the project, up to the top of its repository.
+func (p *Policy) addParentDenies() error {
+	for dir, top := p.config.Project.Root, store.Repository(p.config.Project.Root); top != "" && dir != top && !p.config.Options.Inspect; {
+		dir = filepath.Dir(dir)
+		if !isOwn(dir) {
+			p.out.Noticef("no rule is taken from %s, since that folder belongs to another user or to all", dir)
+			continue
+		}
+		settings, warnings, err := p.config.Home.Project(dir).LoadSettings()
+		if err != nil {
+			return fmt.Errorf("%s: %w", dir, err)
+		}
+		for _, warning := range warnings {
+			p.out.Notice(dir + "/" + warning)
+		}
+		for _, text := range settings.Deny {
+			rule, _ := perm.ParseRule(text) // LoadSettings has checked it
+			p.rules = append(p.rules, Rule{rule.From(dir), true, filepath.Join(dir, perm.SettingsFile)})
+		}
+	}
+	return nil
+}
+
+// isOwn reports whether a folder is this user's or root's, and is not one that all share, such as /tmp.
+func isOwn(dir string) bool {
+	var stat syscall.Stat_t
+	return syscall.Stat(dir, &stat) == nil && (stat.Uid == 0 || int(stat.Uid) == os.Geteuid()) && stat.Mode&syscall.S_ISVTX == 0
 }
 
 // Remember puts in force, and saves, what the user's answer to a question means for later calls.
@@ -97,7 +129,7 @@ func (p *Policy) RemoveRule(text string) (err error) {
 	if slices.ContainsFunc(append(settings.Allow, settings.Deny...), matches) {
 		p.Own(func() { _, err = p.config.Project.ChangeSettings(remove) })
 	} else if err == nil && !slices.ContainsFunc(p.Rules(), isMeant) {
-		err = fmt.Errorf("the project has no rule %s; those of a flag or of config.json are changed there", text)
+		err = fmt.Errorf("the project has no rule %s; those of a flag or of another file are changed there", text)
 	}
 	if err == nil {
 		p.locked(func() { p.rules = slices.DeleteFunc(p.rules, isMeant) })
