@@ -86,7 +86,13 @@ func (a *Agent) Start(id string) error {
 	}
 	if !a.config.Options.Inspect {
 		a.hooks.Add(a.config.Get().Hooks, policy.FromUser, func() proc.Shell { return proc.Shell{Dir: a.config.Project.Root} })
-		a.hooks.Add(a.policy.Trusted().Hooks, policy.FromProject, a.children.Shell)
+	}
+	for _, file := range a.policy.Trusted() {
+		a.hooks.Add(file.Hooks, policy.FromProject, func() proc.Shell {
+			shell := a.children.Shell()
+			shell.Dir = file.Folder.Root
+			return shell
+		})
 	}
 	if err := a.open(id); err != nil {
 		return err
@@ -128,6 +134,7 @@ type (
 	Refusal       = loop.Refusal          // a call that was not allowed
 	ContextUse    = loop.ContextUse       // what fills the window
 	Rule          = policy.Rule           // a rule in force, and where it is from
+	Grants        = policy.Grants         // what one settings file grants
 	HookInfo      = hooks.Info            // a hook in force, and where it is from
 	Command       = prompt.Command        // a skill or an MCP prompt, which runs as /Name
 	Comment       = prompt.Comment        // the user's remark on a line of the plan

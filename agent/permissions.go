@@ -8,8 +8,16 @@ func (a *Agent) Gate() perm.Gate { return a.policy.Gate() }
 // Roots returns the project and the added directories.
 func (a *Agent) Roots() perm.Roots { return a.policy.Roots() }
 
-// Untrusted returns the project's grants, laid out for reading, while they await trust.
-func (a *Agent) Untrusted() string { return a.policy.Untrusted() }
+// AwaitingTrust returns the grants of each settings file that the user has not trusted.
+func (a *Agent) AwaitingTrust() []Grants { return a.policy.Untrusted() }
+
+// Untrusted returns the same, laid out for reading as one text.
+func (a *Agent) Untrusted() (text string) {
+	for _, grants := range a.AwaitingTrust() {
+		text += grants.Text
+	}
+	return text
+}
 
 // Trust agrees to the grants that Untrusted showed. They hold for this run even if that cannot be saved.
 func (a *Agent) Trust() error { return a.policy.Trust() }

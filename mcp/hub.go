@@ -42,6 +42,7 @@ type Server struct {
 	Type    string // "sse" goes straight to HTTP+SSE; otherwise the transport is found out
 	Command string
 	Args    []string
+	Dir     string // where Command runs, if not in that of the Options
 	Env     map[string]string
 	URL     string
 	Headers map[string]string

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,7 +35,7 @@ func (c *client) startProcess() error {
 		return err
 	}
 	defer outputEnd.Close()
-	cmd := proc.Command(c.life, c.server.options.Dir, env, append([]string{config.program()}, config.Args...)...)
+	cmd := proc.Command(c.life, cmp.Or(config.Dir, c.server.options.Dir), env, append([]string{config.program()}, config.Args...)...)
 	var stderr proc.Tail
 	cmd.Stdout, cmd.Stderr = outputEnd, &stderr
 	input, err := cmd.StdinPipe()

@@ -10,7 +10,7 @@ import (
 	"crucible/perm/shell"
 )
 
-// A commandPattern is the argument of a bash rule. With no words it is every command.
+// A commandPattern is the argument of a bash rule. It has no words if that is not one plain command.
 type commandPattern struct {
 	words  []shell.Word
 	exact  bool
@@ -82,11 +82,8 @@ const (
 
 // denies looks past the program's folder, and past options that the pattern does not have.
 func (p commandPattern) denies(command shell.Command) likeness {
-	if len(p.words) == 0 {
-		return alike
-	}
 	name := command.Name()
-	if !strings.EqualFold(name, path.Base(p.words[0].Text)) {
+	if len(p.words) == 0 || !strings.EqualFold(name, path.Base(p.words[0].Text)) {
 		return unlike
 	}
 	want, args := p.sought, command.Words[1:]

@@ -14,6 +14,9 @@ import (
 // SettingsFile is where a project keeps its settings. No rule covers a write to it.
 const SettingsFile = ".crucible/settings.json"
 
+// ClaudeFile and ClaudeLocalFile are Claude Code's settings, whose deny rules hold here too. No rule covers a write to them either.
+const ClaudeFile, ClaudeLocalFile = ".claude/settings.json", ".claude/settings.local.json"
+
 // A Gate holds all that a decision depends on. It is a value, and safe for concurrent use.
 type Gate struct {
 	Roots       Roots
@@ -183,7 +186,7 @@ func (g Gate) writeVerdict(request Request) Verdict {
 	added := slices.IndexFunc(g.Roots.Added, func(dir string) bool { return Within(dir, request.Target) })
 	switch info, err := os.Stat(request.Target); {
 	case g.isProtected(request):
-		return ask(shown + " can make git or crucible run commands, so no rule covers it")
+		return ask(shown + " can make git or crucible run commands or drop deny rules, so no rule covers it")
 	case request.Edit && g.isSecret(request) && g.byRule(request.AsRead()).Decision != Allow:
 		return ask(shown + " is a well-known secret, which an edit would have to read")
 	case err == nil && info.Mode()&0o222 == 0 && os.Geteuid() == 0:
@@ -212,16 +215,17 @@ func (g Gate) byRule(request Request) Verdict {
 
 // isProtected reports whether a write is to a .git or to a project's settings, under any name.
 func (g Gate) isProtected(request Request) bool {
+	protected := []string{".git", ".git/hooks", SettingsFile, ClaudeFile, ClaudeLocalFile}
 	for _, path := range []string{request.Target, request.Typed} {
 		if rel, ok := relative(g.Roots.Project, path); ok {
 			path = rel
 		}
 		path = "/" + strings.ToLower(path) + "/"
-		if strings.Contains(path, "/.git/") || strings.Contains(path, "/"+SettingsFile+"/") {
+		if slices.ContainsFunc(protected, func(name string) bool { return strings.Contains(path, "/"+name+"/") }) {
 			return true
 		}
 	}
-	return slices.ContainsFunc([]string{".git", ".git/hooks", SettingsFile}, func(name string) bool {
+	return slices.ContainsFunc(protected, func(name string) bool {
 		resolved, err := follow(filepath.Join(g.Roots.Project, name))
 		return err == nil && Within(resolved, request.Target)
 	})

@@ -13,6 +13,7 @@ import (
 // A commandLine is a line as read, with the files of its redirections resolved.
 type commandLine struct {
 	shell.Line
+	text  string
 	opens []opening
 }
 
@@ -22,7 +23,7 @@ type opening struct {
 }
 
 func (g Gate) read(text string) commandLine {
-	line := commandLine{Line: shell.Read(text, shell.Start{Dir: g.Roots.Project, UserHome: g.Roots.UserHome, IsDir: isDir})}
+	line := commandLine{text: text, Line: shell.Read(text, shell.Start{Dir: g.Roots.Project, UserHome: g.Roots.UserHome, IsDir: isDir})}
 	seen := make(map[shell.File]bool)
 	for _, file := range line.Files {
 		if seen[file] {
@@ -58,6 +59,9 @@ func (g Gate) lineDenial(line commandLine) Verdict {
 			if rule.kind == Bash && rule.command.denies(command) == alike {
 				return deniedBy(rule, describe(command))
 			}
+		}
+		if rule.claude && g.claudeCovers(rule, line) {
+			return deniedBy(rule, "this command")
 		}
 	}
 	for _, file := range line.opens {

@@ -68,13 +68,15 @@ func (p pathPattern) allows(r Roots, path string) bool {
 	})
 }
 
+func (p pathPattern) isAnywhere() bool { return p.base == "" && strings.HasPrefix(p.rest, "**/") }
+
 // denyStarts is starts for a deny rule, which also holds in added directories, behind links, or anywhere.
 func (p pathPattern) denyStarts(r Roots) []string {
 	starts := p.starts(r, r.Folders()...)
 	switch {
 	case len(starts) > 0 && (p.inHome || filepath.IsAbs(p.base)):
 		return slices.Compact(append(starts, locate(starts[0], "")))
-	case p.base == "" && strings.HasPrefix(p.rest, "**/"):
+	case p.isAnywhere():
 		return []string{"/"}
 	}
 	return starts

@@ -20,6 +20,7 @@ type Rule struct {
 	command commandPattern
 	path    pathPattern
 	address address
+	claude  bool // it is from ParseClaudeDeny
 }
 
 // ParseRule reads a rule such as bash(npm test:*), write(src/**), fetch(example.com),
@@ -79,10 +80,11 @@ func (r Rule) String() string {
 	return string(r.kind) + "(" + r.argument + ")"
 }
 
-// From returns a deny rule with its relative path starting at dir, unless it holds anywhere.
-func (r Rule) From(dir string) Rule {
-	if (r.kind == Read || r.kind == Write) && !r.path.inHome && !filepath.IsAbs(r.path.base) && !strings.HasPrefix(r.argument, "**/") {
-		r.argument, r.path.base = escapePath(dir)+"/"+r.argument, filepath.Join(dir, r.path.base)
+// From returns the rule with a relative path starting at dir, unless that is empty or the rule denies a name anywhere.
+func (r Rule) From(dir string, deny bool) Rule {
+	isRelative := (r.kind == Read || r.kind == Write) && !r.path.inHome && !filepath.IsAbs(r.path.base)
+	if dir != "" && isRelative && !(deny && r.path.isAnywhere()) {
+		r.argument, r.path.base = escapePath(dir)+"/"+strings.TrimPrefix(r.argument, "./"), filepath.Join(dir, r.path.base)
 	}
 	return r
 }
@@ -96,6 +98,11 @@ func (r Rule) names(request Request, roots Roots) bool {
 		return r.path.allows(roots, request.Target)
 	case r.argument == "*":
 		return true
+	case r.claude && r.kind == Fetch:
+		target, _ := addressOf(request.Target)
+		return fitsText(r.argument, target.host)
+	case r.claude:
+		return fitsText(r.argument, request.Target)
 	case r.kind == Fetch:
 		target, usualPort := addressOf(request.Target)
 		return target.host == r.address.host && (target.port == r.address.port || r.address.port == "" && target.port == usualPort)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"crucible/perm"
@@ -34,16 +33,9 @@ func (s Settings) Grants() string {
 
 // LoadSettings reads the project's settings, trusted or not.
 func (p Project) LoadSettings() (Settings, []string, error) {
-	data, err := readOptional(filepath.Join(p.Root, perm.SettingsFile))
-	if err != nil {
-		return Settings{}, nil, err
-	}
-	var settings Settings
-	warnings, err := jsonc.Decode(perm.SettingsFile, data, &settings)
-	if err != nil {
-		return Settings{}, warnings, err
-	}
-	return settings, warnings, checkDeny(perm.SettingsFile, data, settings.Deny)
+	file := SettingsFile{Name: perm.SettingsFile, Folder: p}
+	warnings, err := file.load(perm.SettingsFile)
+	return file.Settings, warnings, err
 }
 
 // ChangeSettings lets change edit the lists of the settings file as it is on disk now. Trust moves

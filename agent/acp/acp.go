@@ -242,8 +242,8 @@ func (s *server) open(id string, p params) (_ *sessionState, err error) {
 		return nil, err
 	}
 	// Trust is not asked for here: an editor may be set to approve every question unseen.
-	if session.agent.Untrusted() != "" {
-		session.notice(fmt.Sprintf("the grants in .crucible/settings.json are not trusted and are ignored; run `crucible trust` in %s, then open the session again", dir))
+	for _, grants := range session.agent.AwaitingTrust() {
+		session.notice(fmt.Sprintf("the grants in %s are not trusted and are ignored; run `crucible trust` in %s, then open the session again", grants.File, dir))
 	}
 	session.life, session.end = context.WithCancel(s.life)
 	session.turns, session.cancelTurns = context.WithCancel(session.life)

@@ -87,12 +87,13 @@ func (c call) trust(ctx context.Context) error {
 	if c.Inspect {
 		return usage("--inspect reads no settings from the project, so it cannot show or trust them")
 	}
-	grants := c.agent.Untrusted()
-	if grants == "" {
+	if c.agent.Untrusted() == "" {
 		say("Nothing in " + perm.SettingsFile + " awaits trust.")
 		return nil
 	}
-	say(perm.SettingsFile + " grants this:\n" + grants)
+	for _, grants := range c.agent.AwaitingTrust() {
+		say(grants.File + " grants this:\n" + grants.Text)
+	}
 	if !c.yes && !confirm(ctx, "Trust it?") {
 		return errors.New("not trusted; these grants stay ignored. Where nobody can answer, use --yes")
 	}

@@ -120,9 +120,7 @@ func (c call) check(context.Context) (err error) {
 	if len(c.args) < 2 && request.Kind != perm.Spawn {
 		return usage("usage: crucible permissions check %s TARGET", c.arg(0))
 	}
-	if c.agent.Untrusted() != "" {
-		headless.Notice(headless.UntrustedNotice)
-	}
+	headless.WarnOfUntrusted(c.agent)
 	c.agent.SetApproveAll(c.ApproveAll || c.yolo)
 	if err := c.agent.SetMode(c.agent.Gate().Mode); err != nil { // it says what would not hold here
 		return err

@@ -66,9 +66,7 @@ func start(a *agent.Agent, job Job) ([]agent.Prompt, error) {
 	if err = cmp.Or(err, a.RequireLogin()); err != nil {
 		return nil, err
 	}
-	if a.Untrusted() != "" {
-		Notice(UntrustedNotice)
-	}
+	WarnOfUntrusted(a)
 	if job.Continue {
 		if job.Session, err = a.Latest(); err != nil {
 			return nil, err
@@ -81,6 +79,13 @@ func start(a *agent.Agent, job Job) ([]agent.Prompt, error) {
 
 // UntrustedNotice says why a project's grants do nothing.
 const UntrustedNotice = "the grants in .crucible/settings.json are not trusted, and are ignored; review them with `crucible trust`"
+
+// WarnOfUntrusted gives that notice for each file whose grants await trust.
+func WarnOfUntrusted(a *agent.Agent) {
+	for _, grants := range a.AwaitingTrust() {
+		Notice(strings.Replace(UntrustedNotice, ".crucible/settings.json", grants.File, 1))
+	}
+}
 
 func runTurns(ctx context.Context, a *agent.Agent, prompts []agent.Prompt, job Job) (summary result, err error) {
 	checked := len(prompts) - 1 // the last step that may write, since only that could mend a failure

@@ -150,14 +150,15 @@ func permissionOptions(q agent.Question) (options []option) {
 }
 
 func (r *repl) askTrust() {
-	grants := r.agent.Untrusted()
-	if grants == "" || r.ctx.Err() != nil {
+	if r.agent.Untrusted() == "" || r.ctx.Err() != nil {
 		return
 	}
 	r.gap()
-	r.tell("This project's .crucible/settings.json grants:")
-	for line := range strings.Lines(grants) {
-		r.say("  " + term.Visible(strings.TrimSuffix(line, "\n")))
+	for _, grants := range r.agent.AwaitingTrust() {
+		r.tell("This project's %s grants:", term.Visible(grants.File))
+		for line := range strings.Lines(grants.Text) {
+			r.say("  " + term.Visible(strings.TrimSuffix(line, "\n")))
+		}
 	}
 	switch a := r.confirm(r.t("Trust this project?"), "trust it, until these grants change", "go on without them"); {
 	case a.key == "y":

@@ -101,6 +101,9 @@ func (r *repl) showContext(string) {
 	}
 	r.table(rows)
 	r.detail("Of a window of %d tokens.", use.Window)
+	for file := range strings.Lines(use.Files) {
+		r.detail("Loaded: %s", term.Visible(strings.TrimSuffix(file, "\n")))
+	}
 }
 
 // tasks is /tasks. A bare number stands for that task's id.

@@ -37,7 +37,7 @@ func (p Places) Install(ctx context.Context, source string, options InstallOptio
 		return "", err
 	}
 	from.Path = cmp.Or(options.Path, from.Path)
-	folders := p.folders("skills")
+	folders := p.own().folders("skills")
 	if len(folders) == 0 {
 		return "", errors.New("there is no folder to install into")
 	}
@@ -51,7 +51,7 @@ func (p Places) Install(ctx context.Context, source string, options InstallOptio
 // One that fails keeps its old copy and spares the others, so a report can come with an error.
 func (p Places) Update(ctx context.Context, name string) (report string, err error) {
 	var reports []string
-	entries, failures := p.entries("skills")
+	entries, failures := p.own().entries("skills")
 	for _, e := range entries {
 		record := filepath.Join(e.path, originFile)
 		if name != "" && e.Name() != name || !exists(record) {
@@ -148,8 +148,9 @@ func (f folder) put(ctx context.Context, chosen, target string, from origin) (no
 	} else if err != nil {
 		return "", about(filepath.Base(file), err)
 	}
+	mode := map[string]fs.FileMode{projectScope: 0o755, userScope: 0o700}[f.scope]
 	if _, err = resolve(filepath.Dir(f.dir), f.mustStayIn); err != errOutside { // or a folder would be made outside
-		err = os.MkdirAll(f.dir, f.mode)
+		err = os.MkdirAll(f.dir, mode)
 	}
 	dir, unresolved := resolve(f.dir, f.mustStayIn)
 	if err = cmp.Or(err, unresolved); err != nil {
@@ -162,9 +163,9 @@ func (f folder) put(ctx context.Context, chosen, target string, from origin) (no
 	defer os.RemoveAll(stage)
 	fresh, old := filepath.Join(stage, "new"), filepath.Join(stage, "old")
 	record, _ := json.MarshalIndent(from, "", "  ") // text always encodes
-	if notes, err = copySkill(ctx, chosen, filepath.Join(fresh, copyAs), dir, f.mode); err != nil {
+	if notes, err = copySkill(ctx, chosen, filepath.Join(fresh, copyAs), dir, mode); err != nil {
 		return "", err
-	} else if err := os.WriteFile(filepath.Join(fresh, originFile), append(record, '\n'), f.mode&0o666); err != nil {
+	} else if err := os.WriteFile(filepath.Join(fresh, originFile), append(record, '\n'), mode&0o666); err != nil {
 		return "", err
 	} else if err := os.Rename(target, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
@@ -178,7 +179,7 @@ func (f folder) put(ctx context.Context, chosen, target string, from origin) (no
 // Remove deletes the user's skill of that name, or else the project's. Of a skill that is a link,
 // only the link goes.
 func (p Places) Remove(name string) (report string, err error) {
-	entries, failures := p.entries("skills")
+	entries, failures := p.own().entries("skills")
 	var scope string
 	var removed []string
 	for _, e := range slices.Backward(entries) {
@@ -200,7 +201,8 @@ func (p Places) Remove(name string) (report string, err error) {
 	if failures != nil {
 		return report, errors.New(strings.Join(failures, "\n"))
 	} else if report == "" {
-		return "", absent(fmt.Sprintf(`there is no skill named %q to remove; "skill list" shows them`, name))
+		return "", absent(fmt.Sprintf(`there is no skill named %q to remove; "skill list" shows them, `+
+			"but those of a parent folder or of another agent are not removed", name))
 	}
 	return report, nil
 }

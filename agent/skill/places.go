@@ -1,17 +1,19 @@
 // Package skill loads the text that users write to steer the agent: skills, which are reusable
 // instructions in Markdown, and workflows, which are lists of prompts. It also installs skills.
 //
-// Both live in the home and in a project's .crucible folder, and the project wins. Neither is ever
-// run as a program. A project may be a stranger's clone, so nothing of it is read or written
-// unless it resolves to a place inside that project.
+// Both live in the home and in the folders of a repository, and the nearest to the project wins. Neither
+// is ever run as a program. A project may be a stranger's clone, so nothing of it is read unless it
+// resolves to a place inside the repository, and nothing is written outside the project.
 package skill
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -22,35 +24,58 @@ import (
 // Places says where to look. Both are absolute, and nothing is loaded from one that is empty.
 type Places struct {
 	Home, Project string
-
-	hides *func(path string) bool // a pointer keeps Places comparable
+	Reach         *Reach // may be nil
 }
 
-// Hiding returns places from which no file is loaded whose path, or whose link's target, hides covers.
-func (p Places) Hiding(hides func(path string) bool) Places {
-	p.hides = &hides
-	return p
+// A Reach changes where skills and workflows are loaded from. Install, Update and Remove keep to the Home and the Project.
+type Reach struct {
+	Folders  []string               // the project and its parents, the nearest first; without any, only Hides counts
+	UserHome string                 // holds other agents' skills too, as each of the Folders does
+	Hides    func(path string) bool // no file is loaded whose path, or whose link's target, this covers
 }
+
+// The folders in which other agents keep skills, the winning one first. A command is a skill that only the user runs.
+const (
+	commandsFolder = ".claude/commands"
+	sharedFolders  = ".agents/skills .claude/skills " + commandsFolder
+)
 
 const projectScope, userScope = "project", "user"
 
 // A folder holds skills or workflows, and says which files may be read for them.
 type folder struct {
 	scope, dir string
-	mode       fs.FileMode // of what is installed there
-	mustStayIn string      // if set, the folder that links may not leave
-	hides      *func(path string) bool
+	mustStayIn string // if set, the folder that links may not leave
+	reach      *Reach
+	commands   bool
+	prefix     string // of the names in a subfolder of commands
 }
 
 // folders returns those of a kind, the winning one first.
 func (p Places) folders(kind string) (folders []folder) {
-	if p.Project != "" {
-		folders = append(folders, folder{projectScope, filepath.Join(p.Project, ".crucible", kind), 0o755, p.Project, p.hides})
+	reach, repository, shared := cmp.Or(p.Reach, &Reach{}), []string{p.Project}, ""
+	if reach.Folders != nil {
+		repository, shared = reach.Folders, map[string]string{"skills": sharedFolders}[kind]
 	}
-	if p.Home != "" {
-		folders = append(folders, folder{userScope, filepath.Join(p.Home, kind), 0o700, "", p.hides})
+	add := func(scope, base, names, mustStayIn string) {
+		for name := range strings.FieldsSeq(names) {
+			if base != "" {
+				folders = append(folders, folder{scope, filepath.Join(base, name), mustStayIn, p.Reach, name == commandsFolder, ""})
+			}
+		}
 	}
+	for _, dir := range repository {
+		add(projectScope, dir, ".crucible/"+kind+" "+shared, repository[len(repository)-1])
+	}
+	add(userScope, p.Home, kind, "")
+	add(userScope, reach.UserHome, shared, "")
 	return folders
+}
+
+// own leaves out the folders of parents and of other agents, which crucible never changes.
+func (p Places) own() Places {
+	p.Reach = &Reach{Hides: cmp.Or(p.Reach, &Reach{}).Hides}
+	return p
 }
 
 // An entry is a file or a folder that may be a skill or a workflow.
@@ -63,10 +88,11 @@ type entry struct {
 }
 
 // entries lists the folders of a kind, the winning one first and each in order of name, without
-// hidden files and files of other kinds. A missing folder is empty, and one that fails spares the other.
+// hidden files and files of other kinds. A missing folder is empty, and one that fails spares the others.
 func (p Places) entries(kind string) (visible []entry, failures []string) {
-	for _, f := range p.folders(kind) {
+	for queue := p.folders(kind); len(queue) > 0; queue = queue[1:] {
 		var all []fs.DirEntry
+		f := queue[0]
 		target, err := resolve(f.dir, f.mustStayIn)
 		if err == nil {
 			all, err = os.ReadDir(target)
@@ -75,8 +101,14 @@ func (p Places) entries(kind string) (visible []entry, failures []string) {
 			failures = append(failures, about(f.dir, err).Error())
 		}
 		for _, e := range all {
-			if name, file := classify(kind, e); name != "" && e.Name()[0] != '.' {
-				visible = append(visible, entry{e, f, name, f.dir + "/" + e.Name(), f.dir + "/" + file, target + "/" + file})
+			switch name, file := classify(kind, e); {
+			case name == "" || e.Name()[0] == '.':
+			case f.commands && e.IsDir():
+				below := f
+				below.dir, below.prefix = f.dir+"/"+name, f.prefix+name+":"
+				queue = slices.Insert(queue, 1, below)
+			default:
+				visible = append(visible, entry{e, f, f.prefix + name, f.dir + "/" + e.Name(), f.dir + "/" + file, target + "/" + file})
 			}
 		}
 	}
@@ -120,7 +152,7 @@ func (f folder) read(path, target string, buffer []byte) (head []byte, more bool
 			return nil, false, err
 		}
 	}
-	if f.hides != nil && ((*f.hides)(path) || target != path && (*f.hides)(target)) {
+	if hides := cmp.Or(f.reach, &Reach{}).Hides; hides != nil && (hides(path) || target != path && hides(target)) {
 		return nil, false, errHidden
 	}
 	file, err := disk.OpenResolved(target)

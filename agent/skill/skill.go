@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"crucible/agent/internal/disk"
 	"crucible/agent/skill/yaml"
 	"crucible/agent/tool/charset"
 	"crucible/store/jsonc"
@@ -34,8 +35,9 @@ type Skill struct {
 	Description string // on one line
 	Scope       string // "project" or "user"
 	Dir         string // the folder that its relative paths start from
+	Path        string
+	Manual      bool // only the user runs it, and the model is not told of it
 
-	path   string
 	folder folder
 }
 
@@ -43,13 +45,13 @@ type Skill struct {
 func (p Places) Skills() (skills []Skill, skipped []string) {
 	const batch = 32
 	entries, skipped := p.entries("skills")
-	descriptions, errs := make([]string, len(entries)), make([]error, len(entries))
+	heads, errs := make([]document, len(entries)), make([]error, len(entries))
 	var readers sync.WaitGroup
 	for first := 0; first < len(entries); first += batch { // the first request waits for this
 		readers.Go(func() {
 			buffer := make([]byte, 8*usualHead)
 			for i := first; i < min(first+batch, len(entries)); i++ {
-				descriptions[i], errs[i] = entries[i].describe(buffer)
+				heads[i], errs[i] = entries[i].describe(buffer)
 			}
 		})
 	}
@@ -59,7 +61,8 @@ func (p Places) Skills() (skills []Skill, skipped []string) {
 		if !taken[e.name] && errs[i] != nil {
 			skipped = append(skipped, about(e.file, errs[i]).Error())
 		} else if !taken[e.name] {
-			skills, taken[e.name] = append(skills, Skill{e.name, descriptions[i], e.scope, filepath.Dir(e.file), e.file, e.folder}), true
+			found := Skill{e.name, heads[i].description, e.scope, filepath.Dir(e.file), e.file, heads[i].manual || e.commands, e.folder}
+			skills, taken[e.name] = append(skills, found), true
 		}
 	}
 	slices.SortFunc(skills, func(a, b Skill) int { return strings.Compare(a.Name, b.Name) })
@@ -70,18 +73,18 @@ func isMarkdown(name string) bool { return strings.EqualFold(filepath.Ext(name),
 
 // describe reads the description, from as short a head as will do. The last try is the costly
 // one, which resolves links and says why a skill is broken.
-func (e entry) describe(buffer []byte) (string, error) {
+func (e *entry) describe(buffer []byte) (document, error) {
 	if err := checkName(e.name); err != nil {
-		return "", err
+		return document{}, err
 	}
 	for size := usualHead; e.Type()&fs.ModeSymlink == 0 && size <= len(buffer); size *= 8 {
 		head, more, err := e.read(e.file, e.target, buffer[:size])
 		if d, unparsed := parseDocument(head, more); err == nil && unparsed == nil {
-			return d.description, nil
+			return d, nil
 		}
 	}
-	d, err := e.readDocument(e.file, maxFrontMatter)
-	return d.description, err
+	e.file = disk.AnyCase(e.file)
+	return e.readDocument(e.file, maxFrontMatter)
 }
 
 // Body returns the instructions as they are on disk now, after a line that names the skill and its
@@ -104,9 +107,9 @@ func (s Skill) Prompt(args string) (string, error) {
 }
 
 func (s Skill) instructions(limit int) (string, error) {
-	d, err := s.folder.readDocument(s.path, maxFrontMatter+2*limit+2) // UTF-16 takes twice the room
+	d, err := s.folder.readDocument(s.Path, maxFrontMatter+2*limit+2) // UTF-16 takes twice the room
 	if err != nil {
-		return "", about(s.path, err)
+		return "", about(s.Path, err)
 	}
 	body := strings.TrimRight(d.body, " \t\n")
 	if len(body) > limit {
@@ -115,7 +118,7 @@ func (s Skill) instructions(limit int) (string, error) {
 			body = body[:end+1]
 		}
 		body += fmt.Sprintf("\n[The skill is cut at %d KB. Read the rest with read_file: %s, offset %d.]",
-			limit/1000, s.path, d.bodyLine+strings.Count(body, "\n"))
+			limit/1000, s.Path, d.bodyLine+strings.Count(body, "\n"))
 	}
 	return fmt.Sprintf("Skill %s, whose folder is %s\n\n%s", s.Name, s.Dir, cmp.Or(strings.TrimLeft(body, "\n"), d.description)), nil
 }
@@ -174,6 +177,7 @@ type document struct {
 	name, description string
 	body              string
 	bodyLine          int
+	manual            bool
 }
 
 // parseDocument splits a file at its front matter; more says that data is only its head. Without
@@ -201,6 +205,10 @@ func parseDocument(data []byte, more bool) (d document, err error) {
 		}
 		root, _ := yaml.Parse(front) // empty if it is not YAML, which field allows for
 		d.name, _ = field(root, front, "name")
+		if key := "disable-model-invocation"; strings.Contains(front, key) {
+			value, _ := field(root, front, key)
+			d.manual = strings.EqualFold(value, "true")
+		}
 		if d.description, err = field(root, front, "description"); err != nil {
 			return d, err
 		}

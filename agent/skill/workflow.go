@@ -47,14 +47,16 @@ func (p Places) findWorkflows(only string) (found map[string]entry, skipped []st
 	found = map[string]entry{}
 	entries, skipped := p.entries("workflows")
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return only != "" && e.name != only })
-	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.scope, b.scope), format(a)-format(b)) })
-	for _, e := range entries { // "project" sorts before "user"
+	folders := p.folders("workflows")
+	rank := func(e entry) int { return slices.IndexFunc(folders, func(f folder) bool { return f.dir == e.dir }) }
+	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Or(rank(a)-rank(b), format(a)-format(b)) })
+	for _, e := range entries {
 		_, _, err := e.read(e.path, "", nil)
 		if err == errOutside || err == errHidden || err == disk.ErrNotRegular || errors.Is(err, fs.ErrNotExist) {
 			skipped = append(skipped, about(e.path, err).Error())
 		} else if winner, taken := found[e.name]; !taken {
 			found[e.name] = e
-		} else if winner.scope == e.scope {
+		} else if winner.dir == e.dir {
 			skipped = append(skipped, e.path+": "+winner.Name()+" has the same name, and is used")
 		}
 	}

@@ -35,6 +35,7 @@ type Line struct {
 // A Command is a name and its arguments, without assignments and redirections.
 type Command struct {
 	Words   []Word
+	Dirs    []string  // the folders that it can run in, as far as they are known
 	Wrapped bool      // another command runs it, as sudo or sh -c would
 	Fed     bool      // its input is written in the line, as a here-document or here-string
 	Actions []Command // of find: what -exec and its like would run

@@ -57,7 +57,7 @@ func isAssignment(source string) bool {
 
 // run records a command, and those that it would run.
 func (r *reader) run(words []Word, opened redirections) outcome {
-	command := Command{Words: words, Wrapped: r.wrapped, Fed: opened.document != nil || opened.text != nil}
+	command := Command{Words: words, Dirs: r.at.dirs, Wrapped: r.wrapped, Fed: opened.document != nil || opened.text != nil}
 	name := words[0]
 	if name.Form > Home || name.Text != "[" && strings.Contains(name.Source, "[") { // a[1 + 1]=x is one word
 		r.unknown("the name of a command is known only at run time")

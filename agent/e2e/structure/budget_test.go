@@ -29,8 +29,8 @@ var kernel = []string{
 	"agent/internal/guard/",
 }
 
-// secondTier names the rest of perm: the bash matcher, and what a question or a refusal suggests.
-var secondTier = []string{"perm/choices.go", "perm/command.go", "perm/folders.go", "perm/line.go", "perm/shell/"}
+// secondTier names the rest of perm: the bash matcher, the reader of Claude Code's rules, and what a question or a refusal suggests.
+var secondTier = []string{"perm/choices.go", "perm/claude.go", "perm/command.go", "perm/folders.go", "perm/line.go", "perm/shell/"}
 
 func isAmong(file string, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {

@@ -135,15 +135,21 @@ func (c *Children) configuredServers() map[string]mcp.Server {
 			servers[name] = c.expandServer(name, server, c.config.Options.Environ)
 		}
 	}
-	for name, written := range c.policy.Trusted().MCPServers {
-		switch _, taken := servers[name]; {
-		case written.Disabled:
-		case taken:
-			c.out.Noticef("the project's MCP server %q is ignored: you have one of that name", name)
-		case written.URL != "" && c.policy.Gate().Ceiling.Offline:
-			c.out.Noticef("the project's MCP server %q is left out: the sandbox has no network without --sandbox-net", name)
-		default:
-			servers[name] = c.inSandbox(c.expandServer(name, written, proc.Environ())) // a project never gets the key
+	named := map[string]bool{} // by a nearer file of the repository
+	for _, file := range c.policy.Trusted() {
+		for name, written := range file.MCPServers {
+			switch _, taken := servers[name]; {
+			case written.Disabled || named[name]:
+			case taken:
+				c.out.Noticef("the project's MCP server %q is ignored: you have one of that name", name)
+			case written.URL != "" && c.policy.Gate().Ceiling.Offline:
+				c.out.Noticef("the project's MCP server %q is left out: the sandbox has no network without --sandbox-net", name)
+			default:
+				server := c.inSandbox(c.expandServer(name, written, proc.Environ())) // a project never gets the key
+				server.Dir = file.Folder.Root
+				servers[name] = server
+			}
+			named[name] = true
 		}
 	}
 	return servers

@@ -51,8 +51,10 @@ type Config struct {
 	Options   Options
 	Home      store.Home
 	Project   store.Project
-	KeySource string // the variable or the file that held the key; set by Load
-	NoModel   bool   // the user named no model; set by Load
+	Folders   []string // whose files are loaded: the project, then its parents in the repository; none under --inspect
+	Foreign   []string // the parents that are left out
+	KeySource string   // the variable or the file that held the key; set by Load
+	NoModel   bool     // the user named no model; set by Load
 
 	mu       sync.Mutex // guards the fields below
 	settings store.Config
@@ -73,7 +75,11 @@ func New(options Options) (*Config, error) {
 		options.Environ = os.Environ()
 	}
 	home := store.FindHome()
-	return &Config{Options: options, Home: home, Project: home.Project(root)}, nil
+	c := &Config{Options: options, Home: home, Project: home.Project(root)}
+	if !options.Inspect {
+		c.Folders, c.Foreign = c.Project.Folders()
+	}
+	return c, nil
 }
 
 // Load reads config.json, and lays the environment and the flags over it.

@@ -9,11 +9,25 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 )
 
 // ErrNotRegular is the failure to open a folder, a FIFO or a device as a file.
 var ErrNotRegular = errors.New("it is not a regular file")
+
+// AnyCase returns path, or else the file that exists beside it under that name in small letters, in
+// capitals or with one capital. It lists no folder, since that may be huge.
+func AnyCase(path string) string {
+	dir, name := filepath.Split(path)
+	lower, first := strings.ToLower(name), min(1, len(name))
+	for _, spelling := range []string{name, lower, strings.ToUpper(name), name[:first] + lower[first:]} {
+		if _, err := os.Lstat(dir + spelling); err == nil {
+			return dir + spelling
+		}
+	}
+	return path
+}
 
 // A File is a bare descriptor for reading. An os.File costs several more system calls, which is
 // most of the time that a small file takes, and would wait on a kernel file that has nothing to say.

@@ -21,7 +21,7 @@ import (
 type Watch struct {
 	folders []string // nothing outside them is watched or put back
 	gits    []string // .git entries and git folders
-	trees   []string // .crucible, and what links and git's config lead to
+	trees   []string // the settings, and what links and git's config lead to
 	before  map[string]entry
 }
 
@@ -30,7 +30,10 @@ func (w *Watch) Add(folder string) error {
 	if folder == "" || w.folderOf(folder) != "" {
 		return nil
 	}
-	added := Watch{folders: []string{folder}, trees: []string{filepath.Join(folder, ".crucible")}}
+	added := Watch{folders: []string{folder}}
+	for _, name := range []string{".crucible", perm.ClaudeFile, perm.ClaudeLocalFile} {
+		added.trees = append(added.trees, filepath.Join(folder, name))
+	}
 	if isGitFolder(folder) && read(folder+"/config") != "" {
 		added.gits = []string{folder}
 	}
@@ -196,6 +199,7 @@ func (w *Watch) restore(path string, was entry) error {
 	if err := root.RemoveAll(name); err != nil || !was.exists {
 		return err
 	}
+	root.MkdirAll(filepath.Dir(name), 0o755)  // .claude is not watched itself; if this fails, so does the rest
 	defer root.Lchown(name, was.uid, was.gid) // only root may, and only root needs to
 	switch {
 	case was.mode&fs.ModeSymlink != 0:

@@ -55,6 +55,7 @@ func TestChangesAreSeenAndUndone(t *testing.T) {
 		{repository, "echo ../.. >.git/commondir; touch .git/config.worktree", "created .git/commondir, created .git/config.worktree"},
 		{repository, "rm -r .git/hooks; ln -s ../src .git/hooks", "changed .git/hooks, removed .git/hooks/pre-push"},
 		{repository, "rm -r .crucible", "removed .crucible, removed .crucible/settings.json"},
+		{"mkdir .claude; echo {} >.claude/settings.json", "rm -r .claude", "removed .claude/settings.json"},
 		{repository, "rm .crucible/settings.json; mkfifo .crucible/settings.json", "changed .crucible/settings.json"},
 		{"", "mkdir .crucible; echo {} >.crucible/settings.json", "created .crucible, created .crucible/settings.json"},
 		{repository + "ln -s ../../src/a .git/hooks/pre-commit", "echo b >src/a", "changed src/a"},

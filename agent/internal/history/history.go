@@ -119,6 +119,16 @@ func isNote(m llm.Message) bool {
 	return m.Role == llm.User && strings.HasPrefix(m.Content, notePrefix)
 }
 
+// Notes returns the texts of crucible's own messages.
+func Notes(messages []llm.Message) (texts []string) {
+	for _, m := range messages {
+		if isNote(m) {
+			texts = append(texts, m.Content[len(notePrefix):])
+		}
+	}
+	return texts
+}
+
 func isPrompt(m llm.Message) bool { return m.Role == llm.User && !isNote(m) }
 
 // AsSeen returns a copy of a conversation without crucible's own words, and with a result for each call.

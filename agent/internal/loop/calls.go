@@ -74,6 +74,9 @@ func (w *worker) dispatch(ctx context.Context, c llm.Call, action guard.Action, 
 		e.Target = w.loop.Config.Mask(cmp.Or(outcome.Report.Script, e.Target)) // the user may have edited it
 	}
 	w.account(e, outcome)
+	if outcome.Ran && !outcome.Failed && (c.Name == "read_file" || request.Kind == perm.Write) {
+		w.tellInstructions(request.Target)
+	}
 	result := w.repeats.check(c, request, w.loop.effects.Load(), outcome.Result)
 	if outcome.Report.Script != "" {
 		if note := w.reviewTampering(ctx); note != "" {

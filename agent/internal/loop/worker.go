@@ -168,7 +168,10 @@ func (l *Loop) Compact(ctx context.Context) error {
 }
 
 // ContextUse breaks the window down, in tokens. All but Measured and Window are estimates.
-type ContextUse struct{ System, History, Tools, Skills, Measured, Window int }
+type ContextUse struct {
+	System, History, Tools, Skills, Measured, Window int
+	Files                                            string // the settings, instructions and skills that were loaded, one on a line
+}
 
 // Context says what the next request would hold.
 func (l *Loop) Context() ContextUse {
@@ -182,6 +185,7 @@ func (l *Loop) Context() ContextUse {
 		System: (len(w.system) - skills) / perToken, Skills: skills / perToken,
 		Tools: (w.model.Fixed - len(w.system)) / perToken, History: history.Size(w.history.All()...) / perToken,
 		Measured: measured, Window: l.Models.Window(l.Models.Current()),
+		Files: strings.Join(slices.Concat(l.Prompts.Policy.Files(), w.instructionFiles(), w.briefing.SkillFiles), "\n"),
 	}
 }
 

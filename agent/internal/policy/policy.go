@@ -16,9 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
-	"sync/atomic"
 
 	"crucible/agent/internal/config"
 	"crucible/agent/internal/event"
@@ -36,7 +34,7 @@ const (
 	FromSession = "session"
 )
 
-// A Rule is one in force. Source is flag, user, project, session, or the path of a parent's settings.
+// A Rule is one in force. Source is flag, user, project, session, or the path of another settings file.
 type Rule struct {
 	perm.Rule
 	Deny   bool
@@ -50,16 +48,15 @@ type Policy struct {
 
 	config  *config.Config
 	out     *event.Sink
-	project store.Settings // as read at start
-	noticed sync.Map       // the texts of NoticeOnce
-	trusted atomic.Bool
+	files   []*settingsFile // the nearest first
+	noticed sync.Map        // the texts of NoticeOnce
 
 	mu    sync.Mutex // guards the fields below
 	gate  perm.Gate  // without its rules
 	rules []Rule
 }
 
-// Load gathers the rules of the flags, the user and the project. No command is confined before Start or SetMode.
+// Load gathers the rules of the flags, the user and the repository. No command is confined before Start or SetMode.
 func Load(c *config.Config, out *event.Sink) (*Policy, error) {
 	userHome, _ := os.UserHomeDir()
 	options, settings := c.Options, c.Get()
@@ -73,33 +70,16 @@ func Load(c *config.Config, out *event.Sink) (*Policy, error) {
 	if settings.Sandbox != "off" {
 		p.gate.Ceiling.Sandbox, p.gate.Ceiling.Offline = settings.Sandbox, !options.SandboxNet
 	}
-	if !options.Inspect {
-		project, warnings, err := c.Project.LoadSettings()
-		out.Warn(warnings)
-		if err != nil {
-			return nil, &event.Error{Code: event.CodeConfig, Err: err}
-		}
-		p.project = project
-	}
-	if err := p.addRules(FromFlag, options.Allow, options.Deny); err != nil {
+	if err := p.addRules(FromFlag, "", options.Allow, options.Deny); err != nil {
 		return nil, event.Fail(event.CodeUsage, "--deny: %w", err)
 	}
-	lost := p.lostDenies(p.project)
-	if len(lost) > 0 {
-		out.Noticef("%s has lost the deny rules %s since a run was killed under work. They still hold; put them back, or delete %s.deny",
-			perm.SettingsFile, strings.Join(lost, ", "), p.CacheDir())
-	}
-	denies := append(lost, p.project.Deny...)
-	if err := errors.Join(p.addRules(FromUser, settings.Allow, settings.Deny), p.addRules(FromProject, nil, denies), p.addParentDenies()); err != nil {
+	if err := errors.Join(p.addRules(FromUser, "", settings.Allow, settings.Deny), p.loadRepository()); err != nil {
 		return nil, &event.Error{Code: event.CodeConfig, Err: err}
 	}
 	for _, dir := range options.AddDirs {
 		if err := p.checkAndOpen(dir); err != nil {
 			return nil, event.Fail(event.CodeUsage, "--add-dir: %w", err)
 		}
-	}
-	if c.Project.Trusts(p.project) {
-		p.applyProjectGrants()
 	}
 	return p, nil
 }
@@ -158,6 +138,9 @@ func appendNew(list []string, item string) []string {
 // Start prepares --sandbox and the chosen mode. It fails where the sandbox would not hold, and,
 // if nobody can be asked, where the mode would not.
 func (p *Policy) Start(canAsk bool) error {
+	if p.config.Options.Inspect {
+		p.warnOfUnusedDenies()
+	}
 	if err := p.startSandbox(); err != nil {
 		return err
 	}
@@ -274,16 +257,18 @@ func (p *Policy) WrapHelper(argv []string) []string {
 }
 
 // CacheDir returns the folder in crucible's home that holds this project's cache, or "" without a home.
-func (p *Policy) CacheDir() string {
-	sum := sha256.Sum256([]byte(p.config.Project.Root))
-	return p.config.Home.Path(fmt.Sprintf("caches/%.40s-%x", filepath.Base(p.config.Project.Root), sum[:8]))
+func (p *Policy) CacheDir() string { return p.cacheOf(p.config.Project.Root) }
+
+func (p *Policy) cacheOf(project string) string {
+	sum := sha256.Sum256([]byte(project))
+	return p.config.Home.Path(fmt.Sprintf("caches/%.40s-%x", filepath.Base(project), sum[:8]))
 }
 
 // GuardDenies copies the project's deny rules to crucible's home, in case crucible is killed before
 // it has looked at what a command did to the settings. Call release once it has.
 func (p *Policy) GuardDenies() (release func()) {
 	settings, _, _ := p.config.Project.LoadSettings()
-	lost := p.lostDenies(settings)
+	lost := p.lostDenies(p.config.Project.Root, settings)
 	if rules := append(lost, settings.Deny...); len(rules) > 0 && p.config.Home != "" {
 		data, _ := json.Marshal(rules)
 		os.WriteFile(p.CacheDir()+".deny", data, 0o600)
@@ -296,8 +281,8 @@ func (p *Policy) GuardDenies() (release func()) {
 }
 
 // lostDenies returns the rules that only a copy which was left behind still has.
-func (p *Policy) lostDenies(settings store.Settings) (lost []string) {
-	if data, err := os.ReadFile(p.CacheDir() + ".deny"); err == nil && p.config.Home != "" {
+func (p *Policy) lostDenies(project string, settings store.Settings) (lost []string) {
+	if data, err := os.ReadFile(p.cacheOf(project) + ".deny"); err == nil && p.config.Home != "" {
 		json.Unmarshal(data, &lost)
 	}
 	return slices.DeleteFunc(lost, func(rule string) bool { return slices.Contains(settings.Deny, rule) })

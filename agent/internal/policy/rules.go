@@ -1,16 +1,10 @@
 package policy
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
-	"syscall"
 
 	"crucible/agent/internal/event"
 	"crucible/perm"
@@ -24,12 +18,12 @@ func (p *Policy) Rules() (rules []Rule) {
 }
 
 // addRules skips a malformed allow rule, and fails on a malformed deny rule.
-func (p *Policy) addRules(source string, allow, deny []string) error {
+func (p *Policy) addRules(source, parent string, allow, deny []string) error {
 	for i, text := range slices.Concat(deny, allow) {
 		isDeny := i < len(deny)
 		switch rule, err := perm.ParseRule(text); {
 		case err == nil:
-			p.locked(func() { p.rules = append(p.rules, Rule{rule, isDeny, source}) })
+			p.add(source, parent, isDeny, rule)
 		case isDeny:
 			return err
 		default:
@@ -39,33 +33,11 @@ func (p *Policy) addRules(source string, allow, deny []string) error {
 	return nil
 }
 
-// addParentDenies takes the deny rules of each folder above the project, up to the top of its repository.
-func (p *Policy) addParentDenies() error {
-	for dir, top := p.config.Project.Root, store.Repository(p.config.Project.Root); top != "" && dir != top && !p.config.Options.Inspect; {
-		dir = filepath.Dir(dir)
-		if !isOwn(dir) {
-			p.out.Noticef("no rule is taken from %s, since that folder belongs to another user or to all", dir)
-			continue
-		}
-		settings, warnings, err := p.config.Home.Project(dir).LoadSettings()
-		if err != nil {
-			return fmt.Errorf("%s: %w", dir, err)
-		}
-		for _, warning := range warnings {
-			p.out.Notice(dir + "/" + warning)
-		}
-		for _, text := range settings.Deny {
-			rule, _ := perm.ParseRule(text) // LoadSettings has checked it
-			p.rules = append(p.rules, Rule{rule.From(dir), true, filepath.Join(dir, perm.SettingsFile)})
-		}
+// add puts rules in force. If they are from a parent folder, their paths start there.
+func (p *Policy) add(source, parent string, deny bool, rules ...perm.Rule) {
+	for _, rule := range rules {
+		p.locked(func() { p.rules = append(p.rules, Rule{rule.From(parent, deny), deny, source}) })
 	}
-	return nil
-}
-
-// isOwn reports whether a folder is this user's or root's, and is not one that all share, such as /tmp.
-func isOwn(dir string) bool {
-	var stat syscall.Stat_t
-	return syscall.Stat(dir, &stat) == nil && (stat.Uid == 0 || int(stat.Uid) == os.Geteuid()) && stat.Mode&syscall.S_ISVTX == 0
 }
 
 // Remember puts in force, and saves, what the user's answer to a question means for later calls.
@@ -153,44 +125,6 @@ func (p *Policy) save(item string, list func(*store.Settings) *[]string, needsTr
 		return FromSession
 	}
 	return FromProject
-}
-
-// Trusted returns the project's settings if their grants hold, and empty ones if not.
-func (p *Policy) Trusted() store.Settings {
-	if !p.trusted.Load() {
-		return store.Settings{}
-	}
-	return p.project
-}
-
-// Untrusted returns the project's grants, laid out for reading, while they await trust.
-func (p *Policy) Untrusted() string {
-	var text bytes.Buffer
-	if !p.trusted.Load() {
-		json.Indent(&text, bytes.TrimSpace([]byte(p.project.Grants())), "", "  ")
-	}
-	return text.String()
-}
-
-// Trust agrees to the grants that Untrusted showed, not to what the file may say by now.
-// They hold for this run even if the trust cannot be saved.
-func (p *Policy) Trust() error {
-	p.applyProjectGrants()
-	return p.config.Project.Trust(p.project)
-}
-
-func (p *Policy) applyProjectGrants() {
-	p.trusted.Store(true)
-	p.addRules(FromProject, p.project.Allow, nil)
-	for _, dir := range p.project.AdditionalDirectories {
-		// Skip links: git pull can retarget one after it was trusted.
-		if p.Roots().LinksOut(dir) {
-			p.out.Noticef("%s: skipped the additional directory %s: a link leads out of the project; name the folder itself",
-				perm.SettingsFile, dir)
-		} else if err := p.checkAndOpen(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			p.out.Noticef("%s: skipped an additional directory: %v", perm.SettingsFile, err)
-		}
-	}
 }
 
 // AddDir lets the model write in a folder, and saves that in the project's settings.

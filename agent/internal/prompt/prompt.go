@@ -9,9 +9,7 @@ package prompt
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -27,7 +25,6 @@ import (
 	"crucible/agent/skill"
 	"crucible/perm"
 	"crucible/store"
-	"crucible/store/jsonc"
 )
 
 // Prompts is safe for concurrent use.
@@ -54,13 +51,14 @@ func (p *Prompts) hider() func(path string) bool {
 	return gate.Hider()
 }
 
-// Places returns where skills and workflows are looked for. Under --inspect the project is not among them.
+// Places returns where skills and workflows are looked for. Under --inspect that is crucible's home alone.
 func (p *Prompts) Places() skill.Places {
-	places := skill.Places{Home: string(p.Config.Home), Project: p.Config.Project.Root}
+	reach := skill.Reach{Folders: p.Config.Folders, UserHome: p.Policy.Roots().UserHome, Hides: p.hider()}
+	places := skill.Places{Home: string(p.Config.Home), Project: p.Config.Project.Root, Reach: &reach}
 	if p.Config.Options.Inspect {
 		places.Project = ""
 	}
-	return places.Hiding(p.hider())
+	return places
 }
 
 const workingRules = `You are Crucible, a coding agent in the user's terminal.
@@ -81,8 +79,10 @@ const (
 
 // A Briefing is what a session reads once, so that its system message stays the same to the byte.
 type Briefing struct {
-	Skills    []skill.Skill
-	SkillList string
+	Skills           []skill.Skill // those that the model may load
+	SkillList        string
+	InstructionFiles []string
+	SkillFiles       []string
 
 	environment  string
 	instructions string
@@ -90,15 +90,24 @@ type Briefing struct {
 
 // Brief reads the instruction files and the skills.
 func (p *Prompts) Brief() *Briefing {
-	b := &Briefing{instructions: p.instructions()}
+	b := &Briefing{}
+	for _, file := range p.instructions() {
+		b.InstructionFiles = append(b.InstructionFiles, file.File)
+		b.instructions += p.Config.Mask("\n\n# " + file.File + "\n" + file.Text)
+	}
 	b.environment = fmt.Sprintf("Project root: %s\nShell: %s", p.Config.Project.Root, filepath.Base(proc.ShellPath()))
 	if p.Config.Options.Inspect {
 		b.environment = inspectRules + "\n\n" + b.environment
 		return b
 	}
 	skills, skipped := p.Places().Skills()
-	list, cut := skill.Describe(skills)
-	b.Skills, b.SkillList = skills, p.Config.Mask(list)
+	roots := p.Policy.Roots()
+	for _, s := range skills {
+		b.SkillFiles = append(b.SkillFiles, roots.Show(s.Path))
+	}
+	b.Skills = slices.DeleteFunc(skills, func(s skill.Skill) bool { return s.Manual })
+	list, cut := skill.Describe(b.Skills)
+	b.SkillList = p.Config.Mask(list)
 	if p.Out.Warn(skipped); cut != "" {
 		p.Out.Notice(cut)
 	}
@@ -114,61 +123,10 @@ func (b *Briefing) System(reader Reader) string {
 	if reader.LoadsSkills {
 		parts = append(parts, b.SkillList)
 	}
-	return strings.TrimSuffix(strings.Join(append(parts, b.instructions), "\n\n"), "\n\n")
-}
-
-const maxInstructions = 64 << 10
-
-// instructions joins the user's and the project's instruction files.
-func (p *Prompts) instructions() string {
-	var sections []string
-	for _, path := range p.instructionFiles() {
-		shown := p.Policy.Roots().Show(path)
-		data, cut, err := store.ReadHead(path, maxInstructions)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			p.Out.Noticef("skipped an instruction file: %v", err)
-		}
-		text := strings.TrimSpace(jsonc.Text(data))
-		if cut {
-			p.Out.Noticef("only the first %d KB of %s are used", maxInstructions>>10, shown)
-			text += "\n[the rest of this file is left out]"
-		}
-		if text != "" {
-			sections = append(sections, "# "+shown+"\n"+text)
-		}
+	if b.instructions != "" {
+		parts = append(parts, "Follow these instruction files. Where they disagree, the later one wins."+b.instructions)
 	}
-	if sections == nil {
-		return ""
-	}
-	return "Follow these instruction files. Where they disagree, the later one wins.\n\n" + p.Config.Mask(strings.Join(sections, "\n\n"))
-}
-
-// instructionFiles lists those that exist and may be read, the user's own first.
-func (p *Prompts) instructionFiles() (paths []string) {
-	roots, hides := p.Policy.Roots(), p.hider()
-	own := p.Config.Home.Path("AGENTS.md")
-	if target, _ := roots.Resolve(own); exists(own) && !hides(own) && !hides(target) {
-		paths = append(paths, own)
-	}
-	for _, name := range []string{"CLAUDE.md", "AGENTS.md", "CRUCIBLE.md"} {
-		typed := filepath.Join(roots.Project, name)
-		if p.Config.Options.Inspect || !exists(typed) {
-			continue
-		}
-		if path, err := roots.Own(name); err == nil && !hides(path) && !hides(typed) {
-			// One file under two names counts once, in the later place.
-			paths = append(slices.DeleteFunc(paths, func(earlier string) bool { return earlier == path }), path)
-		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			p.Out.Noticef("skipped %s: %v", name, err)
-		}
-	}
-	return paths
-}
-
-// exists is asked first, since judging a file means looking up all the well-known secrets.
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+	return strings.Join(parts, "\n\n")
 }
 
 const (
