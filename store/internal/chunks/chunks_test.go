@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/flate"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -54,6 +55,24 @@ func TestWhatIsNotCommittedTakesNoRoom(t *testing.T) {
 	files, _ := os.ReadDir(s.Dir)
 	if _, err := get(s, hash); !errors.Is(err, ErrDamaged) || len(files) != 1 {
 		t.Errorf("the store holds %v: %v", files, err)
+	}
+}
+
+func TestACommitThatFailsHidesNoContentOfFormat1(t *testing.T) {
+	s := &Store{Dir: t.TempDir() + "/store"}
+	noise := make([]byte, 4*maxChunk)
+	for seed := range byte(8) {
+		rand.NewChaCha8([32]byte{seed}).Read(noise)
+		hash := Hash(sha256.Sum256(noise))
+		err := s.Use(t.Context(), func() error {
+			os.WriteFile(s.path(hash, plain), noise, 0o600)
+			s.Put(bytes.NewReader(noise), flate.BestSpeed)
+			os.Remove(s.path(sha256.Sum256(noise[:cut(noise)]), deflated+unsynced))
+			return s.Commit()
+		})
+		if got, failure := get(s, hash); err == nil || !bytes.Equal(got, noise) {
+			t.Fatalf("the commit: %v; the content: %v", err, failure)
+		}
 	}
 }
 

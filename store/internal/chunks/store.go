@@ -15,6 +15,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -90,7 +91,8 @@ func (s *Store) Commit() (err error) {
 	} else if many {
 		err = syncWith(syncDisk, s.Dir)
 	}
-	for f := range s.added {
+	// Lists come last: one that lacks a chunk would hide the same content in plain form.
+	for _, f := range slices.SortedFunc(maps.Keys(s.added), func(a, b file) int { return cmp.Compare(b.form, a.form) }) {
 		path := s.path(f.hash, f.form)
 		if !many {
 			err = Sync(path + unsynced)
