@@ -192,6 +192,7 @@ func (p Project) collect(ctx context.Context, store *chunks.Store) error {
 		if err := cmp.Or(mark(store, p.path(id+".jsonl"), inUse), context.Cause(ctx)); err != nil && !isMissing(p.path(id+".jsonl")) {
 			return fmt.Errorf("cannot tell what session %s still needs: %w", id, err)
 		}
+		mark(store, p.path(id+".deleted"), inUse) // if it was deleted just now, a fork that is not listed may need its contents
 	}
 	for _, id := range deleted {
 		mark(store, p.path(id+".deleted"), released)

@@ -177,6 +177,7 @@ func (s *Session) write(r record) error {
 	line := marshal(r)
 	if s.older { // so that an earlier release does not rewind what it cannot read
 		line = append(marshal(s.header()), line...)
+		s.used.Store(true) // a fork now differs from its original
 	}
 	if endsInsideLine(s.file) {
 		line = append([]byte{'\n'}, line...)
@@ -232,7 +233,7 @@ func (s *Session) Close() {
 	}
 }
 
-// Discard closes the session, and deletes it if it is new and never had a turn.
+// Discard closes the session, and deletes it if it is new and never had a turn, or is a fork with no record of its own.
 func (s *Session) Discard() {
 	defer s.Close()
 	if s.file != nil && !s.used.Load() {

@@ -2,12 +2,14 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -214,5 +216,46 @@ func TestAForkLeavesAnUnfinishedWriteAlone(t *testing.T) {
 	check(t, err)
 	if fork.Discard(); len(must(s.project.Sessions(9))) != 1 {
 		t.Error("a copy without a turn of its own was kept")
+	}
+}
+
+func TestAForkThatOnlyRewoundIsKept(t *testing.T) {
+	s, _ := openedIn(t, `echo old >f`)
+	commandTurn(t, s, Scope{}, `echo new >f`)
+	fork, _, err := s.project.Fork(s.ID)
+	check(t, err)
+	must(must(fork.PlanRewind(0)).Record(false, true))
+	if fork.Discard(); isMissing(fork.file.Name()) {
+		t.Error("the fork is gone, and the record of its rewind with it")
+	}
+}
+
+// interrupting runs a function the first time that someone asks whether it has ended.
+type interrupting struct {
+	context.Context
+	once func()
+}
+
+func (c interrupting) Err() error {
+	c.once()
+	return nil
+}
+
+func TestASweepSparesAForkOfASessionThatIsDeletedMeanwhile(t *testing.T) {
+	s, root := openedIn(t, `echo old >f`)
+	commandTurn(t, s, Scope{}, `echo new >f`)
+	s.Close()
+	p := s.project
+	check(t, os.WriteFile(p.path("0-marked-first.jsonl"), nil, 0o600))
+	var fork *Session
+	check(t, p.free(interrupting{context.Background(), sync.OnceFunc(func() {
+		var err error
+		fork, _, err = p.Fork(s.ID)
+		check(t, errors.Join(err, p.discard(s.ID)))
+	})}))
+	defer fork.Close()
+	check(t, p.free(t.Context()))
+	if check(t, must(fork.PlanRewind(0)).Restore()); string(must(os.ReadFile(root+"/f"))) != "old\n" {
+		t.Error("the file is not back")
 	}
 }
