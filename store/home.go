@@ -2,7 +2,7 @@
 // in them, sessions with their audit trail, snapshots and checkpoints, recaps and caches.
 //
 // Folders in the home are private to the user. A file is either replaced atomically or only ever
-// appended to, so a kill at any moment leaves it readable. docs/formats.md describes each one.
+// appended to, so a kill at any moment leaves it readable. docs/sessions.md describes each one.
 package store
 
 import (
