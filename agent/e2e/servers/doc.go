@@ -1,2 +1,2 @@
-// Package servers tests work on a server: crucible ssh, and links that drop. The model is a script.
+// Package servers tests the harness's own SSH server, and a plain login to it.
 package servers
