@@ -26,15 +26,17 @@ var (
 )
 
 func TestConsoleExamples(t *testing.T) {
+	count := wantAtLeast(t, 10)
 	for _, p := range readManual(t) {
 		examples := examplesOf(t, p)
 		if len(examples) == 0 {
 			continue
 		}
-		t.Run(filepath.Base(p.name), func(t *testing.T) {
+		count.run(t, filepath.Base(p.name), func(t *testing.T) {
 			for _, fault := range runExamples(t, examples) {
 				t.Errorf("%s:%s", p.name, fault)
 			}
+			count.checked.Add(int64(len(examples)))
 		})
 	}
 }

@@ -20,15 +20,17 @@ var otherKeys = []string{"type", "status", "agent_servers", "permissions"}
 var variable = regexp.MustCompile(`\$\{(\w+)`)
 
 func TestSettingsExamples(t *testing.T) {
+	count := wantAtLeast(t, 5)
 	for _, p := range readManual(t) {
 		for _, b := range p.blocks {
 			if b.language != "json" {
 				continue
 			}
-			t.Run(fmt.Sprintf("%s:%d", filepath.Base(p.name), b.line), func(t *testing.T) {
+			count.run(t, fmt.Sprintf("%s:%d", filepath.Base(p.name), b.line), func(t *testing.T) {
 				if complaint := loadSettings(t, strings.Join(b.lines, "\n")); complaint != "" {
 					t.Errorf("%s:%d: %s", p.name, b.line, complaint)
 				}
+				count.checked.Add(1)
 			})
 		}
 	}
@@ -61,7 +63,7 @@ func loadSettings(t *testing.T, text string) (complaint string) {
 		return err.Error()
 	}
 	if slices.ContainsFunc(otherKeys, func(key string) bool { return keys[key] != nil }) {
-		return ""
+		t.Skip("these are not Crucible's settings")
 	}
 	w := harness.NewWorld(t, harness.Parrot)
 	for _, match := range variable.FindAllStringSubmatch(text, -1) {
