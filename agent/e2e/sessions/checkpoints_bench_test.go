@@ -4,9 +4,12 @@ package sessions
 
 import (
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"crucible/agent/e2e/internal/harness"
@@ -63,12 +66,26 @@ func BenchmarkStoreSize(b *testing.B) {
 	if strings.Count(w.Read("f"), "edited") != 200 {
 		b.Fatal("not all edits were made")
 	}
-	harness.ReportLimit(b, "the store after 200 edits of a 1 MB file", "MB", float64(sizeOf(w.Home))/1e6, 25)
+	harness.ReportLimit(b, "the store after 200 edits of a 1 MB file", "MB", megabytesOnDisk(b, w.Home), 25)
 
 	w = harness.NewWorld(b, harness.Parrot)
 	w.Sh("head -c 1048576 /dev/urandom >f")
 	for turn := range 40 {
 		command(w, fmt.Sprintf("{ head -c %d f; echo a new line; tail -c +%d f; } >g; mv g f", turn*25_000, turn*25_000+5))
 	}
-	harness.ReportLimit(b, "the store after 40 turns on 1 MB of noise", "MB", float64(sizeOf(w.Home))/1e6, 6)
+	harness.ReportLimit(b, "the store after 40 turns on 1 MB of noise", "MB", megabytesOnDisk(b, w.Home), 6)
+}
+
+// megabytesOnDisk counts whole blocks, as du does, since the store has many small files.
+func megabytesOnDisk(b *testing.B, dir string) (size float64) {
+	err := filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil {
+			size += float64(info.Sys().(*syscall.Stat_t).Blocks) * 512 / 1e6
+		}
+		return err
+	})
+	if err != nil {
+		b.Fatal(err)
+	}
+	return size
 }
