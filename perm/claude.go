@@ -3,7 +3,9 @@ package perm
 import (
 	"cmp"
 	"errors"
+	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -69,6 +71,11 @@ func (r Rule) claudePath(kinds ...Kind) (rules []Rule, err error) {
 	return rules, err
 }
 
+// asClaudeNames spells server:tool as Claude Code does, which has a _ for each other sign, such as a dot.
+func asClaudeNames(tool string) string {
+	return regexp.MustCompile(`[^\w*-]`).ReplaceAllString(strings.Replace(tool, ":", "__", 1), "_")
+}
+
 // fitsText reports whether text fits a pattern in which * is any text, and nothing else is special.
 func fitsText(pattern, text string) bool {
 	return match(strings.NewReplacer("*", "**", "?", `\?`, "/", `\/`, `\`, `\\`).Replace(pattern), text)
@@ -99,14 +106,13 @@ func (g Gate) prints(command shell.Command, rule Rule) bool {
 	if !slices.Contains([]string{"cat", "head", "tail", "sed"}, command.Name()) {
 		return false
 	}
-	names := slices.DeleteFunc(slices.Clone(command.Words[1:]), isOption)
-	if command.Name() == "sed" && len(names) > 0 {
-		names = names[1:] // its script
-	}
 	covers, from := rule.path.covers(g.Roots), g.Roots
 	for _, from.Project = range command.Dirs {
-		for _, name := range names {
+		for i, name := range slices.DeleteFunc(slices.Clone(command.Words[1:]), isOption) {
 			file, _ := from.Request("", Read, strings.NewReplacer("$HOME/", "~/", "${HOME}/", "~/").Replace(name.Text))
+			if _, err := os.Stat(file.Target); err != nil && i == 0 && command.Name() == "sed" {
+				continue // its script, unless an option gave that
+			}
 			if anyCovers(covers, file.Target) || anyCovers(covers, file.Typed) {
 				return true
 			}

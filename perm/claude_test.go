@@ -1,6 +1,7 @@
 package perm
 
 import (
+	"os"
 	"strings"
 	"testing"
 )
@@ -10,7 +11,7 @@ func claudeCases() map[string][2]string {
 	return map[string][2]string{
 		"Read(.env)": {
 			"read .env, read src/a/.env, write src/.env, read link-to-env, bash cat .env, bash cd src && tail -n 3 a/.env, " +
-				"bash sed -n 1p link-to-env, bash sudo head ./.env, bash cat <.env",
+				"bash sed -n 1p link-to-env, bash sed --expression=p .env, bash sed -nep .env, bash sudo head ./.env, bash cat <.env",
 			"read .envrc, read ../outside/.env, bash cat README, bash echo .env",
 		},
 		"Read(*secret*)":           {"read a/my-secrets/key, read secret.txt", "read a/b, bash sed s/secret/x/ a"},
@@ -39,6 +40,8 @@ func claudeCases() map[string][2]string {
 		"mcp__s__*":                {"mcp s:t", "mcp a:t"},
 		"mcp__s__getA":             {"mcp s:getA", "mcp s:getAll"},
 		"mcp__s__get_*":            {"mcp s:get_a", "mcp s:put_a"},
+		"mcp__my_s__get_a":         {"mcp my.s:get.a, mcp my_s:get/a", "mcp my-s:get_a"},
+		"mcp__a__b__t":             {"mcp a__b:t, mcp a:b__t", "mcp a:t"},
 		"mcp__*":                   {"mcp s:t", "read a"},
 		"Task":                     {"spawn", "read a"},
 	}
@@ -46,6 +49,7 @@ func claudeCases() map[string][2]string {
 
 func TestClaudeDeniesKeepTheirMeaning(t *testing.T) {
 	roots := scratch(t)
+	must(t, os.WriteFile(roots.Project+"/.env", nil, 0o600))
 	for text, calls := range claudeCases() {
 		denies, err := ParseClaudeDeny(text)
 		must(t, err)

@@ -102,7 +102,7 @@ func (r Rule) names(request Request, roots Roots) bool {
 		target, _ := addressOf(request.Target)
 		return fitsText(r.argument, target.host)
 	case r.claude:
-		return fitsText(r.argument, request.Target)
+		return fitsText(asClaudeNames(r.argument), asClaudeNames(request.Target))
 	case r.kind == Fetch:
 		target, usualPort := addressOf(request.Target)
 		return target.host == r.address.host && (target.port == r.address.port || r.address.port == "" && target.port == usualPort)
