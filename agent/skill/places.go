@@ -90,12 +90,17 @@ type entry struct {
 // entries lists the folders of a kind, the winning one first and each in order of name, without
 // hidden files and files of other kinds. A missing folder is empty, and one that fails spares the others.
 func (p Places) entries(kind string) (visible []entry, failures []string) {
+	listed := map[string]bool{} // links may lead to a folder twice, or in a circle
 	for queue := p.folders(kind); len(queue) > 0; queue = queue[1:] {
 		var all []fs.DirEntry
 		f := queue[0]
+		if slices.ContainsFunc(queue[1:], func(later folder) bool { return later.dir == f.dir }) {
+			continue // the home is in the repository, and its folders stay the user's
+		}
 		target, err := resolve(f.dir, f.mustStayIn)
-		if err == nil {
+		if err == nil && !listed[target] {
 			all, err = os.ReadDir(target)
+			listed[target], visible = true, slices.Grow(visible, len(all))
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			failures = append(failures, about(f.dir, err).Error())
@@ -103,7 +108,7 @@ func (p Places) entries(kind string) (visible []entry, failures []string) {
 		for _, e := range all {
 			switch name, file := classify(kind, e); {
 			case name == "" || e.Name()[0] == '.':
-			case f.commands && e.IsDir():
+			case f.commands && file != e.Name(): // a folder, or a link to one
 				below := f
 				below.dir, below.prefix = f.dir+"/"+name, f.prefix+name+":"
 				queue = slices.Insert(queue, 1, below)

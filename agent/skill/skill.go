@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"crucible/agent/internal/disk"
 	"crucible/agent/skill/yaml"
@@ -56,13 +57,13 @@ func (p Places) Skills() (skills []Skill, skipped []string) {
 		})
 	}
 	readers.Wait()
-	taken := map[string]bool{}
+	taken := make(map[string]bool, len(entries))
 	for i, e := range entries { // NAME comes before NAME.md, so the folder wins
 		if !taken[e.name] && errs[i] != nil {
 			skipped = append(skipped, about(e.file, errs[i]).Error())
 		} else if !taken[e.name] {
 			found := Skill{e.name, heads[i].description, e.scope, filepath.Dir(e.file), e.file, heads[i].manual || e.commands, e.folder}
-			skills, taken[e.name] = append(skills, found), true
+			skills, taken[e.name] = append(slices.Grow(skills, len(entries)-i), found), true
 		}
 	}
 	slices.SortFunc(skills, func(a, b Skill) int { return strings.Compare(a.Name, b.Name) })
@@ -151,6 +152,7 @@ func Describe(skills []Skill) (text, cut string) {
 		each = max(each*9/10, minDescription)
 	}
 	var list strings.Builder
+	list.Grow(min(size(each), maxList))
 	shortened, listed := 0, 0
 	for _, s := range skills {
 		description := charset.Cut(s.Description, each)
@@ -205,10 +207,8 @@ func parseDocument(data []byte, more bool) (d document, err error) {
 		}
 		root, _ := yaml.Parse(front) // empty if it is not YAML, which field allows for
 		d.name, _ = field(root, front, "name")
-		if key := "disable-model-invocation"; strings.Contains(front, key) {
-			value, _ := field(root, front, key)
-			d.manual = strings.EqualFold(value, "true")
-		}
+		manual, _ := field(root, front, "disable-model-invocation")
+		d.manual = strings.EqualFold(manual, "true")
 		if d.description, err = field(root, front, "description"); err != nil {
 			return d, err
 		}
@@ -241,6 +241,9 @@ func field(root yaml.Node, front, key string) (string, error) {
 		}
 	}
 	value := linesOf(front, key)
+	if value == "" {
+		return "", nil
+	}
 	if alone, err := yaml.Parse("key: " + value); err == nil && alone.Items[0].Kind == yaml.Text {
 		return oneLine(alone.Items[0].Text), nil
 	} else if err == nil && alone.Items[0].Kind == yaml.Null {
@@ -287,4 +290,10 @@ func linesOf(front, key string) string {
 	return value.String()
 }
 
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+func oneLine(text string) string {
+	isOtherSpace := func(r rune) bool { return r != ' ' && unicode.IsSpace(r) }
+	if text = strings.TrimSpace(text); strings.Contains(text, "  ") || strings.ContainsFunc(text, isOtherSpace) {
+		return strings.Join(strings.Fields(text), " ")
+	}
+	return text // most are like this, and splitting them would delay the first request
+}

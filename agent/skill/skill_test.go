@@ -234,3 +234,15 @@ func TestDescribeKeepsToItsLimit(t *testing.T) {
 		}
 	}
 }
+
+// The first request waits for every skill's description, and fresh memory is most of that time.
+func TestATidyDescriptionIsNotCopied(t *testing.T) {
+	if n := testing.AllocsPerRun(10, func() { oneLine("Use this for a review.\n") }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+	for _, untidy := range []string{" a  b ", "a\nb", "a\tb", "a\u00a0b", "a \r\n b"} {
+		if got := oneLine(untidy); got != "a b" {
+			t.Errorf("%q became %q", untidy, got)
+		}
+	}
+}

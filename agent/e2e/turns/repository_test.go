@@ -79,6 +79,15 @@ func TestImports(t *testing.T) {
 	harness.Lacks(t, stderr, "nobody", "Button", "docs")
 }
 
+func TestImportsInMarkdownAsPeopleWriteIt(t *testing.T) {
+	t.Parallel()
+	w := inRepository(t, harness.Always(llmtest.Text("ok")), "a", "<a>", "b", "<b>", "c", "<c>", "d d", "<d>", "e", "<e>", "f", "<f>", "code", "<code>",
+		"AGENTS.md", "**@a** (@b) @c#part @d\\ d\r\nFence with ``` or take ~~~5 s.\r\n@e\r\n"+
+			"1. ```sh\n   echo '```'\n   @code\n   ```\n> ~~~\n> @code\n> ~~~\n```a @code```\n@f\n```\n@code")
+	w.Run("-p", "x").Succeeded()
+	wantMarks(t, w.LastRequest().System(), "<a><b><c><d><e><f>")
+}
+
 func TestInstructionsHaveALimitInAll(t *testing.T) {
 	t.Parallel()
 	w := inRepository(t, harness.Always(llmtest.Text("ok")), "AGENTS.md", "@0 @1 @2 @3 @4 @5 @6 @7 @8 @9")
@@ -138,6 +147,34 @@ func TestSkillsOfParentsAndOtherAgents(t *testing.T) {
 		t.Error("a command ran, or a skill is gone")
 	}
 	harness.Lacks(t, w.Run("skill", "list", "--inspect").Succeeded().Stdout, "<")
+}
+
+func TestLinkedFoldersOfSkillsAreListedOnce(t *testing.T) {
+	t.Parallel()
+	w := inRepository(t, harness.Always(llmtest.Text("ok")), ".agents/skills/broken/x", "", "shared/fix.md", "Fix it.", ".claude/commands/a.md", "a",
+		".agents/skills/manual/SKILL.md", "---\ndescription: <manual>\nDisable-Model-Invocation: True\n---\nbody")
+	w.Link("../.claude/skills", "../.agents/skills")
+	w.Link("../.claude/commands/team", "../../shared")
+	w.Link("../shared/again", ".")
+	if stderr := w.Run("-p", "/team:fix").Succeeded().Stderr; strings.Count(stderr, "SKILL.md") != 1 {
+		t.Errorf("only the broken skill should be named, and once:\n%s", stderr)
+	}
+	harness.Contains(t, w.LastRequest().Last().Content, "Fix it.")
+	wantMarks(t, w.LastRequest().System(), "")
+	harness.Lacks(t, w.Run("skill", "list").Succeeded().Stdout, "again")
+}
+
+func TestTheUsersSkillsStayTheirsInAHomeThatIsARepository(t *testing.T) {
+	t.Parallel()
+	w := harness.NewWorld(t, harness.Always(llmtest.Text("ok")))
+	w.Write("linked/SKILL.md", "elsewhere")
+	w.Write("../user/.git/HEAD", "")
+	w.Write("../user/.claude/skills/plain/SKILL.md", "here")
+	w.Write("../user/notes/a", "")
+	w.Link("../user/.claude/skills/linked", w.Path("linked"))
+	run := w.Run("skill", "list", "--cwd", "../user/notes").Succeeded()
+	harness.Contains(t, run.Stdout, "elsewhere", "here")
+	harness.Lacks(t, run.Stdout+run.Stderr, "project")
 }
 
 func TestTheNearestWorkflowWins(t *testing.T) {

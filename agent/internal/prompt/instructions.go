@@ -24,7 +24,9 @@ const (
 	// instructionNames are those of a folder's files, the winning one first.
 	instructionNames = "CRUCIBLE.md CLAUDE.local.md AGENTS.md CLAUDE.md .claude/CLAUDE.md"
 	// importSyntax captures the path of an import. It matches code too, so that an @ in there is passed over.
-	importSyntax = "(?s)```.*?(?:```|$)|~~~.*?(?:~~~|$)|`[^`\n]*`|(?:^|\\s)@([^\\s`]+)"
+	importSyntax = "(?ms)" + margin + "```[^`\n]*$.*?(?:" + margin + "```|\\z)|" + margin + "~~~.*?(?:" + margin + "~~~|\\z)|" +
+		"`[^`\n]*`|(?:^|[\\s(*])@((?:\\\\ |[^\\s`#])+)"
+	margin = `^[ \t>*+.\d-]*` // what may stand before a code fence: indentation, and the marks of a quote or a list
 )
 
 // Instructions are the text of one file, and its path as it is shown.
@@ -42,8 +44,7 @@ type gatherer struct {
 
 // instructions returns those of the user, and of each folder from the repository's top down to the project.
 func (p *Prompts) instructions() []Instructions {
-	g := gatherer{Prompts: p, hides: p.hider()}
-	folders := p.Config.Folders
+	g, folders := gatherer{Prompts: p, hides: p.hider()}, p.Config.Folders
 	for _, dir := range folders {
 		for name := range strings.FieldsSeq(instructionNames) {
 			g.load(folders[len(folders)-1], disk.AnyCase(filepath.Join(dir, name)), 0)
@@ -98,17 +99,16 @@ func (g *gatherer) load(within, typed string, depth int) {
 func (g *gatherer) read(path string, depth int) (string, error) {
 	data, cut, err := store.ReadHead(path, maxInstructionFile)
 	text := strings.TrimSpace(strings.ReplaceAll(jsonc.Text(data), "\r\n", "\n"))
-	switch size := g.size + len(path) + len(text); {
+	size := g.size + len(path) + len(text)
+	switch {
 	case depth > maxImportDepth:
 		return "", fmt.Errorf("imports nest at most %d deep", maxImportDepth)
 	case depth > 0 && strings.Contains(text, "\x00"):
 		return "", errors.New("it is not a text file")
 	case size > maxInstructions:
 		return "", fmt.Errorf("instruction files can be at most %d KB in all", maxInstructions>>10)
-	default:
-		g.size = size
 	}
-	if cut {
+	if g.size = size; cut {
 		g.Out.Noticef("only the first %d KB of %s are used", maxInstructionFile>>10, g.Policy.Roots().Show(path))
 		text += "\n[the rest of this file is left out]"
 	}
@@ -121,8 +121,8 @@ func imports(text string) (names []string) {
 		return nil
 	}
 	for _, match := range regexp.MustCompile(importSyntax).FindAllStringSubmatch(text, -1) {
-		if name := strings.TrimRight(match[1], ".,;:!?)"); name != "" {
-			names = append(names, name)
+		if name := strings.TrimRight(match[1], ".,;:!?)*"); name != "" {
+			names = append(names, strings.ReplaceAll(name, `\ `, " "))
 		}
 	}
 	return names
