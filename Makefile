@@ -27,33 +27,52 @@ INLINING := $(WAITS:%=-gcflags=%=-l) $(WORKS:%=-gcflags=%=)
 # Every client here speaks HTTP/1.1, so the tag leaves out 370 KB of HTTP/2.
 BUILD = go build -tags nethttpomithttp2 -trimpath -buildvcs=false $(INLINING) -ldflags '-s -w -funcalign=8 $(STAMPS)'
 
+PACK := go run -trimpath ./agent/internal/pack
+export MAINTAINER := The Crucible project
+
 TARGETS := linux-amd64 linux-arm64 linux-armv7 linux-386 linux-riscv64 darwin-amd64 darwin-arm64 freebsd-amd64
 
 .PHONY: build install dist demo test lint peers interop race bench soak
 
+# .share gets what is installed beside the binary. That comes from a build for this machine.
+HOST := GOOS= GOARCH=
+define BUILD_ALL
+$(HOST) $(BUILD) -o crucible .
+$(HOST) $(PACK) share ./crucible .share
+$(if $(GOOS)$(GOARCH),$(BUILD) -o crucible .)
+endef
+
 build:
-	$(BUILD) -o crucible .
+	$(BUILD_ALL)
 
 crucible: go.mod $(shell find . -name '*.go' ! -name '*_test.go')
-	$(BUILD) -o crucible .
+	$(BUILD_ALL)
 
-# A binary that is up to date is taken as it is, so that "sudo make install" needs no Go.
-install: $(if $(STAMPS),build,crucible)
+# A build that is up to date is taken as it is, so that "sudo make install" needs no Go.
+install: $(if $(STAMPS),build,$(if $(wildcard .share),crucible,build))
 	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 crucible "$(DESTDIR)$(PREFIX)/bin/crucible"
+	for file in $$(cd .share && find . -type f); do \
+		(umask 022 && mkdir -p "$(DESTDIR)$(PREFIX)/share/$${file%/*}") && \
+		install -m 644 ".share/$$file" "$(DESTDIR)$(PREFIX)/share/$$file" || exit 1; \
+	done
 
 dist: export GOAMD64 := v1
 dist: export GOARM64 := v8.0
 dist: export GOARM := 7
 dist: export GO386 := sse2
 dist: export GORISCV64 := rva20u64
-dist:
+dist: build
 	rm -rf .dist
 	for target in $(TARGETS); do \
 		arch=$${target#*-}; \
 		GOOS=$${target%-*} GOARCH=$${arch%v7} $(BUILD) -o .dist/crucible-$$target . || exit 1; \
 	done
-	cd .dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) crucible-* >SHA256SUMS
+	version=$$(./crucible --version); for arch in $(patsubst linux-%,%,$(filter linux-amd64 linux-arm64,$(TARGETS))); do \
+		$(PACK) deb .share .dist/crucible-linux-$$arch .dist/crucible_$${version}_$$arch.deb $$version $$arch "$$MAINTAINER" || exit 1; \
+	done
+	$(PACK) notices >.dist/NOTICES
+	cd .dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) crucible* NOTICES >SHA256SUMS
 
 demo: build
 	@go run ./agent/e2e/demo ./crucible

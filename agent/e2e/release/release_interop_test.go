@@ -79,6 +79,8 @@ func TestInteropDist(t *testing.T) {
 		t.Errorf("git does not ignore:\n%s", changed)
 	}
 
+	t.Run("dpkg installs the packages", func(t *testing.T) { checkDebs(t, clone) })
+
 	for target, emulator := range map[string]string{"arm64": "qemu-aarch64", "armv7": "qemu-arm"} {
 		t.Run("a turn on "+target, func(t *testing.T) {
 			w := harness.NewWorld(t, releaseScript())
@@ -97,7 +99,7 @@ func TestInteropDist(t *testing.T) {
 		}
 		// Those two shared Go's build cache. One target is also compiled from nothing.
 		releaseRun(t, other, "env", "GOCACHE="+t.TempDir(), "make", "dist", "TARGETS=linux-arm64")
-		harness.Contains(t, sums, w.Read(other+"/.dist/SHA256SUMS"))
+		harness.Contains(t, sums, strings.Split(w.Read(other+"/.dist/SHA256SUMS"), "\n")...)
 	})
 }
 

@@ -66,7 +66,7 @@ func TestLayers(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		if entry.IsDir() && path != root && slices.Contains([]string{".git", "testdata", "e2e", "llmtest", "termtest"}, entry.Name()) {
+		if entry.IsDir() && path != root && slices.Contains([]string{".git", "testdata", "e2e", "pack", "llmtest", "termtest"}, entry.Name()) {
 			return filepath.SkipDir
 		}
 		if !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
