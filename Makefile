@@ -17,7 +17,7 @@ STAMPS = $(strip $(call stamp,version,$(VERSION:v%=%)) $(call stamp,defaultURL,$
 
 # Most of the resident memory is the program's own pages. So only the code that works through
 # much data is inlined, which makes the binary 600 KB smaller.
-WAITS := crucible/... net/... crypto/tls crypto/x509/... encoding/asn1 mime/... os/exec \
+WAITS := crucible/... net/... crypto/tls crypto/x509/... crypto/ecdsa crypto/elliptic crypto/rsa math/big encoding/asn1 mime/... os/exec \
 	vendor/golang.org/x/net/... vendor/golang.org/x/text/... vendor/golang.org/x/crypto/cryptobyte
 WORKS := crucible/agent/internal/search crucible/agent/internal/tools/edit crucible/agent/tool/... crucible/agent/diff crucible/agent/proc \
 	crucible/store/internal/...
