@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"crucible/mcp/internal/oauth"
 	"crucible/mcp/jsonrpc"
 )
 
@@ -31,6 +32,7 @@ type server struct {
 	name    string
 	config  Server
 	options Options
+	account *oauth.Account
 
 	dialing    chan struct{}          // a lock that can be given up on, held while connecting
 	client     atomic.Pointer[client] // the latest connection

@@ -84,6 +84,9 @@ func (t Tail) String() string {
 
 const keyVariable = "CRUCIBLE_API_KEY"
 
+// LinkVariable holds the way to the relay of crucible ssh. Like the key, it is kept from every child.
+const LinkVariable = "CRUCIBLE_LINK"
+
 // hidden holds the keys that no child may inherit. Like the environment, it belongs to the process.
 var hidden sync.Map
 
@@ -138,7 +141,7 @@ func holdsKey(entry string) bool {
 			return true
 		}
 	}
-	return name == keyVariable
+	return name == keyVariable || name == LinkVariable
 }
 
 func namesTerminal(entry string) bool {

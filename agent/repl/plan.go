@@ -9,7 +9,10 @@ import (
 )
 
 func (r *repl) plan(task string) {
-	if r.agent.SetPlan(task != "off"); task == "off" {
+	on := task != "off"
+	if r.agent.SetPlan(on); r.agent.Status().Plan != on { // a notice names the policy that forbids it
+		return
+	} else if !on {
 		r.tell("Plan mode is off.")
 		return
 	}

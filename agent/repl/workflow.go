@@ -154,6 +154,9 @@ func (r *repl) toggleYolo(args string) {
 }
 
 func (r *repl) setYolo(on bool) {
+	if on && r.failed(r.agent.Gate().Ceiling.Check("allow-all")) {
+		return
+	}
 	r.yolo = on
 	r.agent.SetApproveAll(on || r.flagApproveAll)
 	switch {

@@ -25,7 +25,7 @@ Architecture: %s
 Maintainer: %s
 Installed-Size: %d
 Recommends: ca-certificates
-Suggests: git
+Suggests: git, openssh-client
 Section: devel
 Priority: optional
 Description: coding agent for the terminal
@@ -72,8 +72,11 @@ func debianLayout(share fs.FS) (map[string][]byte, error) {
 			return err
 		}
 		data, err := fs.ReadFile(share, name)
-		if name == manPath {
+		switch name {
+		case manPath:
 			name, data = name+".gz", compressed(data)
+		case zshPath:
+			name = "zsh/vendor-completions/_crucible"
 		}
 		files["usr/share/"+name] = data
 		return err
