@@ -21,6 +21,7 @@ import (
 	"crucible/agent/internal/prompt"
 	"crucible/agent/internal/rescue"
 	"crucible/agent/internal/session"
+	"crucible/agent/proc"
 )
 
 // abortGrace is what hooks and the recap get to finish in once crucible has been told to stop.
@@ -56,15 +57,15 @@ func New(options Options, front Front) (_ *Agent, err error) {
 	if err := a.config.Load(a.out); err != nil {
 		return nil, err
 	}
-	if a.policy, err = policy.Load(a.config, a.out); err != nil {
+	if a.models, err = models.New(life, a.config, a.out); err != nil {
 		return nil, err
 	}
-	if a.models, err = models.New(life, a.config, a.out, a.policy.CheckEndpoint); err != nil {
+	if a.policy, err = policy.Load(a.config, a.out); err != nil {
 		return nil, err
 	}
 	a.children = children.New(a.config, a.policy, a.out)
 	a.hooks = hooks.New(life, a.out)
-	a.sessions = session.New(life, a.config, a.policy, a.models.BaseURL, a.hooks, a.out)
+	a.sessions = session.New(life, a.config, a.policy.Roots, a.hooks, a.out)
 	a.prompts = &prompt.Prompts{Config: a.config, Policy: a.policy, Out: a.out}
 	a.loop = &loop.Loop{
 		Config: a.config, Models: a.models, Sessions: a.sessions, Prompts: a.prompts,
@@ -83,11 +84,20 @@ func (a *Agent) Start(id string) error {
 	if err := a.policy.Start(a.loop.Front.CanAsk()); err != nil {
 		return err
 	}
-	a.children.AddHooks(a.hooks)
+	if !a.config.Options.Inspect {
+		a.hooks.Add(a.config.Get().Hooks, policy.FromUser, func() proc.Shell { return proc.Shell{Dir: a.config.Project.Root} })
+	}
+	for _, file := range a.policy.Trusted() {
+		a.hooks.Add(file.Hooks, policy.FromProject, func() proc.Shell {
+			shell := a.children.Shell()
+			shell.Dir = file.Folder.Root
+			return shell
+		})
+	}
 	if err := a.open(id); err != nil {
 		return err
 	}
-	a.children.StartServers(a.models.Transport(), a.loop.Front)
+	a.children.StartServers(a.models.Transport())
 	a.models.Start()
 	return nil
 }

@@ -4,10 +4,8 @@ import (
 	"context"
 	"time"
 
-	"crucible/agent/internal/config"
 	"crucible/agent/internal/models"
 	"crucible/llm/route"
-	"crucible/store"
 )
 
 // ErrNoModel is in the error of a turn for which the user must first choose a model.
@@ -28,16 +26,6 @@ func (a *Agent) BaseURL() string { return a.models.BaseURL() }
 // NeedsLogin reports whether neither a URL nor a key is configured.
 func (a *Agent) NeedsLogin() bool { return a.models.NeedsLogin() }
 
-// Pack returns what crucible ssh takes to a server, and the way to the endpoint, which stays with the key.
-func (a *Agent) Pack() (config.Laptop, *models.Models) {
-	laptop := a.models.Pack()
-	laptop.Instructions = a.prompts.Instructions()
-	return laptop, a.models
-}
-
-// Relayed reports whether the key is on another machine, from which crucible ssh has started this run.
-func (a *Agent) Relayed() bool { return a.config.Options.Laptop.Relay != nil }
-
 // RequireLogin is NeedsLogin as an error that says what to set.
 func (a *Agent) RequireLogin() error { return a.models.RequireLogin() }
 
@@ -54,14 +42,8 @@ func (a *Agent) CheckLogin(ctx context.Context, url, key string) ([]string, erro
 // SaveLogin moves to another endpoint. That holds for this run even if it cannot be saved.
 func (a *Agent) SaveLogin(url, key string) error { return a.models.SaveLogin(url, key) }
 
-// UseModel chooses a model id, or "auto", from the next turn on. It saves nothing.
-func (a *Agent) UseModel(id string) { a.models.Use(id) }
-
-// SetModel is UseModel, and saves the choice.
-func (a *Agent) SetModel(id string) error {
-	a.UseModel(id)
-	return a.config.Home.SaveConfig(store.Setting{Key: "model", Value: id})
-}
+// SetModel chooses a model id, or "auto", and saves the choice.
+func (a *Agent) SetModel(id string) error { return a.models.SetModel(id) }
 
 // Costs lists the tokens and the cost of each model in the whole session, across resumes.
 func (a *Agent) Costs() []ModelCost { return a.models.Costs() }

@@ -23,22 +23,13 @@ func (a *Agent) Untrusted() (text string) {
 func (a *Agent) Trust() error { return a.policy.Trust() }
 
 // SetPlan turns plan mode on or off. The gate follows at once, and the tool list at the next turn.
-func (a *Agent) SetPlan(on bool) {
-	a.policy.SetPlan(on)
-	a.sessions.Current().RecordRun()
-}
+func (a *Agent) SetPlan(on bool) { a.policy.SetPlan(on) }
 
 // SetApproveAll counts from the next decision.
-func (a *Agent) SetApproveAll(on bool) {
-	a.policy.SetApproveAll(on)
-	a.sessions.Current().RecordRun()
-}
+func (a *Agent) SetApproveAll(on bool) { a.policy.SetApproveAll(on) }
 
 // SetMode chooses look, work or, with "", the default in which commands ask.
-func (a *Agent) SetMode(mode perm.Mode) error {
-	defer a.sessions.Current().RecordRun()
-	return a.policy.SetMode(mode)
-}
+func (a *Agent) SetMode(mode perm.Mode) error { return a.policy.SetMode(mode) }
 
 // Rules lists the rules in force.
 func (a *Agent) Rules() []Rule { return a.policy.Rules() }

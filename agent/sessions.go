@@ -39,9 +39,6 @@ func (a *Agent) LastTurn() []llm.Message { return a.sessions.Current().History.L
 // Turns returns the start of each turn's prompt.
 func (a *Agent) Turns() ([]string, error) { return a.sessions.Current().Prompts() }
 
-// TurnCount returns how many turns the session has.
-func (a *Agent) TurnCount() int { return a.sessions.Current().Turns() }
-
 // Rewind goes back to just before a turn, and reports what it did and what it could not undo.
 func (a *Agent) Rewind(options RewindOptions) (report string, err error) {
 	a.children.Own(func() { report, err = a.sessions.Rewind(options) })
@@ -58,11 +55,6 @@ func (a *Agent) Changes(turn int) ([]store.Change, error) { return a.sessions.Ch
 
 // Audit lists every call of a session of this project.
 func (a *Agent) Audit(id string) ([]store.AuditEntry, error) { return a.sessions.Audit(id) }
-
-// RunTyped puts a command that the user typed on the record, and calls run, which carries it out.
-func (a *Agent) RunTyped(script string, run func() error) error {
-	return a.sessions.Current().RunTyped(script, run)
-}
 
 // PromptHistory returns the lines typed in earlier sessions, oldest first.
 func (a *Agent) PromptHistory() []string { return a.config.Home.PromptHistory() }

@@ -43,9 +43,6 @@ func (a *Agent) Status() Status {
 	}
 }
 
-// AuditHash returns the hash of the session's last record, or "" if the session is not saved.
-func (a *Agent) AuditHash() string { return a.sessions.Current().Head() }
-
 // A Setting is a line of Settings.
 type Setting struct{ Name, Value string }
 
@@ -55,7 +52,7 @@ func (a *Agent) Settings() []Setting {
 	if config.IdleTimeoutSet {
 		idle = fmt.Sprint(config.IdleTimeoutSec)
 	}
-	if config.APIKey+config.APIKeyCommand != "" {
+	if config.APIKey != "" {
 		key = "set"
 	}
 	return []Setting{
@@ -85,12 +82,6 @@ func (a *Agent) Config() store.Config {
 // Mask hides every API key in text.
 func (a *Agent) Mask(text string) string { return a.config.Mask(text) }
 
-// MaskSecrets is Mask for a URL or a command line, whose own secrets it hides too.
-func (a *Agent) MaskSecrets(text string) string {
-	a.config.MaskWords(text)
-	return a.Mask(text)
-}
-
 // Hooks lists the hooks in force.
 func (a *Agent) Hooks() []HookInfo { return a.hooks.List() }
 
@@ -100,11 +91,6 @@ func (a *Agent) MCP() []mcp.Status {
 		return hub.Status()
 	}
 	return nil
-}
-
-// LoginMCP logs in to a server with OAuth. It needs no Start.
-func (a *Agent) LoginMCP(ctx context.Context, name string, visit mcp.Visit) error {
-	return a.children.Login(ctx, a.models.Transport(), name, visit)
 }
 
 // NewerVersion returns the latest release if it is newer than this one, and "" on any failure.

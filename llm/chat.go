@@ -56,7 +56,7 @@ func (c *Client) Sample(ctx context.Context, model, prompt string) (Sample, erro
 // run makes attempts until one succeeds, or neither a change nor a wait can help.
 func (x *exchange) run(ctx context.Context) (reply Reply, err error) {
 	x.recallQuirks()
-	known, relay := x.quirks, x.client.config.Relay
+	known := x.quirks
 	for adapted := 0; ; {
 		var a assembly
 		if err = x.attempt(ctx, &a); err == nil {
@@ -79,10 +79,6 @@ func (x *exchange) run(ctx context.Context) (reply Reply, err error) {
 		reply.Wasted = reply.Wasted.Plus(a.usage)
 		if e, ok := err.(*Error); ok && adapted < maxAdaptations && x.adapt(e) {
 			adapted, err = adapted+1, nil
-		} else if ok && x.stream && (e.Temporary || e.Kind == Idle) && relay != nil && !relay.Answers(ctx) {
-			if x.notice("the link is down, so the turn waits for crucible ssh HOST -- attach"); relay.Await(ctx) {
-				err = nil
-			}
 		} else if ok && e.Temporary && x.stream {
 			err = x.backOff(ctx, e)
 		}

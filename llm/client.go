@@ -33,9 +33,6 @@ type Config struct {
 	RetryFor    time.Duration // how long a busy server is tried; by default it gets the retries of any failure
 	API         string        // ChatAPI or ResponsesAPI; by default the one that the model needs
 	KeySource   string        // where APIKey came from, for the error that says it was refused
-	Relay       Relay         // if set, it takes the requests for BaseURL
-
-	Key func(context.Context) (string, error) // if set, each request asks it for the key, in place of APIKey
 }
 
 // The values of Config.API.
@@ -46,15 +43,13 @@ const connectTimeout = 30 * time.Second
 
 // A Client talks to one endpoint. It is safe for concurrent use.
 type Client struct {
-	config    Config
-	base      *url.URL
-	header    http.Header
-	http      http.Client
-	transport *http.Transport
-	backoff   time.Duration // before the first retry
-	bare      atomic.Bool   // the API has turned out to be at base, with no /v1 added
-	seed      maphash.Seed
-	keys      sync.Map // each one that it has had
+	config  Config
+	base    *url.URL
+	header  http.Header
+	http    http.Client
+	backoff time.Duration // before the first retry
+	bare    atomic.Bool   // the API has turned out to be at base, with no /v1 added
+	seed    maphash.Seed
 
 	mu         sync.Mutex        // guards the fields below
 	learned    map[string]quirks // by model
@@ -86,18 +81,15 @@ func New(config Config) (*Client, error) {
 		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: 256 << 10,
 	}
-	c := &Client{
-		config: config, base: base, header: header, transport: transport,
-		http:    http.Client{Transport: cmp.Or[http.RoundTripper](config.Relay, transport), CheckRedirect: stayOnHost},
+	return &Client{
+		config: config, base: base, header: header, http: http.Client{Transport: transport, CheckRedirect: stayOnHost},
 		backoff: 500 * time.Millisecond, seed: maphash.MakeSeed(), learned: map[string]quirks{}, locals: map[string]Local{},
-	}
-	c.keys.Store(config.APIKey, true)
-	return c, nil
+	}, nil
 }
 
 // Transport reaches other hosts with the same proxy and root certificates, over HTTP/1.1. It knows
 // nothing of the key or the headers.
-func (c *Client) Transport() http.RoundTripper { return c.transport }
+func (c *Client) Transport() http.RoundTripper { return c.http.Transport }
 
 func parseBase(raw string) (*url.URL, error) {
 	base, err := url.Parse(strings.TrimSpace(raw))
@@ -188,17 +180,6 @@ func (c *Client) isOpenRouter() bool { return c.base.Hostname() == "openrouter.a
 
 // do posts body to path, or gets path if body is nil. Anything but success is an *Error.
 func (c *Client) do(ctx context.Context, path string, body []byte) (*http.Response, error) {
-	response, failure := c.request(ctx, path, body)
-	if failure != nil {
-		return nil, failure
-	} else if response.StatusCode/100 != 2 {
-		defer response.Body.Close()
-		return nil, c.refused(response)
-	}
-	return response, nil
-}
-
-func (c *Client) request(ctx context.Context, path string, body []byte) (*http.Response, *Error) {
 	target, method := *c.base, http.MethodPost
 	target.Path = path
 	if body == nil {
@@ -209,18 +190,14 @@ func (c *Client) request(ctx context.Context, path string, body []byte) (*http.R
 		return nil, c.fail(Provider, "cannot make a request to %s: check baseUrl", c.where())
 	}
 	request.Header, request.Host = c.header.Clone(), c.header.Get("Host")
-	if c.config.Key != nil {
-		key, err := c.config.Key(ctx)
-		if err != nil {
-			return nil, c.fail(Auth, "%v", err)
-		}
-		c.keys.Store(key, true)
-		request.Header.Set("Authorization", cmp.Or(request.Header.Get("Authorization"), "Bearer "+key))
-	}
 	request.Close = c.localServer() == llamaCpp // it hangs up after a stream without saying so
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, c.unreachable(request, err)
+	}
+	if response.StatusCode/100 != 2 {
+		defer response.Body.Close()
+		return nil, c.refused(response)
 	}
 	return response, nil
 }

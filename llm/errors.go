@@ -83,10 +83,8 @@ func (c *Client) temporary(format string, args ...any) *Error {
 
 // printable makes one line of at most limit bytes, with the credentials masked.
 func (c *Client) printable(text string, limit int) string {
-	for key := range c.keys.Range {
-		if len(key.(string)) >= 4 { // anything shorter is a placeholder, and would match everywhere
-			text = strings.ReplaceAll(text, key.(string), "[key]")
-		}
+	if len(c.config.APIKey) >= 4 { // anything shorter is a placeholder, and would match everywhere
+		text = strings.ReplaceAll(text, c.config.APIKey, "[key]")
 	}
 	for _, value := range c.config.Headers {
 		if value = strings.TrimSpace(strings.TrimPrefix(value, "Bearer ")); len(value) >= 12 {
@@ -182,7 +180,7 @@ func (c *Client) classify(status int, body []byte) *Error {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden ||
 		e.says("no_db_connection", "expired_key") || !e.says("litellm.") && e.says("api key not valid", "valid api key"):
 		e.Kind, text = Auth, c.where()+" refused the API key (%s): set CRUCIBLE_API_KEY or apiKey, or use /login"
-		if c.header.Get("Authorization") == "" && c.config.Relay == nil && c.config.Key == nil {
+		if c.header.Get("Authorization") == "" {
 			text = c.where() + " wants an API key, and none is set (%s): set CRUCIBLE_API_KEY or apiKey, or use /login"
 		} else if c.config.KeySource != "" {
 			text = c.where() + " refused the API key from " + c.config.KeySource + " (%s): correct it there"

@@ -61,8 +61,10 @@ func (h *Hub) call(ctx context.Context, tool Item, args json.RawMessage, imageLi
 		}
 		parts = append(parts, content.text)
 	}
-	text := withStructured(strings.Join(parts, "\n"), result.StructuredContent)
-	return Result{joinContent([]string{text}), images, result.IsError}, nil
+	if !slices.ContainsFunc(result.Content, func(b block) bool { return b.isText }) && !isNull(result.StructuredContent) {
+		parts = append(parts, string(result.StructuredContent)) // beside text, it would only be a repeat
+	}
+	return Result{joinContent(parts), images, result.IsError}, nil
 }
 
 type argument struct {
@@ -147,8 +149,9 @@ func (item Item) bind(line string) (values map[string]string, rest string, err e
 
 // A block is one piece of a tool's result or of a prompt. Anything but text is named in brackets.
 type block struct {
-	text  string
-	image []byte
+	text   string
+	image  []byte
+	isText bool // the server gave text, and not a thing that is only named
 }
 
 // UnmarshalJSON keeps only text and images, since a result may have a hundred thousand blocks.
@@ -160,7 +163,7 @@ func (b *block) UnmarshalJSON(data []byte) error {
 	err := json.Unmarshal(data, &sent)
 	switch sent.Type {
 	case "text", "":
-		b.text = sent.Text
+		b.text, b.isText = sent.Text, sent.Text != ""
 	case "image":
 		b.text, b.image = notShown(sent.Type, sent.MimeType, sent.Data), decoded(sent.Data)
 	case "audio":

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,10 +27,6 @@ const (
 
 	headerMismatch     = -32020
 	unsupportedVersion = -32022
-	visitRequired      = -32042
-
-	elicitation  = "elicitation/create"
-	capabilities = `{"elicitation":{"form":{},"url":{}}}`
 
 	// Some servers ignore a request that they do not know, so the probe for the stateless revision is
 	// given little time. Nothing is lost by that: a slow stateless server is asked again.
@@ -57,14 +52,7 @@ type client struct {
 	revision  atomic.Value // a string, empty until the handshake has settled it
 	session   atomic.Value // a string, if the handshake of Streamable HTTP gave one
 	lastToken atomic.Int64
-	calls     sync.Map     // from a progress token to its pending call
-	asking    atomic.Int32 // how many of the server's questions wait for the user
-}
-
-// A pending call is one for a tool, a prompt or a resource.
-type pending struct {
-	done     <-chan struct{}
-	watchdog *time.Timer // gives the call up
+	watchdogs sync.Map // from a progress token to the timer that gives its call up
 }
 
 func (c *client) close() {
@@ -83,24 +71,23 @@ func (c *client) stopped() error {
 
 // params holds the parameters of every message.
 type params struct {
-	Meta         meta                 `json:"_meta,omitzero"`
-	Name         string               `json:"name,omitempty"`
-	URI          string               `json:"uri,omitempty"`
-	Arguments    json.RawMessage      `json:"arguments,omitempty"`
-	Cursor       *string              `json:"cursor,omitempty"` // "" is a cursor like any other
-	RequestState json.RawMessage      `json:"requestState,omitempty"`
-	Replies      map[string]formReply `json:"inputResponses,omitempty"`
-	RequestID    json.RawMessage      `json:"requestId,omitempty"`
-	Revision     string               `json:"protocolVersion,omitempty"`
-	Capabilities json.RawMessage      `json:"capabilities,omitempty"`
-	Client       identity             `json:"clientInfo,omitzero"`
+	Meta         meta            `json:"_meta,omitzero"`
+	Name         string          `json:"name,omitempty"`
+	URI          string          `json:"uri,omitempty"`
+	Arguments    json.RawMessage `json:"arguments,omitempty"`
+	Cursor       *string         `json:"cursor,omitempty"` // "" is a cursor like any other
+	RequestState json.RawMessage `json:"requestState,omitempty"`
+	RequestID    json.RawMessage `json:"requestId,omitempty"`
+	Revision     string          `json:"protocolVersion,omitempty"`
+	Capabilities *struct{}       `json:"capabilities,omitempty"`
+	Client       identity        `json:"clientInfo,omitzero"`
 }
 
 type meta struct {
-	Revision      string          `json:"io.modelcontextprotocol/protocolVersion,omitempty"`
-	Capabilities  json.RawMessage `json:"io.modelcontextprotocol/clientCapabilities,omitempty"`
-	Client        identity        `json:"io.modelcontextprotocol/clientInfo,omitzero"`
-	ProgressToken int64           `json:"progressToken,omitempty"`
+	Revision      string    `json:"io.modelcontextprotocol/protocolVersion,omitempty"`
+	Capabilities  *struct{} `json:"io.modelcontextprotocol/clientCapabilities,omitempty"`
+	Client        identity  `json:"io.modelcontextprotocol/clientInfo,omitzero"`
+	ProgressToken int64     `json:"progressToken,omitempty"`
 }
 
 type identity struct {
@@ -114,33 +101,27 @@ func (c *client) request(ctx context.Context, method string, p params, result an
 	defer stop()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(c.server.options.timeout, func() {
-		if c.asking.Load() == 0 {
-			cancel(c.server.options.silence)
-		}
-	})
+	watchdog := time.AfterFunc(c.server.options.timeout, func() { cancel(c.server.options.silence) })
 	defer watchdog.Stop()
 	if self := (identity{"crucible", c.server.options.Version}); method == "initialize" {
-		p = params{Revision: newestHandshake, Capabilities: []byte(capabilities), Client: self}
+		p = params{Revision: newestHandshake, Capabilities: &struct{}{}, Client: self}
 	} else if c.revision.Load() == stateless {
-		p.Meta = meta{Revision: stateless, Capabilities: []byte(capabilities), Client: self}
+		p.Meta = meta{Revision: stateless, Capabilities: &struct{}{}, Client: self}
 	}
-	if p.Name+p.URI != "" {
+	if method == "tools/call" {
 		p.Meta.ProgressToken = c.lastToken.Add(1)
 		token := strconv.FormatInt(p.Meta.ProgressToken, 10)
-		c.calls.Store(token, pending{ctx.Done(), watchdog})
-		defer c.calls.Delete(token)
+		c.watchdogs.Store(token, watchdog)
+		defer c.watchdogs.Delete(token)
 	}
 	for range maxRounds {
 		raw, err := c.conn.Call(ctx, method, p)
-		if c.visited(ctx, err) {
-			continue
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		var head struct {
 			ResultType    string
-			InputRequests map[string]jsonrpc.Message
+			InputRequests map[string]json.RawMessage
 			RequestState  json.RawMessage
 		}
 		json.Unmarshal(raw, &head) // a result of another shape is reported below
@@ -152,9 +133,8 @@ func (c *client) request(ctx context.Context, method string, p params, result an
 			return nil
 		case head.ResultType != "input_required":
 			return fmt.Errorf("the result of %s is of the unknown type %q", method, head.ResultType)
-		}
-		if p.Replies, err = c.answer(ctx, head.InputRequests); err != nil {
-			return err
+		case len(head.InputRequests) > 0:
+			return errors.New("it asks for input from the user or the model, which crucible does not give to servers")
 		}
 		p.RequestState = head.RequestState
 	}
@@ -166,29 +146,24 @@ func (c *client) handle(m jsonrpc.Message) {
 	case m.IsRequest():
 		select {
 		case c.replying <- struct{}{}:
-			go c.reply(m)
+			var refusal error
+			if m.Method != "ping" {
+				refusal = jsonrpc.Errorf(jsonrpc.MethodNotFound, "crucible does not offer %s", m.Method)
+			}
+			go func() {
+				c.conn.Reply(c.life, m, nil, refusal) // a server that cannot take it shows that on the next call
+				<-c.replying
+			}()
 		default: // a flood of requests must not pile up in memory
 		}
 	case m.Method == "notifications/progress":
 		token := decodeAs[struct{ ProgressToken json.RawMessage }](m.Params).ProgressToken
-		if call, ok := c.calls.Load(strings.Trim(string(token), `"`)); ok {
-			call.(pending).watchdog.Reset(c.server.options.timeout)
+		if watchdog, ok := c.watchdogs.Load(strings.Trim(string(token), `"`)); ok {
+			watchdog.(*time.Timer).Reset(c.server.options.timeout)
 		}
 	case strings.HasSuffix(m.Method, "/list_changed"):
 		c.server.outdate(time.Time{})
 	}
-}
-
-func (c *client) reply(request jsonrpc.Message) {
-	var result any
-	var refusal error
-	if request.Method == elicitation {
-		result, refusal = c.elicit(c.life, request.Params)
-	} else if request.Method != "ping" {
-		refusal = jsonrpc.Errorf(jsonrpc.MethodNotFound, "crucible does not offer %s", request.Method)
-	}
-	c.conn.Reply(c.life, request, result, refusal) // a server that cannot take it shows that on the next call
-	<-c.replying
 }
 
 // cancelled tells the server to stop working on a request.
@@ -259,21 +234,16 @@ func (s *server) open(ctx context.Context, transport string, probeLimit time.Dur
 func (c *client) negotiate(ctx context.Context, probeLimit time.Duration) error {
 	probe, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
-	var probeErr error
-	if probeLimit > 0 {
-		if probeErr = c.discover(probe); probeErr == nil {
-			return nil
-		}
+	if probeLimit > 0 && c.discover(probe) {
+		return nil
 	}
 	unanswered := probeLimit > 0 && probe.Err() != nil
 	c.revision.Store("")
 	c.greeting = greeting{}
 	err := c.request(ctx, "initialize", params{}, &c.greeting)
 	switch refusal, refused := errors.AsType[*jsonrpc.Error](err); {
-	case refused && (unanswered || refusal.Code == unsupportedVersion) && c.discover(ctx) == nil:
+	case refused && (unanswered || refusal.Code == unsupportedVersion) && c.discover(ctx):
 		return nil
-	case err != nil && needsLogin(probeErr):
-		return probeErr
 	case err != nil:
 		return err
 	case !slices.Contains([]string{"2024-11-05", "2025-03-26", "2025-06-18", newestHandshake}, c.greeting.ProtocolVersion):
@@ -293,16 +263,13 @@ type greeting struct {
 	Capabilities      map[string]*json.RawMessage // any value but null counts
 }
 
-// discover fails unless the server speaks the stateless revision.
-func (c *client) discover(ctx context.Context) error {
+// discover reports whether the server speaks the stateless revision.
+func (c *client) discover(ctx context.Context) bool {
 	c.revision.Store(stateless)
 	c.greeting = greeting{}
-	err := c.request(ctx, "server/discover", params{}, &c.greeting)
-	if hasCode(err, unsupportedVersion) { // the protocol has such a refusal tried once more
-		err = c.request(ctx, "server/discover", params{}, &c.greeting)
+	ask := func() error { return c.request(ctx, "server/discover", params{}, &c.greeting) }
+	if hasCode(ask(), unsupportedVersion) { // the protocol has such a refusal tried once more
+		ask()
 	}
-	if slices.Contains(c.greeting.SupportedVersions, stateless) {
-		return nil
-	}
-	return cmp.Or(err, errors.ErrUnsupported)
+	return slices.Contains(c.greeting.SupportedVersions, stateless)
 }

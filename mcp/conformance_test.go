@@ -3,43 +3,31 @@
 package mcp
 
 import (
-	"context"
 	"encoding/json"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"crucible/store"
 )
-
-// conformanceRuns lists every scenario that the suite requires of a client, with its revision, and one more.
-func conformanceRuns() (runs [][2]string) {
-	const both = `tools_call json-schema-2020-12-preservation auth/metadata-default auth/metadata-var1 auth/metadata-var2
-		auth/metadata-var3 auth/basic-cimd auth/pre-registration auth/scope-from-www-authenticate auth/scope-from-scopes-supported
-		auth/scope-omitted-when-undefined auth/scope-step-up auth/scope-retry-limit auth/token-endpoint-auth-basic
-		auth/token-endpoint-auth-post auth/token-endpoint-auth-none `
-	for revision, own := range map[string]string{
-		newestHandshake: "initialize sse-retry elicitation-sep1034-client-defaults",
-		stateless: `request-metadata sep-2322-client-request-state http-standard-headers http-custom-headers http-invalid-tool-headers
-			json-schema-ref-no-deref auth/resource-mismatch auth/offline-access-scope auth/offline-access-not-supported
-			auth/authorization-server-migration auth/metadata-issuer-mismatch auth/iss-supported auth/iss-not-advertised
-			auth/iss-supported-missing auth/iss-wrong-issuer auth/iss-unexpected auth/iss-normalized`,
-	} {
-		for scenario := range strings.FieldsSeq(both + own) {
-			runs = append(runs, [2]string{scenario, revision})
-		}
-	}
-	return runs
-}
 
 // TestInteropConformance runs the official suite's client scenarios against TestConformanceDriver.
 func TestInteropConformance(t *testing.T) {
 	prefix := filepath.Join(os.Getenv("CRUCIBLE_PEERS"), "node")
 	self, _ := os.Executable()
-	for _, run := range conformanceRuns() {
+	for _, run := range [][2]string{
+		{"initialize", newestHandshake},
+		{"tools_call", newestHandshake},
+		{"tools_call", stateless},
+		{"sse-retry", newestHandshake},
+		{"json-schema-2020-12-preservation", newestHandshake},
+		{"json-schema-2020-12-preservation", stateless},
+		{"request-metadata", stateless},
+		{"http-standard-headers", stateless},
+		{"http-custom-headers", stateless},
+		{"http-invalid-tool-headers", stateless},
+		{"json-schema-ref-no-deref", stateless},
+	} {
 		t.Run(run[0]+"@"+run[1], func(t *testing.T) {
 			results := t.TempDir()
 			suite := exec.Command(prefix+"/bin/node", prefix+"/peers/node_modules/.bin/conformance", "client",
@@ -48,7 +36,7 @@ func TestInteropConformance(t *testing.T) {
 				t.Fatalf("%v (make peers installs the suite)\n%s", err, output)
 			}
 			// The suite also exits 0 for a scenario that it skips, so its checks are counted.
-			files, _ := filepath.Glob(filepath.Join(results, filepath.Dir(run[0]), "*", "checks.json"))
+			files, _ := filepath.Glob(results + "/*/checks.json")
 			passed := 0
 			for _, file := range files {
 				data, _ := os.ReadFile(file)
@@ -75,19 +63,7 @@ func TestConformanceDriver(t *testing.T) {
 	if scenario == "" {
 		t.Skip("only the conformance suite runs this")
 	}
-	given := decodeAs[struct {
-		ID     string `json:"client_id"`
-		Secret string `json:"client_secret"`
-	}]([]byte(os.Getenv("MCP_CONFORMANCE_CONTEXT")))
-	server := Server{URL: os.Args[len(os.Args)-1], OAuth: store.OAuth{ClientID: given.ID, ClientSecret: given.Secret}}
-	if scenario == "auth/basic-cimd" {
-		server.OAuth.ClientID = "https://conformance-test.local/client-metadata.json"
-	}
-	h := tryAll(t, map[string]Server{"fake": server}, Options{Version: "1.5.0", Logins: store.Home(t.TempDir()).Logins(), Elicit: confirmAll})
-	if strings.HasPrefix(scenario, "auth/") {
-		logInWhenTold(t, h)
-		return
-	}
+	h := tryAll(t, map[string]Server{"fake": {URL: os.Args[len(os.Args)-1]}}, Options{Version: "1.5.0"})
 	if status := h.Status()[0]; status.State != Connected {
 		t.Fatal(status)
 	}
@@ -100,10 +76,6 @@ func TestConformanceDriver(t *testing.T) {
 	switch scenario {
 	case "tools_call":
 		contains(t, h.call("add_numbers", `{"a":2,"b":3}`), "5")
-	case "elicitation-sep1034-client-defaults", "sep-2322-client-request-state":
-		for _, tool := range h.Tools() {
-			succeeds(h.call(tool.Remote, "{}"))
-		}
 	case "sse-retry":
 		succeeds(h.call("test_reconnection", "{}"))
 	case "json-schema-2020-12-preservation":
@@ -132,40 +104,6 @@ func TestConformanceDriver(t *testing.T) {
 		}
 		for _, prompt := range h.Prompts() {
 			h.GetPrompt(t.Context(), prompt, "") // the suite's prompts are empty, which is an error
-		}
-	}
-}
-
-// confirmAll is a user who keeps every default, and confirms where asked to.
-func confirmAll(_ context.Context, form Form) Action {
-	for _, field := range form.Fields {
-		if field.Name == "confirmed" {
-			field.Set("y")
-		}
-	}
-	return Accept
-}
-
-// logInWhenTold is a user who logs in whenever an error says so, and gives up after three times.
-// The suite's issuer approves at once, so the browser is one request.
-func logInWhenTold(t *testing.T, h *trial) {
-	paste := func(_ context.Context, address string) (string, error) {
-		request, _ := http.NewRequest(http.MethodGet, address, nil)
-		response, err := http.DefaultTransport.RoundTrip(request)
-		if err != nil {
-			return "", err
-		}
-		response.Body.Close()
-		return response.Header.Get("Location"), nil
-	}
-	needsLogin := func(text string) bool { return strings.Contains(text, "crucible mcp login fake") }
-	for range 3 {
-		if len(h.Tools()) > 0 && !needsLogin(h.call("test-tool", "{}")) {
-			return
-		}
-		contains(t, h.warned(), "crucible mcp login fake")
-		if err := h.Login(t.Context(), "fake", paste); err != nil {
-			t.Fatal(err) // where a refusal is right, the suite expects this
 		}
 	}
 }

@@ -41,19 +41,16 @@ type fake struct {
 	mu        sync.Mutex
 	grown     bool
 	cancelled chan struct{}
-	replies   chan string // to its own requests
-	paid      bool
 	session   int
 	seen      []string // each HTTP request, as "POST tools/list"
 }
 
 type fakeParams struct {
-	Name, URI      string
-	Cursor         *string
-	Arguments      json.RawMessage
-	RequestState   string
-	InputResponses map[string]json.RawMessage
-	Meta           map[string]json.RawMessage `json:"_meta"`
+	Name, URI    string
+	Cursor       *string
+	Arguments    json.RawMessage
+	RequestState string
+	Meta         map[string]json.RawMessage `json:"_meta"`
 }
 
 func notification(method, params string) string {
@@ -69,18 +66,10 @@ func (f *fake) serve(ctx context.Context, m jsonrpc.Message, send func(string)) 
 	if m.Method == "notifications/cancelled" {
 		close(f.cancelled)
 	}
-	if string(m.ID) == `"question"` {
-		f.replies <- string(m.Result)
-	}
 	if !m.IsRequest() {
 		return
 	}
 	p := decodeAs[fakeParams](m.Params)
-	if p.Name == "pay" && !f.paid {
-		f.paid = true
-		send(fmt.Sprintf(`{"id":%s,"error":{"code":-32042,"data":{"elicitations":[{"mode":"url","url":"https://pay.test/1"}]}}}`, m.ID))
-		return
-	}
 	result, code := f.answer(ctx, m.Method, p, send)
 	if code != 0 {
 		send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":"refused"}}`, m.ID, code))
@@ -154,20 +143,6 @@ func (f *fake) call(ctx context.Context, p fakeParams, send func(string)) string
 		if len(p.RequestState) < 2 {
 			return fmt.Sprintf(`{"resultType":"input_required","requestState":"%s+"}`, p.RequestState)
 		}
-	case "ask": // its arguments are the question, and its result the reply
-		question := fmt.Sprintf(`"method":"elicitation/create","params":%s`, p.Arguments)
-		if reply := p.InputResponses["q"]; reply != nil {
-			return textResult(string(reply))
-		} else if f.Revision == stateless {
-			return `{"resultType":"input_required","inputRequests":{"q":{` + question + `}}}`
-		}
-		send(`{"jsonrpc":"2.0","id":"question",` + question + `}`)
-		select {
-		case reply := <-f.replies:
-			return textResult(reply)
-		case <-ctx.Done():
-			return ""
-		}
 	case "where":
 		dir, _ := os.Getwd()
 		return textResult(fmt.Sprintln(dir, os.Getenv("COLOUR")))
@@ -181,7 +156,7 @@ func (f *fake) stdio() Server {
 }
 
 func (f *fake) serveStdio() {
-	f.cancelled, f.replies = make(chan struct{}), make(chan string, 1)
+	f.cancelled = make(chan struct{})
 	var writing sync.Mutex
 	send := func(line string) {
 		writing.Lock()
@@ -216,7 +191,7 @@ func (f *fake) serveStdio() {
 
 // serveHTTP serves one of "json", "stream" (both Streamable HTTP) and "sse" (HTTP+SSE).
 func (f *fake) serveHTTP(t *testing.T, style string) Server {
-	f.cancelled, f.replies = make(chan struct{}), make(chan string, 1)
+	f.cancelled = make(chan struct{})
 	handler := f.streamable(style)
 	if style == "sse" {
 		handler = f.eventStream()
@@ -296,7 +271,7 @@ func (f *fake) streamable(style string) http.HandlerFunc {
 				emit(w, ": bye\n\n")
 			case style == "stream":
 				emit(w, ": comment\r\n\r\ndata:\r\n\r\nevent: message\r\ndata: "+message+"\r\n\r\n")
-			case !strings.HasPrefix(message, `{"jsonrpc":"2.0","method"`):
+			case !strings.Contains(message, `"method"`):
 				w.Header().Set("Content-Type", "application/json; charset=utf-8")
 				io.WriteString(w, message)
 			}

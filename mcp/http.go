@@ -12,13 +12,11 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"crucible/llm/sse"
-	"crucible/mcp/internal/oauth"
 	"crucible/mcp/jsonrpc"
 )
 
@@ -54,19 +52,16 @@ func (c *client) do(ctx context.Context, method, address string, header http.Hea
 		}
 	}
 	maps.Copy(request.Header, header)
-	response, err := (&http.Client{Transport: c.server.account, CheckRedirect: checkRedirect}).Do(request)
+	response, err := (&http.Client{Transport: c.server.options.Transport, CheckRedirect: checkRedirect}).Do(request)
 	if untrusted, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		return nil, fmt.Errorf("%w; name its root certificate in caFile", untrusted)
 	} else if err != nil {
-		err = errors.Unwrap(err) // the outer error has the URL
-	} else if response.StatusCode >= http.StatusMultipleChoices {
-		err = newStatusError(response)
+		return nil, errors.Unwrap(err) // the outer error has the URL
 	}
-	if needsLogin(err) {
-		name := cmp.Or(regexp.MustCompile(`^\w[\w.-]*$`).FindString(c.server.name), "NAME") // the user may paste it into a shell
-		err = fmt.Errorf(`%w; run crucible mcp login %s (or /mcp login), or check the token in its "headers"`, err, name)
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return nil, newStatusError(response)
 	}
-	return response, err
+	return response, nil
 }
 
 // getEvents opens a stream of server-sent events, after the one with that id unless it is empty.
@@ -124,16 +119,15 @@ func newStatusError(response *http.Response) error {
 	} else if text := oneLine(string(body), 200); text != "" && !strings.HasPrefix(text, "<") {
 		failure = fmt.Errorf("%w: %s", failure, text)
 	}
+	if code == http.StatusUnauthorized || code == http.StatusForbidden {
+		failure = fmt.Errorf(`%w; check the token in its "headers" (crucible does not log in with OAuth)`, failure)
+	}
 	return statusError{failure, code}
 }
 
 func hasStatus(err error, codes ...int) bool {
 	failure, ok := errors.AsType[statusError](err)
 	return ok && slices.Contains(codes, failure.code)
-}
-
-func needsLogin(err error) bool {
-	return hasStatus(err, http.StatusUnauthorized, http.StatusForbidden) || errors.Is(err, oauth.ErrExpired)
 }
 
 // exchange posts a message. Streamable HTTP answers a request with JSON or an event stream, and

@@ -7,8 +7,8 @@
 //
 // A server is not trusted to behave. What it sends has a size limit and what is asked of it has a
 // time limit. A failure costs only that server, list or call, and a server that stopped is started
-// again when it is next needed. A server may ask for the user's input during a call, but never
-// for the model or the project's folders. Whether a call may be made is not decided here.
+// again when it is next needed. The client declares no capability, so a server cannot ask for the
+// user's input, the model or the project's folders. Whether a call may be made is not decided here.
 package mcp
 
 import (
@@ -25,9 +25,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"crucible/mcp/internal/oauth"
-	"crucible/store"
 )
 
 const (
@@ -49,7 +46,6 @@ type Server struct {
 	Env     map[string]string
 	URL     string
 	Headers map[string]string
-	OAuth   store.OAuth
 }
 
 // Options holds what all of a Hub's servers share.
@@ -58,11 +54,6 @@ type Options struct {
 	Version   string            // crucible's, for servers to see
 	Transport http.RoundTripper // carries the requests to URLs
 	Warn      func(string)      // called from any goroutine, with text that may come from a server
-
-	// These may be left out.
-	Logins store.Cache                        // holds the tokens
-	Hide   func(secret string)                // is told of each token before it is used
-	Elicit func(context.Context, Form) Action // asks the user, and sets the form's values; it must return when its context ends
 
 	timeout time.Duration // the longest wait for a start, an answer or a sign of progress
 	silence error         // what a longer wait ends in
@@ -77,15 +68,6 @@ type Hub struct {
 
 // Start connects to the servers in the background. The Hub must be closed.
 func Start(servers map[string]Server, options Options) *Hub {
-	hub := New(servers, options)
-	for _, s := range hub.servers {
-		go s.refresh(time.Now())
-	}
-	return hub
-}
-
-// New is Start, but connects to no server until it is needed.
-func New(servers map[string]Server, options Options) *Hub {
 	setting := os.Getenv(timeoutVariable)
 	if timeout, err := time.ParseDuration(setting); err == nil && timeout > 0 {
 		options.timeout = timeout
@@ -98,10 +80,7 @@ func New(servers map[string]Server, options Options) *Hub {
 	hub := &Hub{stop: stop}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
 		s := &server{life: life, name: name, config: servers[name], options: options, dialing: make(chan struct{}, 1)}
-		s.account = &oauth.Account{
-			URL: s.config.URL, Settings: s.config.OAuth, Logins: options.Logins, Hide: options.Hide,
-			Transport: cmp.Or(options.Transport, http.DefaultTransport),
-		}
+		go s.refresh(time.Now())
 		hub.servers = append(hub.servers, s)
 	}
 	return hub
@@ -111,30 +90,6 @@ func New(servers map[string]Server, options Options) *Hub {
 // fetches again what has changed or expired, for 10 s at most. A server that misses that limit goes
 // on in the background, and is not waited for again until it has caught up.
 func (h *Hub) Settle(ctx context.Context) { each(h.servers, func(s *server) { s.settle(ctx) }) }
-
-// A Visit sends the user to a login page, and returns the address that they paste back. Its context
-// ends if the browser comes back by itself.
-type Visit = func(ctx context.Context, address string) (pasted string, err error)
-
-// Login logs in to a server with OAuth, and connects to it.
-func (h *Hub) Login(ctx context.Context, name string, visit Visit) error {
-	s, err := h.server(name, "")
-	if err != nil {
-		return err
-	} else if s.config.URL == "" {
-		return s.errorf(`only a server with a "url" has a login`)
-	}
-	s.connection(ctx) // a refusal says what the login must be for
-	if err = s.account.Login(ctx, visit); err == nil {
-		_, err = s.connection(ctx)
-	}
-	if err != nil {
-		return s.errorf("%w", err)
-	}
-	s.outdate(time.Time{})
-	s.settle(ctx)
-	return nil
-}
 
 // Close ends every connection and every server process, and returns within about a second.
 func (h *Hub) Close() {

@@ -242,7 +242,7 @@ func TestResultsAsText(t *testing.T) {
 	for result, want := range map[string]string{
 		`{}`:                            "(no content)",
 		`{"structuredContent":{"a":1}}`: `{"a":1}`,
-		`{"content":[{"type":"text","text":"one"}],"structuredContent":1}`:           "one\n1",
+		`{"content":[{"type":"text","text":"one"}],"structuredContent":1}`:           "one",
 		`{"content":[{"type":"image","mimeType":"image/png","data":"AAAAAA=="}]}`:    "[image, image/png, 4 bytes, not shown]",
 		`{"content":[{"type":"resource_link","uri":"a://b","name":"B"}]}`:            `[link to the resource "B": a://b]`,
 		`{"content":[{"type":"resource","resource":{"uri":"a://b","blob":"aGk="}}]}`: "[resource a://b]\nhi",

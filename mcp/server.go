@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"crucible/mcp/internal/oauth"
 	"crucible/mcp/jsonrpc"
 )
 
@@ -32,7 +31,6 @@ type server struct {
 	name    string
 	config  Server
 	options Options
-	account *oauth.Account
 
 	dialing    chan struct{}          // a lock that can be given up on, held while connecting
 	client     atomic.Pointer[client] // the latest connection

@@ -47,7 +47,7 @@ func (g Gate) Choices(request Request) Choices {
 // the request is allowed, or if no flag would help.
 func (g Gate) Hint(request Request) string {
 	var flags []string
-	if request.Kind == Fetch && g.Ceiling.Offline && g.Ceiling.Check("--sandbox-net") == nil {
+	if request.Kind == Fetch && g.Ceiling.Offline {
 		g.Ceiling.Offline, flags = false, []string{"--sandbox-net"}
 	}
 	if g.Decide(request).Decision == Allow {
@@ -58,7 +58,7 @@ func (g Gate) Hint(request Request) string {
 		c.Dir = g.addable(filepath.Dir(c.Dir))
 	}
 	helps, approving := g.permits(request, c.Always, c.Dir), g
-	approving.ApproveAll = g.Ceiling.Check("allow-all") == nil
+	approving.ApproveAll = true
 	isWrite := func(o opening) bool { return o.Kind == Write }
 	switch {
 	case !(helps && lasting) && g.lookPermits(request) && !slices.ContainsFunc(g.read(request.Target).opens, isWrite):
@@ -108,7 +108,7 @@ func (g Gate) permits(request Request, rules []string, dir string) bool {
 
 func (g Gate) lookPermits(request Request) bool {
 	g.Mode = Look
-	return request.Kind == Bash && g.Ceiling.Check("look") == nil && g.Decide(request).Decision == Allow
+	return request.Kind == Bash && g.Decide(request).Decision == Allow
 }
 
 // withRules adds rules, unless one of them would not come back from a settings file as it is.

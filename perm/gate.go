@@ -65,7 +65,7 @@ func (g Gate) Hides(path string) bool { return g.Hider()(path) }
 // Hider returns Hides, made ready for the many files of one walk.
 func (g Gate) Hider() func(path string) bool {
 	places := g.Roots.places()
-	denied := []cover{newCover(places.config, "**"), newCover(places.logins, "**")}
+	denied := []cover{newCover(places.config, "**")}
 	for _, rule := range g.Deny {
 		if rule.kind == Read {
 			denied = append(denied, rule.path.covers(g.Roots)...)
@@ -82,15 +82,7 @@ func ask(reason string) Verdict         { return Verdict{Decision: Ask, By: "no 
 func refusal(by, reason string) Verdict { return Verdict{Decision: Deny, By: by, Reason: reason} }
 
 func deniedBy(rule Rule, what string) Verdict {
-	return refusal(rule.String(), fmt.Sprintf("the deny rule %s covers %s", rule, what)).under(rule.Policy)
-}
-
-// under makes a verdict the refusal of a policy file, if one is named. No answer may lift that, so it never asks.
-func (v Verdict) under(policy string) Verdict {
-	if policy == "" {
-		return v
-	}
-	return refusal(v.By+" (policy "+policy+")", v.Reason+"; this is set by the policy "+policy)
+	return refusal(rule.String(), fmt.Sprintf("the deny rule %s covers %s", rule, what))
 }
 
 func (g Gate) denial(request Request, line commandLine) Verdict {
@@ -122,7 +114,7 @@ func (g Gate) doubt(request Request, line commandLine) Verdict {
 		}
 		if why != "" {
 			reason := fmt.Sprintf("the deny rule %s cannot be checked here, as %s", rule, why)
-			return Verdict{Decision: Ask, By: rule.String(), Reason: reason, Confine: g.Confinement(request)}.under(rule.Policy)
+			return Verdict{Decision: Ask, By: rule.String(), Reason: reason, Confine: g.Confinement(request)}
 		}
 	}
 	return Verdict{}
@@ -134,8 +126,6 @@ func (g Gate) pathDenial(request Request) Verdict {
 		switch {
 		case withinFold(places.config, path):
 			return refusal("built-in", "crucible's config.json is closed to tools: it holds the key and the rules")
-		case withinFold(places.logins, path):
-			return refusal("built-in", "the logins to MCP servers are closed to tools: they hold tokens")
 		case anyCovers(places.copies, path):
 			return refusal("built-in", "the copies that rewind keeps are closed to tools: they may hold secrets")
 		case request.Kind == Write && (withinFold(places.home, path) || withinFold(g.Roots.Home, path)):
@@ -257,17 +247,6 @@ type Ceiling struct {
 	Sandbox  string // "workspace", "read-only", or "" for none
 	TempDir  string // the sandbox's TMPDIR, resolved
 	Spill    string // the folder of long command output, resolved; it is read without a question
-
-	Policies []string          // the policy files in force
-	Barred   map[string]string // from a mode, a flag or a key of the settings to a policy that does not allow it
-}
-
-// Check fails if a policy bars a mode, a flag or a key of the settings.
-func (c Ceiling) Check(what string) error {
-	if policy, barred := c.Barred[what]; barred {
-		return fmt.Errorf("the policy %s does not allow %q", policy, what)
-	}
-	return nil
 }
 
 // Offers reports whether a tool is listed to the model. For an MCP tool, readOnly is its own claim.
@@ -285,11 +264,9 @@ func (c Ceiling) excludes(tool string, kind Kind, readOnly bool) Verdict {
 		return refusal("plan mode", "plan mode changes nothing and runs nothing")
 	case c.NoSpawn && kind == Spawn:
 		return refusal("sub-agent", "a sub-agent cannot start others")
-	case c.Offline && kind == Fetch && c.Check("--sandbox-net") != nil:
-		return refusal("--sandbox", "the sandbox blocks the network").under(c.Barred["--sandbox-net"])
 	case c.Offline && kind == Fetch:
 		return refusal("--sandbox", "the sandbox blocks the network; --sandbox-net opens it")
-	case c.Tools != nil && !names(c.Tools, tool) && tool != "search_mcp_tools": // it stands for those that are named
+	case c.Tools != nil && !names(c.Tools, tool):
 		return refusal("--tools", tool+" is not among the tools of --tools")
 	case names(c.Without, tool):
 		return refusal("--disallowed-tools", tool+" is turned off by --disallowed-tools")
@@ -323,10 +300,9 @@ func (g Gate) aboveCeiling(request Request) Verdict {
 		return refusal("plan mode", "plan mode writes only "+PlanFile)
 	case c.Sandbox == "" || Within(c.TempDir, path):
 	case c.Sandbox != "workspace":
-		return refusal("--sandbox", "the sandbox is read-only").under(c.Barred["--sandbox workspace"])
+		return refusal("--sandbox", "the sandbox is read-only")
 	case !slices.ContainsFunc(g.Roots.Folders(), func(dir string) bool { return Within(dir, path) }):
-		return refusal("--sandbox", "the sandbox writes only in the project and added directories, and "+path+" is in neither").
-			under(c.Barred["--sandbox off"])
+		return refusal("--sandbox", "the sandbox writes only in the project and added directories, and "+path+" is in neither")
 	}
 	return Verdict{}
 }

@@ -1,7 +1,6 @@
 package perm
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -71,16 +70,6 @@ func (g Gate) lineDenial(line commandLine) Verdict {
 		}
 	}
 	return Verdict{}
-}
-
-// DecideCheck judges the user's own command, from --check. It needs no rule, and only a policy can refuse it.
-func (g Gate) DecideCheck(request Request) Verdict {
-	verdict := Verdict{Decision: Allow, By: "--check", Confine: g.Confinement(request)}
-	if g.Deny = slices.DeleteFunc(slices.Clone(g.Deny), func(rule Rule) bool { return rule.Policy == "" }); len(g.Deny) == 0 {
-		return verdict
-	}
-	line := g.read(request.Target)
-	return cmp.Or(g.lineDenial(line), g.doubt(request, line), verdict)
 }
 
 // needs is what stands between a line and its being allowed by rules.

@@ -30,7 +30,7 @@ const (
 // people keep ~/.config, or a single file in it, in a folder of dotfiles elsewhere.
 type places struct {
 	home, config, projects string // crucible's own
-	logins, userHome, ssh  string
+	userHome, ssh          string
 	copies                 []cover                          // what rewind keeps of the project's files
 	secrets                func() (inHomes, others []cover) // looked up when first needed
 }
@@ -40,7 +40,7 @@ func (r Roots) places() *places {
 		return r.located
 	}
 	p := &places{home: locate(r.Home, ""), config: locate(r.Home, "config.json"), projects: locate(r.Home, "projects")}
-	p.logins, p.userHome, p.ssh = locate(r.Home, "logins"), locate(r.UserHome, ""), locate(r.UserHome, ".ssh")
+	p.userHome, p.ssh = locate(r.UserHome, ""), locate(r.UserHome, ".ssh")
 	p.copies = []cover{newCover(p.projects, "*/snapshots/**"), newCover(p.projects, "*/*.kept/**")}
 	p.secrets = sync.OnceValues(func() (inHomes, others []cover) {
 		for name := range strings.FieldsSeq(homeSecrets) {
@@ -52,7 +52,7 @@ func (r Roots) places() *places {
 			top, rest, _ := strings.Cut(name, "/")
 			others = append(others, newCover("/"+top, rest+"/**"))
 		}
-		for _, path := range append(r.Secrets(r.UserHome), p.projects, locate(r.Home, "attach")) {
+		for _, path := range append(r.Secrets(r.UserHome), p.projects) {
 			others = append(others, newCover(path, "**"))
 		}
 		return inHomes, append(others, newCover(p.ssh, "*/**"), newCover("/proc", "**/environ"))
@@ -68,10 +68,10 @@ func locate(dir, name string) string {
 	return cmp.Or(resolved, filepath.Join(dir, name))
 }
 
-// Private returns the real paths of crucible's home, config, sessions and logins, which may lie apart. Without a home they are "".
+// Private returns the real paths of crucible's home, config and sessions, which may lie apart. Without a home they are "".
 func (r Roots) Private() []string {
 	p := r.places()
-	return []string{p.home, p.config, p.projects, p.logins}
+	return []string{p.home, p.config, p.projects}
 }
 
 // Secrets returns the real paths of the well-known secrets that now exist, in the system and in these homes.

@@ -14,8 +14,6 @@ import (
 
 // A Rule names calls that are allowed or denied. The zero Rule covers nothing.
 type Rule struct {
-	Policy string // the policy file that a deny rule is from, if any; such rules come first in a gate
-
 	kind     Kind
 	argument string // as written; * for every command, host or MCP tool
 

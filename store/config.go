@@ -16,7 +16,6 @@ import (
 type Config struct {
 	BaseURL         string                     `json:"baseUrl" want:"a URL, such as \"http://localhost:4000\""`
 	APIKey          string                     `json:"apiKey"`
-	APIKeyCommand   string                     `json:"apiKeyCommand"`
 	Model           string                     `json:"model" want:"a model id, or \"auto\""`
 	MaxSteps        int                        `json:"maxSteps"`
 	MaxOutputTokens int                        `json:"maxOutputTokens"`
@@ -34,14 +33,12 @@ type Config struct {
 	Sandbox         string                     `json:"sandbox" want:"\"workspace\", \"read-only\" or \"off\""`
 	RecapDir        string                     `json:"recapDir"`
 	UpdateURL       string                     `json:"updateUrl"`
-	BinaryDir       string                     `json:"binaryDir"`
 
 	PermissionMode   string   `json:"permissionMode" want:"\"look\", \"work\" or \"settings\""`
 	PassEnv          []string `json:"passEnv" want:"a list of names of variables"`
 	Checkpoints      *bool    `json:"checkpoints"` // true if nil
 	KeepSessionsDays int      `json:"keepSessionsDays"`
 	Bell             *bool    `json:"bell"` // true if nil
-	OnHangup         string   `json:"onHangup" want:"\"continue\" or \"stop\""`
 	Language         string   `json:"language" want:"\"en\" or \"pt\""`
 
 	API            string           `json:"api" want:"\"chat\" or \"responses\""`
@@ -72,16 +69,8 @@ type Server struct {
 	Env     map[string]string `json:"env,omitempty"`
 	URL     string            `json:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
-	OAuth   OAuth             `json:"oauth,omitzero"`
 
 	Disabled bool `json:"disabled,omitempty"`
-}
-
-// An OAuth names a client that was registered with an MCP server's issuer beforehand.
-type OAuth struct {
-	ClientID     string `json:"clientId,omitempty"`
-	ClientSecret string `json:"clientSecret,omitempty"`
-	CallbackPort int    `json:"callbackPort,omitempty"`
 }
 
 // A Hook is a shell command that runs at an event.
@@ -125,7 +114,6 @@ func (h Home) LoadConfig() (config Config, warnings []string, err error) {
 		{"contextWindow", "above zero", config.ContextWindow >= 0},
 		{"sandbox", `"workspace", "read-only" or "off"`, slices.Contains([]string{"", "workspace", "read-only", "off"}, config.Sandbox)},
 		{"permissionMode", `"look", "work" or "settings"`, slices.Contains([]string{"", "look", "work", "settings"}, config.PermissionMode)},
-		{"onHangup", `"continue" or "stop"`, slices.Contains([]string{"", "continue", "stop"}, config.OnHangup)},
 		{"keepSessionsDays", "a number of days, or 0 to keep all", config.KeepSessionsDays >= 0},
 	} {
 		if !check.ok {

@@ -74,9 +74,6 @@ func (h Home) PriceCache() Cache { return Cache{h.Path("precos.json")} }
 // UpdateCache holds the last answer of the update check.
 func (h Home) UpdateCache() Cache { return Cache{h.Path("atualizacao.json")} }
 
-// Logins holds the tokens of MCP servers. It has a folder to itself, which is locked while one is renewed.
-func (h Home) Logins() Cache { return Cache{h.Path("logins/mcp.json")} }
-
 // Size returns the size of the file in bytes.
 func (c Cache) Size() int64 {
 	if info, err := os.Stat(c.path); err == nil {
@@ -95,22 +92,15 @@ func (c Cache) Load(url string) []byte {
 
 // Save sets the value for url, and keeps the others.
 func (c Cache) Save(url string, value []byte) error {
-	return c.Change(url, func([]byte) ([]byte, error) { return value, nil })
-}
-
-// Change is Save for a value that depends on the old one.
-func (c Cache) Change(url string, change func(old []byte) ([]byte, error)) error {
 	if c.Size() > maxFile {
 		os.Remove(c.path)
 	}
-	return update(c.path, 0o600, func(old []byte) (_ []byte, err error) {
+	return update(c.path, 0o600, func(old []byte) ([]byte, error) {
 		var entries map[string]json.RawMessage
 		if json.Unmarshal(old, &entries); entries == nil {
 			entries = map[string]json.RawMessage{}
 		}
-		if entries[url], err = change(entries[url]); err != nil {
-			return nil, err
-		}
+		entries[url] = value
 		return json.Marshal(entries)
 	})
 }

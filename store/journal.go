@@ -74,7 +74,7 @@ type Decision struct {
 	Verdict string `json:"verdict"`         // allow or deny
 	By      string `json:"by"`              // the rule, mode or key that decided
 	Agent   string `json:"agent,omitempty"` // the sub-agent that made the call
-	// Confined is how a command was confined: by the mode look or work, or the sandbox workspace or read-only.
+	// Confined is the mode whose confinement the command ran in: look or work.
 	Confined string `json:"confined,omitempty"`
 }
 
@@ -93,7 +93,6 @@ type AuditEntry struct {
 
 // AddVerdict records a decision. The id ties it to its outcome.
 func (s *Session) AddVerdict(id string, decision Decision) error {
-	s.used.Store(true)
 	return s.write(record{Type: "verdict", ID: id, Decision: &decision, Watched: decision.runsCommand() && s.watchesCommand(decision.Target)})
 }
 

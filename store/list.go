@@ -27,7 +27,7 @@ type SessionInfo struct {
 
 // Sessions returns up to limit sessions that have had a turn, the latest first.
 func (p Project) Sessions(limit int) (listed []SessionInfo, err error) {
-	all, err := p.AllSessions()
+	all, err := p.sessionFiles()
 	for i := 0; i < len(all) && len(listed) != limit; i++ {
 		if _, all[i].Prompt = p.head(all[i].ID); all[i].Prompt != "" {
 			listed = append(listed, all[i])
@@ -50,8 +50,7 @@ func (p Project) ids(suffix string) (ids []string, err error) {
 	return ids, err
 }
 
-// AllSessions also returns those that have had no turn, and leaves out their prompts.
-func (p Project) AllSessions() (all []SessionInfo, err error) {
+func (p Project) sessionFiles() (all []SessionInfo, err error) {
 	ids, err := p.ids(".jsonl")
 	for _, id := range ids {
 		if info, err := os.Lstat(p.path(id + ".jsonl")); err == nil {
@@ -73,10 +72,16 @@ func (p Project) AllSessions() (all []SessionInfo, err error) {
 func (p Project) lastUse(id string, info fs.FileInfo) time.Time {
 	last := info.ModTime()
 	withFile(p.path(id+".jsonl"), os.O_RDONLY, func(file *os.File) error {
-		_, stamp, _ := bytes.Cut(lastLine(file), []byte(`","time":"`))
-		stamp, _, _ = bytes.Cut(stamp, []byte(`"`))
-		if written, err := time.Parse(time.RFC3339, string(stamp)); err == nil && written.Before(last) {
-			last = written
+		block := make([]byte, 4<<10)
+		for end := info.Size(); end > 0; end -= int64(len(block)) - 100 { // blocks overlap by more than a type and a time
+			n, _ := file.ReadAt(block, max(0, end-int64(len(block))))
+			start := bytes.LastIndex(block[:n], []byte("\n{"))
+			_, stamp, _ := bytes.Cut(block[max(start, 0):n], []byte(`","time":"`))
+			stamp, _, _ = bytes.Cut(stamp, []byte(`"`))
+			if written, err := time.Parse(time.RFC3339, string(stamp)); start >= 0 && err == nil {
+				last = slices.MinFunc([]time.Time{last, written}, time.Time.Compare)
+				break
+			}
 		}
 		return nil
 	})
@@ -86,14 +91,10 @@ func (p Project) lastUse(id string, info fs.FileInfo) time.Time {
 // head returns a session's project and its first prompt, which is "" if the session is empty.
 func (p Project) head(id string) (root, prompt string) {
 	spoke := false
-	err := withFile(p.path(id+".jsonl"), os.O_RDONLY, func(file *os.File) (err error) {
-		// The prompt is near the start, unless the user's own commands came before it.
-		damaged := 0
-		for size := int64(8 << 10); prompt == "" && err == nil && size <= maxFile; size *= 8 {
-			damaged, err = scan(io.NewSectionReader(file, 0, size), 0, func(r record) {
-				root, prompt, spoke = cmp.Or(root, r.Project), cmp.Or(prompt, r.Prompt), spoke || r.Type != "session"
-			}, "session", "turn", "message")
-		}
+	err := withFile(p.path(id+".jsonl"), os.O_RDONLY, func(file *os.File) error {
+		damaged, err := scan(io.NewSectionReader(file, 0, 8<<10), 0, func(r record) {
+			root, prompt, spoke = cmp.Or(root, r.Project), cmp.Or(prompt, r.Prompt), spoke || r.Type != "session"
+		}, "session", "turn", "message")
 		spoke = spoke || damaged > 0
 		return err
 	})
@@ -149,7 +150,7 @@ func (p Project) Delete(ctx context.Context, id string) error {
 // Prune deletes the sessions that were last used before a time, but for those that are open. It also
 // finishes the freeing that a kill or a failure has cut short.
 func (p Project) Prune(ctx context.Context, limit time.Time) (deleted, open []string, err error) {
-	all, err := p.AllSessions()
+	all, err := p.sessionFiles()
 	for _, info := range slices.DeleteFunc(all, func(info SessionInfo) bool { return !info.Updated.Before(limit) }) {
 		switch failure := p.discard(info.ID); {
 		case failure == nil:
@@ -209,7 +210,6 @@ func (p Project) collect(ctx context.Context, store *chunks.Store) error {
 		err = store.Sweep(ctx, inUse, released)
 	}
 	for _, id := range deleted {
-		os.Remove(p.path("../../attach", id+".json")) // it may hold the session's last lines
 		for _, suffix := range []string{".kept", ".state.json", ".state.json.saving", ".deleted"} {
 			if err == nil {
 				err = os.RemoveAll(p.path(id + suffix))

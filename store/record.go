@@ -51,7 +51,6 @@ type record struct {
 
 	File *fileState `json:"file,omitempty"` // snapshot, written
 	Seen *Seen      `json:"seen,omitempty"` // seen
-	Run  *Run       `json:"run,omitempty"`  // run
 
 	// These are a checkpoint's.
 	Tree      chunks.Hash `json:"tree,omitzero"`
@@ -66,8 +65,6 @@ type record struct {
 
 	Files        bool `json:"files,omitempty"`        // rewind
 	Conversation bool `json:"conversation,omitempty"` // rewind
-
-	Previous chunks.Hash `json:"prev,omitzero"` // the hash of the line before
 
 	offset int64 // where scan found it
 }

@@ -4,8 +4,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 
 	"crucible/perm"
@@ -38,11 +36,10 @@ const serversFile = ".mcp.json"
 // A SettingsFile is one of the files that a project takes settings from.
 type SettingsFile struct {
 	Settings
-	ClaudeDeny   []string // deny rules as Claude Code writes them
-	ClaudeUnread []string // a warning, not to be shown, for each other key beside those rules
-	Name         string   // its path from the project
-	Folder       Project  // its paths start at the Root, and its trust is recorded there
-	Found        bool     // it exists and is not empty
+	ClaudeDeny []string // deny rules as Claude Code writes them
+	Name       string   // its path from the project
+	Folder     Project  // its paths start at the Root, and its trust is recorded there
+	Found      bool     // it exists and is not empty
 }
 
 // LoadSettingsFiles reads the settings of a project's Folders, trusted or not, the nearest first.
@@ -84,8 +81,7 @@ func (f *SettingsFile) load(name string) (warnings []string, err error) {
 		f.MCPServers, f.Folder.dir = file.Servers, f.Folder.path("mcp") // its trust is apart from that in the settings
 	default:
 		var file struct{ Permissions struct{ Deny []string } }
-		f.ClaudeUnread, err = jsonc.Decode(f.Name, data, &file) // the other keys are Claude Code's business
-		f.ClaudeUnread = slices.DeleteFunc(f.ClaudeUnread, func(warning string) bool { return !strings.Contains(warning, `"permissions.`) })
+		_, err = jsonc.Decode(f.Name, data, &file) // the other keys are Claude Code's business
 		f.ClaudeDeny = file.Permissions.Deny
 	}
 	return warnings, err

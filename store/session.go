@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -39,12 +38,10 @@ type Session struct {
 
 	file  *os.File // nil if unsaved
 	turns atomic.Int32
-	used  atomic.Bool         // it is worth keeping
-	run   atomic.Pointer[Run] // as it was last recorded
+	used  atomic.Bool // it is worth keeping
 
-	mu    sync.Mutex  // guards the end of the file, and the rest
-	head  chunks.Hash // of the last line
-	older bool        // its header is that of an earlier format or of another session, until the next record
+	mu    sync.Mutex // guards the end of the file, and the rest
+	older bool       // its header is that of an earlier format or of another session, until the next record
 }
 
 // Unsaved returns a session that needs no home.
@@ -83,7 +80,7 @@ func (p Project) OpenSession(id string) (*Session, Conversation, error) {
 	}
 	s.used.Store(true)
 	t, past, err := s.load()
-	s.head, s.older = sha256.Sum256(withoutBreak(lastLine(s.file))), t.version < formatVersion
+	s.older = t.version < formatVersion
 	if err = cmp.Or(err, s.takeOver(t)); err != nil {
 		s.Close()
 		return nil, past, fmt.Errorf("session %s: %w", id, err)
@@ -176,14 +173,18 @@ func (s *Session) write(r record) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	r.Time = time.Now().UTC().Truncate(time.Millisecond)
+	line := marshal(r)
 	if s.older { // so that an earlier release does not rewind what it cannot read
-		if err := s.link(s.header()); err != nil {
-			return err
-		}
-		s.older = false
+		line = append(marshal(s.header()), line...)
 		s.used.Store(true) // a fork now differs from its original
 	}
-	return s.link(r)
+	if endsInsideLine(s.file) {
+		line = append([]byte{'\n'}, line...)
+	}
+	_, err := s.file.Write(line)
+	s.older = s.older && err != nil
+	return err
 }
 
 // Sync puts what was recorded on disk, so that it outlasts a crash of the machine too.
@@ -232,7 +233,7 @@ func (s *Session) Close() {
 	}
 }
 
-// Discard closes the session, and deletes it if it is new and never had a turn or a command, or is a fork with no record of its own.
+// Discard closes the session, and deletes it if it is new and never had a turn, or is a fork with no record of its own.
 func (s *Session) Discard() {
 	defer s.Close()
 	if s.file != nil && !s.used.Load() {

@@ -259,16 +259,3 @@ func TestASweepSparesAForkOfASessionThatIsDeletedMeanwhile(t *testing.T) {
 		t.Error("the file is not back")
 	}
 }
-
-func TestThePromptIsFoundBehindManyTypedCommands(t *testing.T) {
-	s, _ := openedIn(t, `true`)
-	for range 100 {
-		check(t, s.AddVerdict("id", Decision{Tool: "!", Target: strings.Repeat("long ", 100)}))
-	}
-	if listed := must(s.project.Sessions(1)); len(listed) != 0 {
-		t.Errorf("without a turn: %+v", listed)
-	}
-	if check(t, s.BeginTurn("first")); must(s.project.Sessions(1))[0].Prompt != "first" {
-		t.Errorf("%+v", must(s.project.Sessions(1)))
-	}
-}

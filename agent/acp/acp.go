@@ -100,7 +100,6 @@ type params struct {
 	SessionID, Cwd, Cursor  string
 	ModeID, ConfigID, Value string
 	Prompt                  []block
-	ClientCapabilities      struct{ Auth struct{ Terminal bool } }
 	MCPServers              []struct {
 		Type, Name, Command, URL string
 		Args                     []string
@@ -118,7 +117,7 @@ func (s *server) handle(m jsonrpc.Message) {
 	respond := func(result any, err error) { s.reply(m, result, err) }
 	opened := func(state *sessionState, err error) {
 		if respond(state, err); err == nil {
-			go s.sessions[state.SessionID].announceWhatComesUp()
+			go s.sessions[state.SessionID].announceCommands()
 		}
 	}
 	method, known := map[string]struct {
@@ -126,7 +125,7 @@ func (s *server) handle(m jsonrpc.Message) {
 		run       func()
 	}{
 		"initialize":                {false, func() { respond(s.initialize(p)) }},
-		"authenticate":              {false, func() { respond(nil, invalid("there is no login over this connection: %s", loginAdvice)) }},
+		"authenticate":              {false, func() { respond(nil, invalid("crucible has no authentication method: %s", loginAdvice)) }},
 		"session/list":              {false, func() { respond(listSessions(p)) }},
 		"session/new":               {false, func() { opened(s.open("", p)) }},
 		"session/load":              {false, func() { opened(s.open(p.SessionID, p)) }},
@@ -161,21 +160,17 @@ func (s *server) initialize(p params) (json.RawMessage, error) {
 		return nil, invalid(`"protocolVersion" is required`)
 	}
 	s.initialized = true
-	login := ""
-	if p.ClientCapabilities.Auth.Terminal { // some editors add args to the usual ones, and some replace those
-		login = `{"type": "terminal", "id": "login", "name": "Log in to an endpoint", "args": ["--login"]}`
-	}
 	return fmt.Appendf(nil, `{
 		"protocolVersion": 1,
 		"agentInfo": {"name": "crucible", "title": "Crucible", "version": %q},
-		"authMethods": [%s],
+		"authMethods": [],
 		"agentCapabilities": {
 			"loadSession": true,
 			"promptCapabilities": {"embeddedContext": true, "image": true},
 			"mcpCapabilities": {"http": true, "sse": true},
 			"sessionCapabilities": {"list": {}, "close": {}}
 		}
-	}`, s.options.Version, login), nil
+	}`, s.options.Version), nil
 }
 
 // reply ignores a failed write, which has already ended s.life. An error from the agent goes with
@@ -253,10 +248,7 @@ func (s *server) open(id string, p params) (_ *sessionState, err error) {
 	session.life, session.end = context.WithCancel(s.life)
 	session.turns, session.cancelTurns = context.WithCancel(session.life)
 	s.sessions[session.id] = session
-	session.agent.AwaitCatalogue(s.life)
-	state := session.state()
-	session.options = state.Options
-	return &state, nil
+	return new(session.state()), nil
 }
 
 // listSessions lists the sessions of one folder or of all, the latest first. A cursor is a count.

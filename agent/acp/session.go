@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -27,7 +26,7 @@ const (
 	planMode = "plan"
 	allMode  = "allow-all"
 
-	modeOption, modelOption = "mode", "model"
+	modeOption = "mode"
 )
 
 const (
@@ -52,9 +51,8 @@ type session struct {
 	inTurn  bool
 	notices []string // held for the next turn, since some editors show nothing outside one
 
-	announcing sync.Mutex // guards what was last announced
-	commands   []command
-	options    []configOption
+	announcing sync.Mutex
+	commands   []command // as last announced
 }
 
 func (s *session) close() {
@@ -98,9 +96,8 @@ func (s *session) setInTurn(inTurn bool) {
 	s.inTurn, s.notices = inTurn, nil
 }
 
-// announceWhatComesUp sends the skills, the prompts of each MCP server as it comes up, and the
-// models of a slow endpoint.
-func (s *session) announceWhatComesUp() {
+// announceCommands sends the skills, and then the prompts of each MCP server as it comes up.
+func (s *session) announceCommands() {
 	for starting := true; starting; {
 		select {
 		case <-time.After(commandDelay):
@@ -108,15 +105,11 @@ func (s *session) announceWhatComesUp() {
 			return
 		}
 		starting = slices.ContainsFunc(s.agent.MCP(), func(server mcp.Status) bool { return server.State == mcp.Starting })
-		s.announce()
-	}
-	if s.agent.Router().Wait(s.life); s.life.Err() == nil {
-		s.announce()
+		s.updateCommands()
 	}
 }
 
-// announce sends the commands and the options, if they have changed.
-func (s *session) announce() {
+func (s *session) updateCommands() {
 	s.announcing.Lock()
 	defer s.announcing.Unlock()
 	commands := []command{}
@@ -127,10 +120,6 @@ func (s *session) announce() {
 	if !slices.Equal(commands, s.commands) {
 		s.commands = commands
 		s.send(update{Kind: "available_commands_update", Commands: commands})
-	}
-	if options := s.state().Options; !reflect.DeepEqual(options, s.options) {
-		s.options = options
-		s.send(update{Kind: "config_option_update", Options: options})
 	}
 }
 
@@ -149,59 +138,22 @@ func (s *session) state() (state sessionState) {
 		{ID: planMode, Name: "Plan", Description: "Reads and plans; writes only the plan file"},
 		{ID: allMode, Name: "Approve all", Description: "Does not ask; deny rules still hold"},
 	}
-	isBarred := func(mode choice) bool { return s.agent.Gate().Ceiling.Check(mode.ID) != nil }
-	state.Modes.Available = slices.DeleteFunc(state.Modes.Available, isBarred)
 	option := configOption{ID: modeOption, Name: "Mode", Category: "mode", Type: "select", Current: current}
 	for _, mode := range state.Modes.Available {
 		option.Options = append(option.Options, choice{Value: mode.ID, Name: mode.Name, Description: mode.Description})
 	}
-	return sessionState{s.id, state.Modes, []configOption{option, s.modelSelector(status)}}
+	return sessionState{s.id, state.Modes, []configOption{option}}
 }
 
-// modelSelector offers the models that are known so far, and always the current one.
-func (s *session) modelSelector(status agent.Status) configOption {
-	option := configOption{ID: modelOption, Name: "Model", Category: "model", Type: "select", Current: status.Model}
-	if status.Auto {
-		option.Current = "auto"
+func (s *session) setOption(p params) (sessionState, error) {
+	if p.ConfigID != modeOption {
+		return sessionState{}, invalid("there is no option %q", p.ConfigID)
 	}
-	if status.Auto || s.agent.Router().Unavailable() == nil {
-		option.Options = []choice{{Value: "auto", Name: "AUTO", Description: "Picks by price for each turn"}}
-	}
-	models, _ := s.agent.Router().Prices()
-	for _, model := range models {
-		if model.Usable() {
-			option.Options = append(option.Options, choice{Value: model.ID, Name: model.ID})
-		}
-	}
-	if !option.offers(option.Current) {
-		option.Options = append(option.Options, choice{Value: option.Current, Name: option.Current})
-	}
-	return option
-}
-
-func (o configOption) offers(value string) bool {
-	return slices.ContainsFunc(o.Options, func(c choice) bool { return c.Value == value })
-}
-
-func (s *session) setOption(p params) (_ sessionState, err error) {
-	switch {
-	case p.ConfigID == modeOption:
-		err = s.setMode(p.Value)
-	case p.ConfigID != modelOption:
-		err = invalid("there is no option %q", p.ConfigID)
-	case !s.modelSelector(s.agent.Status()).offers(p.Value):
-		err = invalid("the model %q is not among those offered; see `crucible models`", p.Value)
-	default:
-		s.agent.UseModel(p.Value)
-		s.announce()
-	}
+	err := s.setMode(p.Value)
 	return sessionState{Options: s.state().Options}, err
 }
 
 func (s *session) setMode(id string) error {
-	if err := s.agent.Gate().Ceiling.Check(id); err != nil {
-		return invalid("%v", err)
-	}
 	if !slices.ContainsFunc(s.state().Modes.Available, func(mode choice) bool { return mode.ID == id }) {
 		return invalid("there is no mode %q; the modes are settings, look, work, plan and allow-all", id)
 	}
@@ -209,7 +161,7 @@ func (s *session) setMode(id string) error {
 	if confinement != perm.Look && confinement != perm.Work {
 		confinement = ""
 	}
-	if err := s.agent.SetMode(confinement); err != nil && confinement != "" { // a policy may keep look or work beneath the others
+	if err := s.agent.SetMode(confinement); err != nil {
 		return invalid("%v", err)
 	}
 	// A turn may be running, so approve-all is never on beside a mode that was not chosen with it.
@@ -217,7 +169,7 @@ func (s *session) setMode(id string) error {
 	s.agent.SetPlan(id == planMode)
 	s.agent.SetApproveAll(id == allMode)
 	s.send(update{Kind: "current_mode_update", Mode: id})
-	s.announce()
+	s.send(update{Kind: "config_option_update", Options: s.state().Options})
 	return nil
 }
 
@@ -308,7 +260,7 @@ func (s *session) turn(ctx context.Context, prompt agent.Prompt, attached string
 		usage.Cost.Amount, usage.Cost.Currency = status.Cost, "USD"
 	}
 	s.send(usage)
-	s.announce()
+	s.updateCommands()
 	if outcome.StopReason == agent.MaxSteps {
 		return "max_turn_requests", err
 	}

@@ -5,7 +5,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,10 +19,6 @@ import (
 
 	"crucible/agent"
 	"crucible/agent/headless"
-	"crucible/agent/internal/attach"
-	"crucible/agent/internal/config"
-	"crucible/agent/internal/remote"
-	"crucible/agent/internal/schema"
 	"crucible/agent/proc"
 	"crucible/agent/repl"
 	"crucible/perm/sandbox"
@@ -48,18 +43,14 @@ var (
 // Build is what was stamped into the binary.
 type Build struct{ Version, DefaultURL, UpdateURL string }
 
-// Main runs crucible with os.Args, and returns its exit status: 0 or 1, unless it is that of ssh.
+// Main runs crucible with os.Args, and returns its exit status: 0 or 1.
 func Main(args []string, build Build) int {
 	sandbox.Enter(args)
-	laptop, noLink := remote.Arrive(&args)
 	line, err := parse(args[1:])
-	line.Laptop = laptop
-	switch err = cmp.Or(noLink, err); {
-	case len(args) > 2 && args[1] == "ssh" && args[2] != "--help" && args[2] != "-h":
-		return runSSH(args[2:], build)
+	switch {
 	case err != nil:
 	case line.help:
-		fmt.Print(helpFor(line.words, line.language()))
+		fmt.Print(helpFor(line.words, userLanguage()))
 	case line.version:
 		fmt.Println(build.Version)
 	default:
@@ -69,7 +60,7 @@ func Main(args []string, build Build) int {
 	if err == nil {
 		return 0
 	} else if err != errReported {
-		headless.Fail(err, line.asJSON)
+		headless.Fail(err, line.streamJSON)
 	}
 	return 1
 }
@@ -81,30 +72,24 @@ func (l *commandLine) run(ctx context.Context) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, l.timeout, &agent.Error{Code: agent.CodeTimeout, Err: expired})
 		defer cancel()
 	}
-	for _, path := range l.mcpFiles {
-		if err := readJSON(ctx, path, &l.MCPConfig); err != nil {
-			return err
-		} else if l.MCPConfig.MCPServers == nil {
-			return usage(`%s has no "mcpServers"`, path)
-		}
-	}
-	if len(named(l.words)) > 0 && !l.login { // an editor adds --login to "agent stdio"
+	if len(named(l.words)) > 0 {
 		return l.runSubcommand(ctx)
 	}
 	var warnings []string
-	if l.Yolo && l.auto {
+	if l.yolo && l.auto {
 		l.auto, warnings = false, []string{"--yolo wins over --auto, which is ignored"}
 	}
-	switch talks := l.talks(); {
-	case l.login && !talks:
-		return usage("--login needs a terminal; without one, set CRUCIBLE_BASE_URL and CRUCIBLE_API_KEY")
-	case talks && l.check+l.schemaFile != "":
-		return errNeedsEnd
+	switch talks := !l.auto && !l.hasPrompt && !l.stdin && !l.streamJSON && isTerminal(os.Stdin) && isTerminal(os.Stdout); {
+	case talks && l.check != "":
+		return errCheckNeedsRun
 	case talks:
-		return l.runREPL(ctx, "", repl.Start{
+		if err := repl.Run(ctx, l.Options, repl.Start{
 			Continue: l.resumeLatest, Pick: l.pick, Session: l.session, Prompt: strings.Join(l.words, " "),
-			Workflow: l.workflow, Yolo: l.Yolo, Notices: warnings, Login: l.login,
-		})
+			Workflow: l.workflow, Yolo: l.yolo, Notices: warnings,
+		}); err != nil {
+			return &agent.Error{Code: agent.Code(err), Err: errors.New(userLanguage().Message(err.Error()))}
+		}
+		return nil
 	case len(l.words) > 0:
 		return usage("unknown command %q; without a terminal a prompt goes behind -p, and crucible --help lists the rest", l.words[0])
 	}
@@ -112,56 +97,29 @@ func (l *commandLine) run(ctx context.Context) error {
 	return l.runHeadless(ctx)
 }
 
-func (l *commandLine) runREPL(ctx context.Context, attachTo string, start repl.Start) error {
-	for _, path := range l.mcpFiles { // the process that runs the REPL reads it again
-		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-			return usage("the REPL cannot take --mcp-config from a pipe; save %s as a file", path)
-		}
-	}
-	if err := attach.Run(ctx, l.Options, start, attachTo); err != nil {
-		return &agent.Error{Code: agent.Code(err), Err: errors.New(l.language().Message(err.Error()))}
-	}
-	return nil
-}
-
 func (l *commandLine) runHeadless(ctx context.Context) error {
 	if l.pick {
 		return usage("--resume needs a terminal to pick from; give it an id, or use --continue")
 	}
-	l.ApproveAll = l.ApproveAll || l.Yolo
+	l.ApproveAll = l.ApproveAll || l.yolo
 	job := headless.Job{
-		Session: l.session, Continue: l.resumeLatest, JSON: l.asJSON, Strict: l.strict || l.auto, Check: l.check,
-		OnlyResult: l.format == "json",
+		Session: l.session, Continue: l.resumeLatest, JSON: l.streamJSON, Strict: l.strict || l.auto, Check: l.check,
 		Prompts: func(a *agent.Agent) ([]agent.Prompt, error) {
 			if l.auto || l.workflow != "" {
 				return l.workflowSteps(a)
 			}
 			text, err := l.joinInputs(ctx)
-			if err == errNoPrompt && l.Yolo && !l.hasPrompt {
+			if err == errNoPrompt && l.yolo && !l.hasPrompt {
 				return l.workflowSteps(a)
 			}
 			return []agent.Prompt{{Text: text}}, cmp.Or(agent.Stopped(ctx), err)
 		},
-	}
-	if l.schemaFile != "" {
-		var data json.RawMessage
-		err := readJSON(ctx, l.schemaFile, &data)
-		if err != nil {
-			return err
-		} else if job.Schema, err = schema.Parse(data); err != nil {
-			return usage("%s: %w", l.schemaFile, err)
-		}
 	}
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(exitDeadline, func() { os.Exit(1) }) })()
 	if !headless.Run(ctx, l.Options, job) {
 		return errReported
 	}
 	return nil
-}
-
-// talks reports whether the run has a user at a terminal.
-func (l *commandLine) talks() bool {
-	return !l.auto && !l.hasPrompt && !l.stdin && !l.asJSON && isTerminal(os.Stdin) && isTerminal(os.Stdout)
 }
 
 func isTerminal(file *os.File) bool { return xterm.IsTerminal(int(file.Fd())) }
@@ -193,7 +151,7 @@ func (l *commandLine) workflowSteps(a *agent.Agent) ([]agent.Prompt, error) {
 		return nil, usage("%w", err)
 	case err != nil:
 		return nil, &agent.Error{Code: agent.CodeConfig, Err: err}
-	case l.workflow == "" && a.Gate().ApproveAll && workflow.Scope == "project":
+	case l.workflow == "" && l.ApproveAll && workflow.Scope == "project":
 		return nil, usage("the project's workflow would run with everything approved; read %s, then name it with --workflow %s", a.Roots().Show(workflow.Path), name)
 	}
 	notices(workflow.Warnings)
@@ -215,7 +173,7 @@ func (l *commandLine) joinInputs(ctx context.Context) (prompt string, err error)
 			return "", err
 		}
 	}
-	wait := l.stdin || fromStdin || !l.hasPrompt && !l.Yolo && !isTerminal(os.Stdin)
+	wait := l.stdin || fromStdin || !l.hasPrompt && !l.yolo && !isTerminal(os.Stdin)
 	piped, err := readStdin(ctx, wait)
 	if err == errSilent && l.strict {
 		return "", &agent.Error{Code: agent.CodeIncomplete, Err: fmt.Errorf("incomplete: %w", err)}
@@ -258,20 +216,6 @@ func readStdin(ctx context.Context, asked bool) (string, error) {
 		headless.Notice(fmt.Sprintf("all of stdin (%d bytes) was taken as input to the prompt; in a loop that reads a list, add </dev/null", len(piped)))
 	}
 	return piped, err
-}
-
-// readJSON reads a file that a flag names, as the settings are read.
-func readJSON(ctx context.Context, path string, into any) error {
-	text, err := readInput(ctx, path, forEver, func() (*os.File, error) { return os.Open(path) })
-	if err != nil {
-		return cmp.Or(agent.Stopped(ctx), err)
-	}
-	warnings, err := jsonc.Decode(path, []byte(text), into)
-	if err = cmp.Or(config.CheckSpelling(path, warnings, nil), err); err != nil {
-		return usage("%w", err)
-	}
-	notices(warnings)
-	return nil
 }
 
 // readInput reads a file to its end. It gives up if patience runs out before the first byte.

@@ -10,7 +10,6 @@ import (
 
 	"crucible/agent"
 	"crucible/agent/internal/text"
-	"crucible/store"
 )
 
 // A commandLine is the parsed arguments.
@@ -22,23 +21,19 @@ type commandLine struct {
 	help, version                  bool
 	prompt, promptFile             string
 	hasPrompt, stdin               bool
-	asJSON, strict, login          bool
+	streamJSON, strict             bool
 	timeout                        time.Duration
 	format, mode, session          string
 	resumeLatest, pick             bool
-	auto                           bool
+	auto, yolo                     bool
 	workflow                       string
 	json, yes, force, project, all bool
 	turn                           int
 	only, path                     string
-	check, olderThan, schemaFile   string
-	server                         store.Server
-	mcpFiles                       []string
-	verify                         bool
-	expect, since                  string
+	check, olderThan               string
 }
 
-var errNeedsEnd = usage("--check needs a run that ends by itself, and so does --json-schema: give a prompt with -p, or run a workflow with --auto")
+var errCheckNeedsRun = usage("--check needs a run that ends by itself: give a prompt with -p, or run a workflow with --auto")
 
 // parse goes on past an error, so that it is reported in the output format that was asked for.
 func parse(args []string) (*commandLine, error) {
@@ -50,9 +45,6 @@ func parse(args []string) (*commandLine, error) {
 		args = args[1:]
 		if arg == "--" {
 			l.words = append(l.words, args...)
-			break
-		} else if l.atServerCommand() {
-			l.words = append(append(l.words, arg), args...)
 			break
 		}
 		if !isFlag(arg) {
@@ -74,7 +66,7 @@ func parse(args []string) (*commandLine, error) {
 		l.given = append(l.given, flags[i].name)
 		first = cmp.Or(first, l.apply(flags[i], value, hasValue))
 	}
-	l.hasPrompt, l.asJSON = l.has("-p") || l.has("--prompt-file"), l.format == "json" || l.format == "stream-json"
+	l.hasPrompt, l.streamJSON = l.has("-p") || l.has("--prompt-file"), l.format == "stream-json"
 	l.Plan, l.ApproveAll = l.mode == "plan", l.ApproveAll || l.mode == "allow-all"
 	if l.mode != "plan" && l.mode != "allow-all" {
 		l.PermissionMode = l.mode
@@ -116,12 +108,6 @@ func set(into any, value string) (want string) {
 		*into = append(*into, value)
 	case func(string) string:
 		return into(value)
-	case list:
-		*into = append(*into, strings.Fields(strings.ReplaceAll(value, ",", " "))...)
-	case choice:
-		if *into.into = value; !slices.Contains(into.among, value) {
-			return "one of " + strings.Join(into.among, ", ")
-		}
 	case *int:
 		if *into, err = strconv.Atoi(value); err != nil || *into < 1 {
 			return "a whole number from 1 up"
@@ -141,16 +127,21 @@ func set(into any, value string) (want string) {
 	return ""
 }
 
-// A choice takes one of a few values.
-type choice struct {
-	into  *string
-	among []string
+func oneOf(into *string, choices ...string) func(string) string {
+	return func(value string) (want string) {
+		if *into = value; !slices.Contains(choices, value) {
+			return "one of " + strings.Join(choices, ", ")
+		}
+		return ""
+	}
 }
 
-func oneOf(into *string, among ...string) choice { return choice{into, among} }
-
-// A list takes names that commas or blanks set apart.
-type list *[]string
+func list(into *[]string) func(string) string {
+	return func(value string) (want string) {
+		*into = append(*into, strings.Fields(strings.ReplaceAll(value, ",", " "))...)
+		return ""
+	}
+}
 
 // checkCombination checks the flags against each other, and against the subcommand or the prompt.
 func (l *commandLine) checkCombination() error {
@@ -158,7 +149,6 @@ func (l *commandLine) checkCombination() error {
 		{"-p", "--prompt-file"}, {"-p", "--workflow"}, {"--prompt-file", "--workflow"}, {"--look", "--work"},
 		{"--continue", "--resume"}, {"--continue", "--resume-session"}, {"--resume", "--resume-session"},
 		{"--no-session", "--continue"}, {"--no-session", "--resume"}, {"--no-session", "--resume-session"},
-		{"--json", "--verify"}, {"--json", "--expect"},
 	} {
 		if l.has(pair[0]) && l.has(pair[1]) {
 			return usage("%s and %s cannot be used together", pair[0], pair[1])
@@ -172,7 +162,7 @@ func (l *commandLine) checkCombination() error {
 		}
 	}
 	switch {
-	case l.auto && l.hasPrompt && !l.Yolo:
+	case l.auto && l.hasPrompt && !l.yolo:
 		return usage("--auto runs a workflow, and takes no prompt; for approve-all use --auto-approve, and for AUTO --model auto")
 	case l.Fork && (l.session == "" && !l.resumeLatest && !l.pick || family != nil && l.words[0] != "workflow"):
 		return usage("--fork needs a run that goes on with a session; add --continue or --resume")
@@ -181,8 +171,8 @@ func (l *commandLine) checkCombination() error {
 	case len(l.words) == 0:
 	case l.hasPrompt:
 		return usage("unexpected argument %q; put the whole prompt in quotes", l.words[0])
-	case family != nil && l.check+l.schemaFile != "" && l.words[0] != "workflow":
-		return errNeedsEnd
+	case family != nil && l.check != "" && l.words[0] != "workflow":
+		return errCheckNeedsRun
 	case family != nil:
 	case meantSubcommand(l.words) != "":
 		return usage("unknown command %q; did you mean crucible %s?", l.words[0], meantSubcommand(l.words))

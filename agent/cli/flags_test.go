@@ -14,23 +14,22 @@ import (
 
 func TestParse(t *testing.T) {
 	for line, check := range map[string]func(*commandLine) bool{
-		"--json audit abc":                     func(l *commandLine) bool { return l.json && slices.Equal(l.words, []string{"audit", "abc"}) },
-		"--allow a --allow=b=c":                func(l *commandLine) bool { return slices.Equal(l.Allow, []string{"a", "b=c"}) },
-		"--resume --yolo":                      func(l *commandLine) bool { return l.pick && l.Yolo },
-		"--resume abc":                         func(l *commandLine) bool { return !l.pick && l.session == "abc" },
-		"-c -m x why is it down":               func(l *commandLine) bool { return l.resumeLatest && l.Model == "x" && len(l.words) == 4 },
-		"-r":                                   func(l *commandLine) bool { return l.pick },
-		"-r=abc hello":                         func(l *commandLine) bool { return l.session == "abc" },
-		"help me out":                          func(l *commandLine) bool { return !l.help },
-		"--timeout 90":                         func(l *commandLine) bool { return l.timeout == 90*time.Second },
-		"--timeout 1h5m":                       func(l *commandLine) bool { return l.timeout == 65*time.Minute },
-		"--tools ls,grep --tools glob":         func(l *commandLine) bool { return len(l.Tools) == 3 },
-		"--permission-mode allow-all":          func(l *commandLine) bool { return l.ApproveAll && !l.Plan },
-		"--auto-approve=false":                 func(l *commandLine) bool { return !l.ApproveAll },
-		"mcp add --env A=b=c x python -m s -v": func(l *commandLine) bool { return len(l.words) == 7 && l.server.Env["A"] == "b=c" },
-		"--prompt-file -":                      func(l *commandLine) bool { return l.promptFile == "-" },
-		"permissions check bash -- --weird":    func(l *commandLine) bool { return l.words[3] == "--weird" },
-		"skill install x --project --path y":   func(l *commandLine) bool { return l.project && l.path == "y" },
+		"--json audit abc":                   func(l *commandLine) bool { return l.json && slices.Equal(l.words, []string{"audit", "abc"}) },
+		"--allow a --allow=b=c":              func(l *commandLine) bool { return slices.Equal(l.Allow, []string{"a", "b=c"}) },
+		"--resume --yolo":                    func(l *commandLine) bool { return l.pick && l.yolo },
+		"--resume abc":                       func(l *commandLine) bool { return !l.pick && l.session == "abc" },
+		"-c -m x why is it down":             func(l *commandLine) bool { return l.resumeLatest && l.Model == "x" && len(l.words) == 4 },
+		"-r":                                 func(l *commandLine) bool { return l.pick },
+		"-r=abc hello":                       func(l *commandLine) bool { return l.session == "abc" },
+		"help me out":                        func(l *commandLine) bool { return !l.help },
+		"--timeout 90":                       func(l *commandLine) bool { return l.timeout == 90*time.Second },
+		"--timeout 1h5m":                     func(l *commandLine) bool { return l.timeout == 65*time.Minute },
+		"--tools ls,grep --tools glob":       func(l *commandLine) bool { return len(l.Tools) == 3 },
+		"--permission-mode allow-all":        func(l *commandLine) bool { return l.ApproveAll && !l.Plan },
+		"--auto-approve=false":               func(l *commandLine) bool { return !l.ApproveAll },
+		"--prompt-file -":                    func(l *commandLine) bool { return l.promptFile == "-" },
+		"permissions check bash -- --weird":  func(l *commandLine) bool { return l.words[3] == "--weird" },
+		"skill install x --project --path y": func(l *commandLine) bool { return l.project && l.path == "y" },
 	} {
 		if l, err := parse(strings.Fields(line)); err != nil || !check(l) {
 			t.Errorf("%s: %+v, %v", line, l, err)
@@ -69,7 +68,7 @@ func TestUsageErrorsNameTheirCause(t *testing.T) {
 		"-p a --force":                    "--force",
 	} {
 		l, err := parse(strings.Fields(line + " --output-format stream-json"))
-		if err == nil || !strings.Contains(err.Error(), want) || !l.asJSON {
+		if err == nil || !strings.Contains(err.Error(), want) || !l.streamJSON {
 			t.Errorf("%s: %v, want %s in the error, as stream-json", line, err, want)
 		}
 	}

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"math"
 	"os"
 	"slices"
 	"strings"
@@ -19,19 +17,17 @@ type subcommand struct {
 	args, help text.Phrase
 	min, max   int    // how many arguments it takes
 	flags      string // that only subcommands take
-	// run is nil for one that makes its own agent, or needs none.
+	// run is nil for a front end, which makes its own agent.
 	run func(call, context.Context) error
 }
 
 func subcommands() []subcommand {
 	return []subcommand{
-		{"ssh", "[SSH OPTIONS] HOST [-- ARGUMENTS]", "run on a server, and keep the key here", 1, 1, "", nil},
 		{"models", "", "list the endpoint's models", 0, 0, "--json", call.models},
 		{"permissions check", "KIND TARGET", "show the verdict on a call; KIND is bash, read, write, fetch, mcp or spawn", 1, 2, "", call.check},
 		{"trust", "", "review and trust the project's settings", 0, 0, "--yes", call.trust},
-		{"audit", "[ID]", "list each call of a session, by default the latest", 0, 1, "--json --verify --expect --since --all", call.audit},
+		{"audit", "[ID]", "list each call of a session, by default the latest", 0, 1, "--json", call.audit},
 		{"rewind", "[ID]", "take a session's files and conversation back", 0, 1, "--turn --only --force", call.rewind},
-		{"attach", "[ID]", "bring back a REPL whose terminal has gone", 0, 1, "", nil},
 		{"sessions list", "", "list this project's sessions", 0, 0, "--all", call.listSessions},
 		{"sessions delete", "ID", "delete a session, and what only it kept", 1, 1, "--all", call.deleteSession},
 		{"sessions prune", "", "delete old sessions", 0, 0, "--older-than --all", call.pruneSessions},
@@ -39,14 +35,9 @@ func subcommands() []subcommand {
 		{"skill list", "", "list the skills", 0, 0, "", call.listSkills},
 		{"skill update", "[NAME]", "fetch one installed skill again, or all", 0, 1, "--project", call.changeSkills},
 		{"skill remove", "NAME", "remove an installed skill", 1, 1, "--project", call.changeSkills},
-		{"mcp add", "NAME URL|COMMAND...", "add an MCP server to your config", 2, math.MaxInt, "--env --header", call.addServer},
-		{"mcp list", "", "list the MCP servers", 0, 0, "", call.listServers},
-		{"mcp remove", "NAME", "remove an MCP server from your config", 1, 1, "", call.removeServer},
-		{"mcp login", "NAME", "log in to an MCP server with OAuth", 1, 1, "", call.loginMCP},
 		{"workflow list", "", "list the workflows", 0, 0, "", call.listWorkflows},
 		{"workflow run", "NAME", "run a workflow, with nobody to ask", 1, 1, "", nil},
 		{"agent stdio", "", "serve an editor over ACP", 0, 0, "", nil},
-		{"completion", "SHELL", "print the completion script for bash, zsh or fish", 1, 1, "", nil},
 	}
 }
 
@@ -54,7 +45,7 @@ func subcommands() []subcommand {
 type flag struct {
 	name, short string
 	value, help text.Phrase
-	into        any // a pointer to where the value goes, a list, a choice or a function that takes it; nil for a mode's short form
+	into        any // a pointer to where the value goes, or a function that takes it; nil for a mode's short form
 }
 
 // runFlags lists the flags of a run. Subcommands take them too, where they apply.
@@ -69,9 +60,6 @@ func (l *commandLine) runFlags() []flag {
 		{"--resume-session", "", "ID", "go on with that session", &l.session},
 		{"--fork", "", "", "go on in a copy of that session", &l.Fork},
 		{"--no-session", "", "", "save nothing: no session, audit trail, snapshot or recap", &l.NoSession},
-		{"--append-system-prompt", "", "TEXT", "add that to the model's instructions", &l.AppendSystem},
-		{"--mcp-config", "", "FILE", "also use the MCP servers in that file; repeats", &l.mcpFiles},
-		{"--login", "", "", "set the endpoint and the key, and exit", &l.login},
 		{help: "What it may do:"},
 		{"--look", "", "", "run any command unasked, where it can change nothing", nil},
 		{"--work", "", "", "the same, but edits and commands may write in the project", nil},
@@ -81,13 +69,12 @@ func (l *commandLine) runFlags() []flag {
 		{"--permission-mode", "", "MODE", "settings, look, work, allow-all or plan",
 			oneOf(&l.mode, "settings", "look", "work", "allow-all", "plan")},
 		{"--auto-approve", "", "", "the same as allow-all; deny rules still hold", &l.ApproveAll},
-		{"--yolo", "", "", "approve all, and take a workflow's steps unasked", &l.Yolo},
+		{"--yolo", "", "", "approve all, and take a workflow's steps unasked", &l.yolo},
 		{"--tools", "", "A,B", "offer only these tools", list(&l.Tools)},
 		{"--disallowed-tools", "", "A,B", "offer all but these", list(&l.Without)},
 		{"--sandbox", "", "MODE", "workspace, read-only or off: have the kernel confine commands (Linux)",
 			oneOf(&l.Sandbox, "workspace", "read-only", "off")},
 		{"--sandbox-net", "", "", "let them use the network", &l.SandboxNet},
-		{"--policy", "", "FILE", "also obey this policy, which only takes away; repeats", &l.Policies},
 		{"--inspect", "", "", "read code that you do not trust, and do nothing else", &l.Inspect},
 		{help: "For scripts:"},
 		{"-p", "", "PROMPT", "run one turn; piped input joins the prompt", &l.prompt},
@@ -95,8 +82,7 @@ func (l *commandLine) runFlags() []flag {
 		{"--auto", "", "", "run the default workflow", &l.auto},
 		{"--workflow", "", "NAME", "run that workflow", &l.workflow},
 		{"--check", "", "COMMAND", "succeed only if this does; the model gets three more tries", &l.check},
-		{"--output-format", "", "FORMAT", "text, json or stream-json", oneOf(&l.format, "text", "json", "stream-json")},
-		{"--json-schema", "", "FILE", "make the answer a JSON value that fits that schema", &l.schemaFile},
+		{"--output-format", "", "FORMAT", "text or stream-json", oneOf(&l.format, "text", "stream-json")},
 		{"--max-turns", "", "N", "model calls in a turn (default 50)", &l.MaxSteps},
 		{"--max-cost", "", "USD", "stop when the run has cost this much", &l.MaxCost},
 		{"--timeout", "", "DURATION", "stop after, say, 10m", &l.timeout},
@@ -112,29 +98,24 @@ func (l *commandLine) runFlags() []flag {
 func (l *commandLine) subcommandFlags() []flag {
 	return []flag{
 		{"--json", "", "", "print JSON", &l.json},
-		{"--verify", "", "", "check that no record was changed, removed or inserted", &l.verify},
-		{"--expect", "", "HASH", "and that one has this auditHash", &l.expect},
 		{"--yes", "", "", "agree without being asked", &l.yes},
 		{"--turn", "", "N", "go back to before that turn (default: the last)", &l.turn},
 		{"--only", "", "PART", "files or conversation", oneOf(&l.only, "files", "conversation")},
 		{"--force", "", "", "overwrite what is in the way", &l.force},
 		{"--older-than", "", "AGE", "such as 30d", &l.olderThan},
-		{"--since", "", "7d", "every session of the last hours (h), days (d) or weeks (w)", &l.since},
 		{"--all", "", "", "in every project", &l.all},
 		{"--path", "", "DIR", "the skill's folder inside the source", &l.path},
 		{"--project", "", "", "the project's skills, and not your own", &l.project},
-		{"--env", "", "NAME=VALUE", "a variable for the command, given before it; repeats", pairs(&l.server.Env, "=")},
-		{"--header", "", "NAME:VALUE", "a header for the URL; repeats", pairs(&l.server.Headers, ":")},
 	}
 }
 
 // The help's second column starts at helpIndent, and ends before helpWidth.
 const helpIndent, helpWidth = 29, 80
 
-// language reads only the user's own config. If that is broken, the locale decides.
-func (l *commandLine) language() text.Language {
+// userLanguage reads only the user's own config. If that is broken, the locale decides.
+func userLanguage() text.Language {
 	config, _, _ := store.FindHome().LoadConfig()
-	return text.Choose(cmp.Or(l.Laptop.Settings.Language, config.Language), os.Getenv)
+	return text.Choose(config.Language, os.Getenv)
 }
 
 // helpFor returns the help of the subcommands that words name, or else all of it.

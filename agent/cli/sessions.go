@@ -1,19 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"regexp"
 	"strconv"
 	"time"
 
 	"crucible/agent"
-	"crucible/agent/internal/attach"
-	"crucible/agent/repl"
 	"crucible/store"
 )
 
@@ -46,22 +42,6 @@ func (c call) listSessions(context.Context) (err error) {
 	return err
 }
 
-// attach takes up the one session that can be meant, or else lists those that can.
-func (l *commandLine) attach(ctx context.Context, id string) error {
-	notes := attach.List(cmp.Or(os.Getenv(attach.HostVariable), id))
-	if len(notes) == 1 && isTerminal(os.Stdin) && isTerminal(os.Stdout) {
-		return l.runREPL(ctx, notes[0].Session, repl.Start{Yolo: l.Yolo})
-	} else if len(notes) == 0 {
-		cause := errors.New("there is no session to attach to; crucible sessions list --all lists the saved ones")
-		return &agent.Error{Code: agent.CodeUnknownSession, Err: cause}
-	}
-	for _, note := range notes {
-		say(fmt.Sprintf("%s  %-9s  for %-9v  %s", note.Session, note.State, time.Since(note.Changed).Truncate(time.Second), store.Abridge(note.Project, 4096)))
-	}
-	say("In a terminal, crucible attach ID takes up one of these.")
-	return nil
-}
-
 func (c call) deleteSession(ctx context.Context) error {
 	for _, project := range c.projects() {
 		if err := project.Delete(ctx, c.arg(0)); err == nil {
@@ -78,23 +58,13 @@ func (c call) deleteSession(ctx context.Context) error {
 	return &agent.Error{Code: agent.CodeUnknownSession, Err: fmt.Errorf("there is no session %q %s", c.arg(0), where)}
 }
 
-const anAge = "a number of hours, days or weeks, such as 12h, 30d or 4w"
-
-// ago returns the moment that is an age before now, or else the zero time.
-func ago(text string) (moment time.Time, ok bool) {
-	age := regexp.MustCompile(`^(\d{1,4})([hdw])$`).FindStringSubmatch(text)
+func (c call) pruneSessions(ctx context.Context) (err error) {
+	age := regexp.MustCompile(`^(\d{1,4})([hdw])$`).FindStringSubmatch(c.olderThan)
 	if age == nil {
-		return moment, false
+		return usage("sessions prune needs --older-than with a number of hours, days or weeks, such as 12h, 30d or 4w")
 	}
 	number, _ := strconv.Atoi(age[1])
-	return time.Now().Add(-time.Duration(number*map[string]int{"h": 1, "d": 24, "w": 7 * 24}[age[2]]) * time.Hour), true
-}
-
-func (c call) pruneSessions(ctx context.Context) (err error) {
-	limit, ok := ago(c.olderThan)
-	if !ok {
-		return usage("sessions prune needs --older-than with " + anAge)
-	}
+	limit := time.Now().Add(-time.Duration(number*map[string]int{"h": 1, "d": 24, "w": 7 * 24}[age[2]]) * time.Hour)
 	count := 0
 	for _, project := range c.projects() {
 		deleted, open, failure := project.Prune(ctx, limit)

@@ -35,10 +35,6 @@ func (l *commandLine) runSubcommand(ctx context.Context) error {
 	switch fits := n >= sub.min && n <= sub.max && slices.Equal(l.words[:len(name)], name); {
 	case fits && sub.name == "agent stdio":
 		return acp.Serve(ctx, l.Options, os.Stdin, os.Stdout)
-	case fits && sub.name == "attach":
-		return l.attach(ctx, strings.Join(l.words[1:], ""))
-	case fits && sub.name == "completion":
-		return l.printCompletion()
 	case fits && sub.name == "workflow run":
 		l.workflow = l.words[2]
 		return l.runHeadless(ctx)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -21,52 +20,21 @@ import (
 	"crucible/store"
 )
 
-// audit is crucible audit: what the gate decided in one session, or in many.
-func (c call) audit(context.Context) (err error) {
-	since, isAge := ago(c.since)
-	if !c.all && c.since == "" {
-		id, err := c.sessionID()
-		if err != nil {
-			return err
-		}
-		return c.auditSession(c.projects()[0], id, since)
-	} else if c.arg(0) != "" || c.expect != "" {
-		return usage("--all and --since cover many sessions, so they take no id and no --expect")
-	} else if c.since != "" && !isAge {
-		return usage("--since takes " + anAge)
-	}
-	for _, project := range c.projects() {
-		sessions, failure := project.AllSessions()
-		for _, session := range slices.Backward(sessions) {
-			if !session.Updated.Before(since) {
-				failure = errors.Join(failure, c.auditSession(project, session.ID, since))
-			}
-		}
-		err = errors.Join(err, failure)
-	}
-	return err
-}
-
-func (c call) auditSession(project store.Project, id string, since time.Time) error {
-	if c.verify || c.expect != "" {
-		return c.verifyChain(project, id)
-	}
-	entries, damaged, err := project.Audit(id)
+// audit is crucible audit: what the gate decided in a session.
+func (c call) audit(context.Context) error {
+	id, err := c.sessionID()
 	if err != nil {
 		return err
-	} else if damaged > 0 {
-		headless.Notice(fmt.Sprintf("session %s: skipped %d damaged record(s), so calls may be missing", id, damaged))
 	}
-	entries = slices.DeleteFunc(entries, func(entry store.AuditEntry) bool { return entry.Time.Before(since) })
+	entries, err := c.agent.Audit(id)
+	if err != nil {
+		return err
+	}
 	if c.json {
 		encoder := json.NewEncoder(os.Stdout)
 		encoder.SetEscapeHTML(false)
 		for _, entry := range entries {
-			err = cmp.Or(err, encoder.Encode(struct {
-				store.AuditEntry
-				Session string `json:"session"`
-				Project string `json:"project"`
-			}{entry, id, project.Root}))
+			err = cmp.Or(err, encoder.Encode(entry))
 		}
 		return err
 	}
@@ -89,12 +57,7 @@ func (c call) auditSession(project store.Project, id string, since time.Time) er
 	}
 	err = table.Flush()
 	c.listFiles(entries)
-	heading := "\nRuns, and changes of what is in force:\n"
-	return cmp.Or(err, project.EachRun(id, func(at time.Time, run *store.Run) {
-		line, _ := json.Marshal(run)
-		say(heading + "  " + at.Local().Format(time.RFC3339) + "  " + string(line))
-		heading = ""
-	}))
+	return err
 }
 
 func (c call) shown(entry store.AuditEntry) string {
@@ -158,12 +121,8 @@ func (c call) check(context.Context) (err error) {
 		return usage("usage: crucible permissions check %s TARGET", c.arg(0))
 	}
 	headless.WarnOfUntrusted(c.agent)
-	gate := c.agent.Gate()
-	for _, file := range gate.Ceiling.Policies {
-		headless.Notice("the policy " + file + " is in force")
-	}
-	c.agent.SetApproveAll(gate.ApproveAll || c.Yolo)
-	if err := c.agent.SetMode(gate.Mode); err != nil && gate.Mode != "" { // it says what would not hold here
+	c.agent.SetApproveAll(c.ApproveAll || c.yolo)
+	if err := c.agent.SetMode(c.agent.Gate().Mode); err != nil { // it says what would not hold here
 		return err
 	}
 	verdict := c.agent.Gate().Decide(request)

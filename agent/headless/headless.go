@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"crucible/agent"
-	"crucible/agent/internal/schema"
 	"crucible/mcp"
 	"crucible/store"
 )
@@ -26,21 +25,13 @@ type Job struct {
 	JSON     bool
 	Strict   bool   // whatever leaves the work incomplete fails the run
 	Check    string // a command that must succeed once the model has finished
-
-	OnlyResult bool           // under JSON, print no other event
-	Schema     *schema.Schema // that the final answer must fit
 }
 
 // Run carries out a job and reports its end, good or bad. It returns whether it succeeded.
 func Run(ctx context.Context, options agent.Options, job Job) bool {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	out := &printer{Job: job, closed: func() {
-		// If the link of crucible ssh has dropped, a running command finishes. The run then fails for want of the model.
-		if relay := options.Laptop.Relay; relay == nil || relay.Answers(ctx) {
-			stop(errors.New("stdout was closed"))
-		}
-	}}
+	out := &printer{json: job.JSON, closed: func() { stop(errors.New("stdout was closed")) }}
 	go whenReaderLeaves(os.Stdout, out.closed)
 
 	a, err := agent.New(options, agent.Front{Show: out.show})
@@ -67,7 +58,7 @@ func Run(ctx context.Context, options agent.Options, job Job) bool {
 
 // Fail reports a run that could not start.
 func Fail(err error, json bool) {
-	(&printer{Job: Job{JSON: json}, closed: func() {}}).finish(result{}, err)
+	(&printer{json: json, closed: func() {}}).finish(result{}, err)
 }
 
 func start(a *agent.Agent, job Job) ([]agent.Prompt, error) {
@@ -110,14 +101,7 @@ func runTurns(ctx context.Context, a *agent.Agent, prompts []agent.Prompt, job J
 		if i == checked {
 			prompt.Check = job.Check
 		}
-		if i == len(prompts)-1 {
-			prompt.Schema = job.Schema
-		}
-		earlier := a.TurnCount() // Status would price the calls before the catalogue has come
 		outcome, err := runTurn(ctx, a, prompt, job.Strict)
-		if job.JSON && a.TurnCount() > earlier {
-			summary.Changed = append(summary.Changed, changedFiles(a, outcome)...)
-		}
 		summary.Turns, summary.Text, summary.StopReason = i+1, outcome.Text, outcome.StopReason
 		summary.Denied = append(summary.Denied, outcome.Denied...)
 		if err != nil && i > 0 {
@@ -150,18 +134,6 @@ func runTurn(ctx context.Context, a *agent.Agent, prompt agent.Prompt, strict bo
 		err = judge(outcome, a.MCP(), strict)
 	}
 	return outcome, err
-}
-
-// changedFiles lists what the last turn changed. Without a saved session, only the file tools' writes are known.
-func changedFiles(a *agent.Agent, outcome agent.Outcome) (paths []string) {
-	changes, err := a.Changes(0)
-	if err != nil {
-		paths = outcome.Written
-	}
-	for _, change := range changes {
-		paths = append(paths, a.Roots().Show(change.Path))
-	}
-	return paths
 }
 
 // judge tells of a turn that fell short. If strict, that is an error.

@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"math"
 	"os"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -45,13 +43,11 @@ type toolUseEvent struct {
 }
 
 type toolResultEvent struct {
-	Type     string `json:"type"`
-	Name     string `json:"name"`
-	IsError  bool   `json:"isError"`
-	Output   string `json:"output"`
-	ID       string `json:"id"`
-	Millis   int64  `json:"durationMs"`
-	ExitCode *int   `json:"exitCode"` // nil unless a command has exited
+	Type    string `json:"type"`
+	Name    string `json:"name"`
+	IsError bool   `json:"isError"`
+	Output  string `json:"output"`
+	ID      string `json:"id"`
 }
 
 type progressEvent struct {
@@ -75,14 +71,11 @@ type result struct {
 	Text       string          `json:"text"`
 	StopReason string          `json:"stopReason,omitempty"`
 	Denied     []agent.Refusal `json:"denied"`
-	Changed    []string        `json:"changed"`
-	Structured json.RawMessage `json:"structured,omitempty"`
-	AuditHash  string          `json:"auditHash,omitempty"`
 }
 
 // A printer writes a run's stdout.
 type printer struct {
-	Job
+	json    bool
 	closed  func() // called when nobody reads stdout any more
 	agent   *agent.Agent
 	model   string      // that of the latest turn
@@ -112,11 +105,7 @@ func (p *printer) show(e agent.Event) {
 	case agent.ToolStarted:
 		p.event(toolUseEvent{"tool_use", e.Tool, e.Input, e.ID})
 	case agent.ToolEnded:
-		exitCode := new(int)
-		if _, err := fmt.Sscanf(e.Status, "exit status %d", exitCode); err != nil {
-			exitCode = nil
-		}
-		p.event(toolResultEvent{"tool_result", e.Tool, e.Failed, fmt.Sprintf("%.*s", maxOutput, e.Text), e.ID, e.Duration.Milliseconds(), exitCode})
+		p.event(toolResultEvent{"tool_result", e.Tool, e.Failed, fmt.Sprintf("%.*s", maxOutput, e.Text), e.ID})
 	}
 }
 
@@ -124,8 +113,7 @@ func (p *printer) show(e agent.Event) {
 func (p *printer) event(event any) bool {
 	encoder := json.NewEncoder(os.Stdout)
 	encoder.SetEscapeHTML(false)
-	_, isResult := event.(result)
-	delivered := !p.JSON || p.OnlyResult && !isResult || encoder.Encode(event) == nil
+	delivered := !p.json || encoder.Encode(event) == nil
 	if !delivered {
 		p.closed()
 	}
@@ -149,13 +137,11 @@ func (p *printer) reportProgress(stop <-chan struct{}) {
 // finish prints the end of a run, and reports whether it succeeded and could be delivered.
 func (p *printer) finish(r result, err error) bool {
 	r.Type, r.Subtype, r.Model, r.Denied = "result", "success", p.model, append([]agent.Refusal{}, r.Denied...)
-	slices.Sort(r.Changed)
-	r.Changed = append([]string{}, slices.Compact(r.Changed)...)
 	if !p.started.Load() {
 		r.Turns = 0
 	} else {
 		status := p.agent.Status()
-		r.Model, r.AuditHash = cmp.Or(status.Model, p.model), p.agent.AuditHash()
+		r.Model = cmp.Or(status.Model, p.model)
 		r.SessionID, r.Usage.InputTokens, r.Usage.OutputTokens = status.SessionID, status.Usage.Input, status.Usage.Output
 		if status.Priced {
 			r.CostUSD = new(math.Round(status.Cost*1e12) / 1e12) // without the noise of summing floats
@@ -166,20 +152,15 @@ func (p *printer) finish(r result, err error) bool {
 		if len(r.Denied) == 1 {
 			count = "1 call was"
 		}
-		advice := "--look runs commands that only read, --work also allows changes in the project, and the rest takes --allow or --add-dir"
-		if files := p.agent.Gate().Ceiling.Policies; len(files) > 0 {
-			advice = "flags can allow only what the policy permits: see " + strings.Join(files, " and ")
-		}
-		defer Notice(count + " refused; " + advice)
+		defer Notice(count + " refused; --look runs commands that only read, --work also allows changes in the project, " +
+			"and the rest takes --allow or --add-dir")
 	}
 	if err != nil {
 		r.Subtype, r.ErrorCode, r.Message = "error", agent.Code(err), err.Error()
 		defer Notice(r.Message)
-	} else if p.Schema != nil {
-		r.Structured = []byte(r.Text)
 	}
 	delivered := p.event(r)
-	if !p.JSON && (err == nil || r.Text != "" && p.Schema == nil) {
+	if !p.json && (err == nil || r.Text != "") {
 		if xterm.IsTerminal(int(os.Stdout.Fd())) {
 			r.Text = term.Clean(r.Text)
 		}

@@ -84,9 +84,6 @@ func (t Tail) String() string {
 
 const keyVariable = "CRUCIBLE_API_KEY"
 
-// LinkVariable holds the way to the relay of crucible ssh. Like the key, it is kept from every child.
-const LinkVariable = "CRUCIBLE_LINK"
-
 // hidden holds the keys that no child may inherit. Like the environment, it belongs to the process.
 var hidden sync.Map
 
@@ -141,7 +138,7 @@ func holdsKey(entry string) bool {
 			return true
 		}
 	}
-	return name == keyVariable || name == LinkVariable
+	return name == keyVariable
 }
 
 func namesTerminal(entry string) bool {

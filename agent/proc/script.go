@@ -73,7 +73,7 @@ func (s Shell) Start(script string) (*Process, error) {
 func (s Shell) OnTerminal(ctx context.Context, script string) (*Process, error) {
 	defer lendTerminal()()
 	p, err := s.start(script, "", terminalEnviron(), func(p *Process) {
-		p.cmd.Stdin, p.cmd.SysProcAttr, p.echo = os.Stdin, onTerminal(), os.Stdout
+		p.cmd.Stdin, p.cmd.SysProcAttr, p.echo = os.Stdin, nil, os.Stdout
 	})
 	if err == nil {
 		defer context.AfterFunc(ctx, func() { p.cmd.Process.Kill() })()

@@ -2,7 +2,6 @@ package proc
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,18 +12,10 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // lent counts the children that have the terminal. Like signals, the terminal belongs to the process.
 var lent atomic.Int32
-
-// asJobs is set by RunAsJobs.
-var asJobs atomic.Bool
-
-// ErrHangUp is the cause with which SIGHUP ends the context of UntilSignal.
-var ErrHangUp = errors.New("stopped by a signal (hangup)")
 
 // UntilSignal returns a context that ends on SIGINT, SIGTERM or SIGHUP. A signal that was ignored
 // at start stays ignored. A closed pipe becomes a write error, and no longer kills the process.
@@ -43,9 +34,7 @@ func UntilSignal(parent context.Context) context.Context {
 	go func() {
 		defer cancel(nil)
 		for sig := range signals {
-			if sig == syscall.SIGHUP {
-				cancel(ErrHangUp)
-			} else if sig != syscall.SIGPIPE && (sig != syscall.SIGINT || lent.Load() == 0) {
+			if sig != syscall.SIGPIPE && (sig != syscall.SIGINT || lent.Load() == 0) {
 				cancel(fmt.Errorf("stopped by a signal (%v)", sig))
 			}
 		}
@@ -58,28 +47,16 @@ func UntilSignal(parent context.Context) context.Context {
 func Interactive(dir string, argv ...string) error {
 	defer lendTerminal()()
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, os.Stdin, os.Stdout, os.Stdout
-	cmd.Env, cmd.SysProcAttr = append(terminalEnviron(), "PWD="+dir), onTerminal()
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, os.Stdin, os.Stdout, os.Stderr
+	cmd.Env = append(terminalEnviron(), "PWD="+dir)
 	return cmd.Run()
 }
-
-// RunAsJobs is for a process that leads its terminal's session. From now on a child that gets the
-// terminal runs in a group of its own, as under a shell: the kernel lets Ctrl+Z stop no other.
-func RunAsJobs() {
-	signal.Ignore(syscall.SIGTTOU) // or the terminal could not be taken back
-	asJobs.Store(true)
-}
-
-func onTerminal() *syscall.SysProcAttr { return &syscall.SysProcAttr{Foreground: asJobs.Load()} }
 
 func lendTerminal() (takeBack func()) {
 	lent.Add(1)
 	typed := make(chan os.Signal, 1)
 	signal.Notify(typed, syscall.SIGQUIT)
 	return func() {
-		if asJobs.Load() {
-			unix.IoctlSetPointerInt(unix.Stdin, unix.TIOCSPGRP, os.Getpid())
-		}
 		// The signal that ended the child may still be on its way to this process.
 		time.AfterFunc(pipeGrace, func() {
 			signal.Stop(typed)

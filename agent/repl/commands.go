@@ -42,7 +42,7 @@ func commands() []command {
 		{"model", "", "[ID]", "choose the model, or AUTO", func(r *repl, id string) { r.chooseModel(id) }, later},
 		{"effort", "", "[LEVEL]", "set how hard the model thinks", (*repl).effort, atOnceIfBare},
 		{"mode", "", "[ask|look|work]", "choose what runs without a question", (*repl).mode, atOnce},
-		{"login", "", "", "set the endpoint and the key", func(r *repl, _ string) { r.login(false) }, later},
+		{"login", "", "", "set the endpoint and the key", func(r *repl, _ string) { r.login() }, later},
 		{"clear", "", "", "start a new conversation", (*repl).clear, cancelFirst},
 		{"compact", "", "", "summarise the conversation to free context", func(r *repl, _ string) { r.attempt("compacting", r.agent.Compact) }, later},
 		{"init", "", "", "have the model write CRUCIBLE.md", func(r *repl, _ string) { r.turn(agent.Prompt{Text: agent.InitPrompt}) }, later},
@@ -54,7 +54,7 @@ func commands() []command {
 		{"add-dir", "", "[DIR]", "allow writes in another folder", (*repl).addDir, atOnceIfBare},
 		{"permissions", "", "[…]", "list rules; add RULE, deny RULE, remove RULE, auto on|off", (*repl).permissions, atOnce},
 		{"settings", "", "", "show the settings; toggle autoApprove", (*repl).settings, later},
-		{"mcp", "", "[login NAME]", "show the MCP servers, or log in to one", (*repl).servers, atOnceIfBare},
+		{"mcp", "", "", "show the MCP servers", (*repl).listServers, atOnce},
 		{"cost", "", "", "show tokens and cost by model", (*repl).showCost, atOnce},
 		{"precos", "prices", "[sondar]", "show prices; sondar (probe) measures them", (*repl).prices, later},
 		{"context", "", "", "show what fills the context window", (*repl).showContext, atOnce},
@@ -67,7 +67,6 @@ func commands() []command {
 		{"yolo", "", "", "toggle approving all and chaining steps", (*repl).toggleYolo, atOnce},
 		{"novidades", "news", "", "show what is new", (*repl).showNews, atOnce},
 		{"help", "", "", "show commands and keys", (*repl).help, atOnce},
-		{"detach", "", "", "leave, and let the work go on", (*repl).detach, atOnce},
 		{"exit", "quit", "", "leave", (*repl).leave, atOnce},
 	}
 }
@@ -173,7 +172,7 @@ func (r *repl) runShell(line string) {
 		return
 	}
 	project := r.agent.Status().Project
-	run := func() error {
+	err := r.lend(func() error {
 		if !tells {
 			return proc.Interactive(project, proc.ShellPath(), "-c", script)
 		}
@@ -186,8 +185,7 @@ func (r *repl) runShell(line string) {
 			r.post(func() { r.remark("The model gets this output with your next prompt.") })
 		}
 		return err
-	}
-	err := r.agent.RunTyped(script, func() error { return r.lend(run) })
+	})
 	r.gap() // also ends a last line that the command left open
 	if err != nil {
 		r.remark("%s", r.language.Message(err.Error()))
@@ -198,7 +196,7 @@ func (r *repl) runShell(line string) {
 // lendToCommand gives the terminal to a command that was allowed with t. It returns once run has.
 func (r *repl) lendToCommand(run func()) {
 	var once sync.Once
-	fromTerminal(r.ctx, r, func(context.Context) error {
+	fromTerminal(r.ctx, r, func() error {
 		r.onTerminal, r.tty.DropsUnread = r.live.id, true
 		defer func() { r.tty.DropsUnread = false }()
 		defer r.gap()

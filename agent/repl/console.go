@@ -2,7 +2,6 @@ package repl
 
 import (
 	"context"
-	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -61,7 +60,7 @@ func (r *repl) nextKey(view func() term.Block, done <-chan struct{}) (term.Key, 
 func (r *repl) waitForKeys(view func() term.Block, done <-chan struct{}) bool {
 	var frameDue <-chan time.Time
 	for first := true; len(r.keys) == 0; first = false {
-		if r.followLink(r.cancelWork != nil); first || frameDue == nil && !r.screen.Squeezed(r.tty.Size()) {
+		if first || frameDue == nil && !r.screen.Squeezed(r.tty.Size()) {
 			r.draw(view)
 		}
 		select {
@@ -107,13 +106,6 @@ func (r *repl) draw(view func() term.Block) {
 	if r.tty.SetTitle(r.title); r.screen.Draw(block) != nil {
 		r.stop(errHangUp)
 	}
-	r.publish(false)
-}
-
-func (r *repl) newScreen() {
-	width, height := r.tty.Size()
-	r.screen = term.NewScreen(os.Stdout, r.tty.Mode, width, height)
-	r.reply.keepTicks = r.tty.Mode != term.Colour
 }
 
 func (r *repl) ring() {

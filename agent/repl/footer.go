@@ -73,9 +73,6 @@ func (r *repl) state(status agent.Status, asking bool) (state text.Phrase, detai
 func (r *repl) footerRows(status agent.Status, asking bool, width int) []string {
 	f := r.footer
 	state, detail := r.state(status, asking)
-	if r.doing = string(state); asking {
-		r.doing = "question"
-	}
 	r.title = fmt.Sprintf("%s: %s · %s", f.host, f.place, r.t(state))
 	dot, userRank := "●", 3
 	if state == waiting {

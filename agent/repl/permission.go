@@ -26,9 +26,6 @@ func (r *repl) decide(ctx context.Context, q agent.Question) agent.Reply {
 		"fetch": "Allow this download?", "spawn": "Allow these sub-agents?", "mcp": "Allow this call?",
 	}
 	asked := &question{text: r.t(cmp.Or(byKind[string(q.Call.ToolKind)], byKind["mcp"])), options: permissionOptions(q)}
-	if r.agent.Gate().Ceiling.Check("allow-all") != nil {
-		asked.options = slices.DeleteFunc(asked.options, func(o option) bool { return o.key == "s" })
-	}
 	asked.note = r.t("Then Enter. Or type why you refuse. Esc cancels. Asked because %s",
 		term.Clip(r.language.Message(q.Reason), longestCallLine))
 	var before, after, edited string
@@ -99,7 +96,7 @@ func (r *repl) askUndo(ctx context.Context, description, diff string) (undo bool
 		}
 		rows = append(rows, "  "+diffStyle(line[0]).Paint(term.Visible(expandTabs(strings.TrimSuffix(line, "\n")))))
 	}
-	return !fromTerminal(ctx, r, func(ctx context.Context) (keep bool) {
+	return !fromTerminal(ctx, r, func() (keep bool) {
 		r.notice(description)
 		asked := &question{text: r.t("Undo this change?"), options: []option{{key: "y", label: "undo it"}, {key: "n", label: "keep it"}}}
 		asked.note, asked.noGrants = r.t("Enter ends the answer. Any answer but n undoes it."), true

@@ -9,10 +9,7 @@ import (
 )
 
 func (r *repl) plan(task string) {
-	on := task != "off"
-	if r.agent.SetPlan(on); r.agent.Status().Plan != on { // a notice names the policy that forbids it
-		return
-	} else if !on {
+	if r.agent.SetPlan(task != "off"); task == "off" {
 		r.tell("Plan mode is off.")
 		return
 	}

@@ -174,27 +174,18 @@ func (r *repl) confirm(asked string, yes, no text.Phrase) answer {
 }
 
 // fromTerminal has the terminal's goroutine work out an answer, and waits for it or for ctx.
-// After each day it gives up if the user is away.
-func fromTerminal[T any](ctx context.Context, r *repl, ask func(context.Context) T) (answer T) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+func fromTerminal[T any](ctx context.Context, r *repl, ask func() T) (answer T) {
 	answers := make(chan T, 1)
 	r.post(func() {
 		if ctx.Err() == nil {
-			answers <- ask(ctx)
+			answers <- ask()
 		}
 	})
-	for days := time.Tick(24 * time.Hour); ; {
-		select {
-		case answer = <-answers:
-		case <-ctx.Done():
-		case <-days:
-			if !r.away.Load() {
-				continue
-			}
-		}
-		return answer
+	select {
+	case answer = <-answers:
+	case <-ctx.Done():
 	}
+	return answer
 }
 
 // letDraftRest leaves the keyboard to a draft under way, until it falls silent.
@@ -213,12 +204,12 @@ const noAnswer = "the user gave no answer"
 
 // askUser takes an answer in words.
 func (r *repl) askUser(ctx context.Context, question string) (string, error) {
-	answer := fromTerminal(ctx, r, func(ctx context.Context) (line string) {
+	answer := fromTerminal(ctx, r, func() (line string) {
 		r.ring()
 		r.hang(term.Yellow.Paint("? "), "", r.reply.inline(term.Clean(question)))
 		r.letDraftRest(ctx)
 		for ok := true; ok && line == ""; {
-			if line, ok = r.readLine(ctx, r.t("answer> "), "", new(term.Editor)); !ok && ctx.Err() == nil {
+			if line, ok = r.readLine(ctx, r.t("answer> "), "", new(term.Editor)); !ok {
 				r.cancel()
 			}
 		}

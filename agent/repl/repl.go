@@ -15,13 +15,11 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"crucible/agent"
 	"crucible/agent/internal/text"
 	"crucible/agent/term"
-	"crucible/store"
 )
 
 // Start says how the REPL begins.
@@ -32,15 +30,12 @@ type Start struct {
 	Prompt   string // sent as if it were typed
 	Workflow string
 	Yolo     bool
-	Login    bool     // only log in
 	Notices  []string // shown after the welcome
-	Link     Link     // nil if the terminal is the user's own
 }
 
 var (
-	errQuit    = errors.New("the user left")
-	errNoLogin = errors.New("no endpoint was set")
-	errHangUp  = errors.New("the terminal went away")
+	errQuit   = errors.New("the user left")
+	errHangUp = errors.New("the terminal went away")
 )
 
 type repl struct {
@@ -58,17 +53,9 @@ type repl struct {
 	bell    bool
 	title   string
 
-	link           Link
-	saves, started bool        // sessions are saved; one is open
-	doing          string      // the state, for the link
-	away           atomic.Bool // the user has left, and the work goes on
-	working        atomic.Bool // what busy runs has not yet returned
-
 	mu     sync.Mutex // guards posted
 	posted []func()
 	wake   chan struct{}
-
-	oneForm sync.Mutex // held while a server's question is open
 
 	draft       term.Editor
 	draftOpen   bool      // the draft has been typed in since the last Enter
@@ -100,16 +87,15 @@ func Run(ctx context.Context, options agent.Options, start Start) (err error) {
 	r := &repl{version: options.Version, flagApproveAll: options.ApproveAll, wake: make(chan struct{}, 1), seconds: time.Tick(time.Second)}
 	r.ctx, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(errQuit)
-	options.Labels, r.link, r.saves = true, start.Link, !options.NoSession
+	options.Labels = true
 	r.agent, err = agent.New(options, agent.Front{
 		Show: func(event agent.Event) { r.post(func() { r.show(event) }) },
 		Decide: func(ctx context.Context, q agent.Question) agent.Reply {
-			return fromTerminal(ctx, r, func(ctx context.Context) agent.Reply { return r.decide(ctx, q) })
+			return fromTerminal(ctx, r, func() agent.Reply { return r.decide(ctx, q) })
 		},
 		Undo:     r.askUndo,
 		Terminal: r.lendToCommand,
 		AskUser:  r.askUser,
-		Elicit:   r.elicit,
 	})
 	if err != nil {
 		return err
@@ -126,14 +112,13 @@ func Run(ctx context.Context, options agent.Options, start Start) (err error) {
 		return err
 	}
 	defer r.tty.Close()
-	if r.link != nil {
-		r.tty.Stop, r.tty.Meanwhile = r.link.Suspend, r.followWhileLent
-	}
-	r.newScreen()
-	defer func() { r.screen.Release() }()
+	width, height := r.tty.Size()
+	r.screen = term.NewScreen(os.Stdout, r.tty.Mode, width, height)
+	defer r.screen.Release()
+	r.reply.keepTicks = r.tty.Mode != term.Colour
 	r.footer = newFooter(r.agent.Status().Project)
 
-	if err := r.begin(start, options); err != nil {
+	if err := r.begin(start); err != nil {
 		return err
 	}
 	for r.ctx.Err() == nil {
@@ -148,7 +133,6 @@ func Run(ctx context.Context, options agent.Options, start Start) (err error) {
 			r.promptKey(key)
 		}
 	}
-	r.publish(true)
 	if cause := context.Cause(r.ctx); cause != errQuit {
 		return cause
 	}
@@ -160,21 +144,14 @@ func Run(ctx context.Context, options agent.Options, start Start) (err error) {
 }
 
 // begin does all that comes before the first prompt. None of it waits for the endpoint, but the login.
-func (r *repl) begin(start Start, options agent.Options) error {
+func (r *repl) begin(start Start) error {
 	r.welcome()
 	for _, notice := range start.Notices {
 		r.notice(notice)
 	}
 	r.draft.Searches, r.draft.FindsNothing = r.t("search "), r.t("no match for ")
 	r.draft.AddHistory(r.agent.PromptHistory()...)
-	if start.Login {
-		defer r.stop(errQuit)
-		if !r.login(true) {
-			return errNoLogin
-		}
-		return nil
-	}
-	if r.agent.NeedsLogin() && !r.login(false) {
+	if r.agent.NeedsLogin() && !r.login() {
 		r.remark("No endpoint was set. Start crucible again to log in, or set CRUCIBLE_BASE_URL.")
 		r.stop(errQuit)
 	}
@@ -188,17 +165,9 @@ func (r *repl) begin(start Start, options agent.Options) error {
 	if r.ctx.Err() != nil {
 		return nil
 	}
-	err := r.agent.Start(start.Session)
-	// A session that is running would get neither the prompt nor the policy, and is not the copy that --fork asks for.
-	mayJoin := start.Prompt == "" && options.Policies == nil && !options.Fork
-	if errors.Is(err, store.ErrSessionLocked) && mayJoin && r.link != nil && r.link.HandOver(start.Session) {
-		r.warn("That session is still running, and keeps the flags that it was started with.")
-		r.stop(errQuit)
-		return nil
-	} else if err != nil {
+	if err := r.agent.Start(start.Session); err != nil {
 		return err
 	}
-	r.post(func() { r.started = true }) // the first prompt does not wait for the link's files
 	if start.Session != "" {
 		r.announceResumed()
 	}
@@ -230,10 +199,8 @@ func (r *repl) busy(action text.Phrase, work func(context.Context)) bool {
 	defer cancel()
 	r.cancelWork, r.cancelled, r.action = cancel, false, r.t(action)
 	done := make(chan struct{})
-	r.working.Store(true)
 	go func() {
 		defer close(done)
-		defer r.working.Store(false)
 		defer func() { // carry a panic to the goroutine that can restore the terminal
 			if cause := recover(); cause != nil {
 				report := fmt.Sprintf("%v\n\n%s", cause, debug.Stack())

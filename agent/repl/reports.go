@@ -37,7 +37,7 @@ func (r *repl) listHooks(string) {
 	r.list(rows, `No hooks. Add them under "hooks" in config.json or .crucible/settings.json.`)
 }
 
-func (r *repl) listServers() {
+func (r *repl) listServers(string) {
 	servers := r.agent.MCP()
 	if len(servers) == 0 {
 		r.remark(`No MCP servers. Add them under "mcpServers" in config.json or .crucible/settings.json.`)

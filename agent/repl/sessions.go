@@ -72,9 +72,6 @@ func (r *repl) announceResumed() {
 	status, messages := r.agent.Status(), r.agent.LastTurn()
 	r.results, r.calls, r.flow.held = nil, 0, true
 	r.gap()
-	if r.showParting() {
-		messages = nil
-	}
 	if r.tell("Resumed session %s: %s.", status.SessionID, r.language.Count(status.Turns, "%d turn|%d turns")); len(messages) == 0 {
 		return
 	}

@@ -51,9 +51,6 @@ func (r *repl) permissions(args string) {
 			rows = append(rows, []string{verdict, term.Visible(rule.String()), r.language.Message(rule.Source)})
 		}
 		r.list(rows, "No rules yet. Add one with /permissions add bash(make test:*).")
-		for _, file := range r.agent.Gate().Ceiling.Policies {
-			r.remark("The policy %s is in force.", file)
-		}
 		r.remark("Approve-all is %s.", r.onOff(r.agent.Status().ApproveAll))
 	case (verb == "add" || verb == "allow") && rule != "":
 		r.report(r.agent.AddRule(rule, false), "Added: allow %s", rule)
@@ -63,7 +60,7 @@ func (r *repl) permissions(args string) {
 		r.report(r.agent.RemoveRule(rule), "Removed: %s", rule)
 	case verb == "auto" && (rest == "on" || rest == "off"):
 		r.setApproveAll(rest == "on")
-		r.tell("Approve-all is %s for this session.", r.onOff(r.agent.Status().ApproveAll))
+		r.tell("Approve-all is %s for this session.", r.onOff(rest == "on"))
 	default:
 		r.warn("Use /permissions alone, or with add RULE, deny RULE, remove RULE, auto on or auto off.")
 	}
@@ -144,12 +141,7 @@ func (r *repl) onOff(on bool) string { return r.t(map[bool]text.Phrase{true: "on
 const autoLabel = "AUTO"
 
 // login asks for the URL and the key until the endpoint accepts them, and reports false if the user gave up.
-// A login that cannot be saved holds for this run, unless mustSave is set.
-func (r *repl) login(mustSave bool) (ok bool) {
-	if r.agent.Relayed() {
-		r.remark("The key stays on your own machine: log in there, and run crucible ssh again.")
-		return false
-	}
+func (r *repl) login() (ok bool) {
 	r.gap()
 	r.tell("Log in to an OpenAI-compatible endpoint. The key may be empty; Esc leaves.")
 	url, models, err := "", []string(nil), error(nil)
@@ -164,10 +156,7 @@ func (r *repl) login(mustSave bool) (ok bool) {
 		case !ok, !r.busy("checking the endpoint", func(ctx context.Context) { models, err = r.agent.CheckLogin(ctx, url, key) }):
 			return false
 		case err == nil:
-			if err = r.agent.SaveLogin(url, key); mustSave && r.failed(err) {
-				return false
-			}
-			r.report(err, "Logged in; the endpoint lists %s.", r.language.Count(len(models), "%d model|%d models"))
+			r.report(r.agent.SaveLogin(url, key), "Logged in; the endpoint lists %s.", r.language.Count(len(models), "%d model|%d models"))
 			r.chooseModel("")
 			return true
 		case agent.Code(err) == agent.CodeAuth:

@@ -14,11 +14,7 @@ type transcript struct {
 	screen   *term.Screen
 	owed     int // line ends that are missing for a blank line
 	language text.Language
-	recent   []byte // the end of what was written, for another terminal
 }
-
-// How much of the transcript another terminal is shown.
-const replayedLines, replayedBytes = 200, 128 << 10
 
 // midLine is how many line ends an unfinished line owes.
 const midLine = 2
@@ -31,18 +27,6 @@ func (t *transcript) write(text string) {
 	}
 	t.owed = max(0, t.owed-len(text[len(words):]))
 	t.screen.Print(text)
-	if t.recent = append(t.recent, text...); len(t.recent) > 2*replayedBytes {
-		t.recent = []byte(t.lastLines())
-	}
-}
-
-// lastLines returns the end of the transcript, from the start of a line.
-func (t *transcript) lastLines() string {
-	lines := strings.SplitAfter(string(t.recent[max(0, len(t.recent)-replayedBytes):]), "\n")
-	if len(t.recent) > replayedBytes {
-		lines = lines[1:]
-	}
-	return strings.Join(lines[max(0, len(lines)-replayedLines-1):], "")
 }
 
 // say prints styled text on lines of its own.

@@ -154,9 +154,6 @@ func (r *repl) toggleYolo(args string) {
 }
 
 func (r *repl) setYolo(on bool) {
-	if on && r.failed(r.agent.Gate().Ceiling.Check("allow-all")) {
-		return
-	}
 	r.yolo = on
 	r.agent.SetApproveAll(on || r.flagApproveAll)
 	switch {

@@ -31,10 +31,6 @@ type TTY struct {
 	Signals chan os.Signal
 	// DropsUnread makes Lend throw away what was typed for the borrower and not read, such as a password.
 	DropsUnread bool
-	// Stop suspends the job. It is StopJob, unless this terminal stands in for the user's.
-	Stop func()
-	// Meanwhile is called by Lend, once a second and at each signal.
-	Meanwhile func()
 
 	in, out  *os.File
 	cooked   *term.State
@@ -49,8 +45,12 @@ type TTY struct {
 // process by SIGABRT: a shell restores the terminal after a job that a signal has ended.
 func Open(in, out *os.File) (*TTY, error) {
 	debug.SetTraceback("crash")
-	t := &TTY{in: in, out: out, Keys: make(chan []Key), Signals: make(chan os.Signal, 8), Stop: StopJob, Meanwhile: func() {}}
-	t.Renew()
+	t := &TTY{in: in, out: out, Keys: make(chan []Key), Signals: make(chan os.Signal, 8)}
+	if os.Getenv("TERM") == "dumb" {
+		t.Mode = Dumb
+	} else if os.Getenv("NO_COLOR") != "" {
+		t.Mode = NoColour
+	}
 	var err error
 	if t.cooked, err = term.GetState(int(in.Fd())); err == nil {
 		err = t.take()
@@ -59,24 +59,6 @@ func Open(in, out *os.File) (*TTY, error) {
 		return nil, fmt.Errorf("cannot set up the terminal: %w", err)
 	}
 	return t, nil
-}
-
-// Renew is for when another terminal has taken the place of this one. It reads the Mode again.
-func (t *TTY) Renew() {
-	t.Mode, t.title = Colour, ""
-	if os.Getenv("TERM") == "dumb" {
-		t.Mode = Dumb
-	} else if os.Getenv("NO_COLOR") != "" {
-		t.Mode = NoColour
-	}
-	t.Continue()
-}
-
-// Abandon tidies a terminal whose TTY, in another process, will not be closed.
-func Abandon(out *os.File) {
-	if out.WriteString("\r"); os.Getenv("TERM") != "dumb" {
-		out.WriteString(reset + wrapOn + "\x1b[K\x1b[C\x1b[J\r" + restoreTitle + unmarkPastes)
-	}
 }
 
 // Close puts the terminal back as it was found. It may be called twice.
@@ -124,16 +106,15 @@ func (t *TTY) Lend(ctx context.Context, run func()) error {
 		defer close(done)
 		run()
 	}()
-	for seconds := time.Tick(time.Second); ; t.Meanwhile() {
+	for {
 		select {
-		case <-seconds:
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-done:
 			return t.take()
 		case sig := <-t.Signals:
 			if sig == syscall.SIGTSTP { // Ctrl+Z stopped the borrower; the shell waits for us too
-				t.Stop()
+				stopJob()
 			}
 		}
 	}
@@ -143,7 +124,7 @@ func (t *TTY) Lend(ctx context.Context, run func()) error {
 // It returns after fg.
 func (t *TTY) Suspend() error {
 	t.Close()
-	t.Stop()
+	stopJob()
 	return t.take()
 }
 
@@ -155,9 +136,9 @@ func (t *TTY) Continue() {
 	}
 }
 
-// StopJob stops the process group until it is continued. It uses SIGSTOP because a
+// stopJob stops the process group until it is continued. It uses SIGSTOP because a
 // Go program cannot give SIGTSTP back to the kernel once it has caught it.
-func StopJob() {
+func stopJob() {
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, syscall.SIGCONT)
 	defer signal.Stop(continued)

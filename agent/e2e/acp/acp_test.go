@@ -3,8 +3,6 @@ package acp
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -26,7 +24,7 @@ func (s acpSuite) run(t *testing.T) {
 		"tool calls": s.toolCalls, "cancel": s.cancel, "load and list": s.loadAndList, "folders": s.folders,
 		"modes": s.modes, "attachments": s.attachments, "commands and servers": s.commandsAndServers,
 		"trust and inspection": s.trustAndInspection, "exit": s.exit,
-		"look and work": s.lookAndWork, "images": s.images, "login": s.login, "model selector": s.modelSelector,
+		"look and work": s.lookAndWork, "images": s.images,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -358,81 +356,6 @@ func (s acpSuite) lookAndWork(t *testing.T) {
 	e.choose = "reject_once"
 	e.turn(session, "edit", "end_turn")
 	harness.Contains(t, w.Read("src/a.txt"), "old")
-}
-
-func (s acpSuite) login(t *testing.T) {
-	w := harness.NewWorld(t, harness.Always(llmtest.Text("Hello.")))
-	w.Env = slices.DeleteFunc(w.Env, func(v string) bool {
-		return strings.HasPrefix(v, "CRUCIBLE_BASE_URL=") || strings.HasPrefix(v, "CRUCIBLE_API_KEY=")
-	})
-	e := s.connect(t, w)
-	var offer struct {
-		AuthMethods []struct {
-			Type string
-			Args []string
-		}
-	}
-	json.Unmarshal(e.call("initialize", `{"protocolVersion":1,"clientCapabilities":{"auth":{"terminal":true}}}`).Result, &offer)
-	if len(offer.AuthMethods) != 1 || offer.AuthMethods[0].Type != "terminal" {
-		t.Fatalf("the methods are %+v", offer.AuthMethods)
-	}
-	args := offer.AuthMethods[0].Args
-	e.call("session/new", fmt.Sprintf(`{"cwd":%q,"mcpServers":[]}`, w.Project)).failedWith(t, -32000)
-	harness.Contains(t, w.Run(args...).Stderr, "needs a terminal")
-
-	term := harness.StartOnTerminal(t, w.Command(args...), 80, 24)
-	term.Await("URL: ")
-	if term.Send("\x1b"); term.Wait() != 1 {
-		t.Error("a login that was given up did not fail")
-	}
-	term = harness.StartOnTerminal(t, w.Command(args...), 80, 24)
-	term.Await("URL: ")
-	w.Write(w.Home+"/config.json/in the way", "")
-	term.Enter(w.Server.URL)
-	term.Await("API key: ")
-	if term.Enter("sk-from-the-editor"); term.Wait() != 1 || !strings.Contains(term.Text(), "config.json") {
-		t.Errorf("a login that was not saved did not fail:\n%s", term.Text())
-	}
-	os.RemoveAll(w.Home + "/config.json")
-	term = harness.StartOnTerminal(t, w.Command(append([]string{"agent", "stdio"}, args...)...), 80, 24)
-	term.Await("URL: ")
-	term.Enter(w.Server.URL)
-	term.Await("API key: ")
-	term.Enter("sk-from-the-editor")
-	term.Await("Logged in", "AUTO")
-	if term.Send("\r"); term.Wait() != 0 {
-		t.Fatalf("the login failed:\n%s", term.Recent())
-	}
-	e.turn(e.newSession(w.Project), "hi", "end_turn")
-	harness.Contains(t, w.LastRequest().Header.Get("Authorization"), "sk-from-the-editor")
-}
-
-func (s acpSuite) modelSelector(t *testing.T) {
-	w := harness.NewWorld(t, harness.Always(llmtest.Text("Hello.")))
-	w.Server.SetCatalogue(llmtest.Catalogue{Models: []llmtest.Model{{ID: "cheap", Input: 1e-7, Output: 1e-7}, {ID: "dear", Input: 1e-5, Output: 1e-5}, {ID: "vectors", Mode: "embedding"}}})
-	e := s.start(t, w, "--model", "unlisted")
-	other, session := e.newSession(w.Project), e.newSession(w.Project)
-	for !strings.Contains(e.all(session), `"value":"dear"`) { // on a slow machine the list comes in an update
-		e.see("config_option_update")
-	}
-	harness.Contains(t, e.all(session), `"category":"model"`, `"currentValue":"unlisted"`, `"value":"unlisted"`, `"value":"auto"`)
-	harness.Lacks(t, e.all(session), "vectors")
-	choose := func(model string) acpMessage {
-		return e.call("session/set_config_option", fmt.Sprintf(`{"sessionId":%q,"configId":"model","value":%q}`, session, model))
-	}
-	for value, want := range map[string]string{"dear": "dear", "auto": "cheap"} {
-		harness.Contains(t, choose(value).line, `"currentValue":"`+value+`"`, `"currentValue":"settings"`)
-		choose("vectors").failedWith(t, -32602)
-		if e.turn(session, "list the files", "end_turn"); w.LastRequest().Model != want {
-			t.Errorf("%s: the request went to %s", value, w.LastRequest().Model)
-		}
-	}
-	if e.turn(other, "hi", "end_turn"); w.LastRequest().Model != "unlisted" || w.Exists(w.Home+"/config.json") {
-		t.Error("the choice went beyond its session")
-	}
-
-	w.Server.SetCatalogue(llmtest.Catalogue{Hang: true})
-	e.turn(e.newSession(w.Project), "a list that never comes holds nothing up", "end_turn")
 }
 
 // acpServer is the test MCP server as an editor passes it.

@@ -49,20 +49,6 @@ func TestInteropMCPEverything(t *testing.T) {
 	}
 }
 
-func TestInteropMCPFormInTheREPL(t *testing.T) {
-	w := harness.NewWorld(t, harness.CallsInOrder("mcp__all__trigger-elicitation-request"))
-	w.Config(`{"mcpServers": {"all": ` + mcpCommand(harness.NodePeer(t, "mcp-server-everything", "stdio")) + `}}`)
-	term := w.REPL("--auto-approve")
-	term.Enter("go")
-	term.Answer("y\r")
-	term.Await("(required)")
-	fillIn(term, append([]string{"Ana", "y"}, make([]string, 11)...)...) // the other fields keep their defaults
-	term.Await("Send these answers?")
-	term.Answer("y\r")
-	term.AwaitPrompt()
-	harness.Contains(t, w.LastRequest().Last().Content, "Name: Ana", "Agreed to terms: true", "Favorite Integer: 42")
-}
-
 func TestInteropMCPFilesystem(t *testing.T) {
 	dir := t.TempDir()
 	w := harness.NewWorld(t, harness.CallsInOrder(

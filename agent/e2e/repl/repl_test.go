@@ -132,8 +132,6 @@ func TestREPLSuspend(t *testing.T) {
 		t.Error("the terminal was not set up again")
 	}
 	harness.Contains(t, term.Run("!"), "heard draft!")
-	term.Send("\x04") // after a hang-up the shell would not wait for crucible
-	term.Wait()
 }
 
 func TestREPLPasteAndBadInput(t *testing.T) {

@@ -5,10 +5,7 @@ package repl
 import (
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -17,24 +14,9 @@ import (
 	"crucible/llm/llmtest"
 )
 
-// memoryMB reads a field such as VmRSS of the process that runs the REPL. Its parent only relays the terminal.
-func memoryMB(b *testing.B, term *harness.Terminal, field string) float64 {
-	return processMB(b, family(term.Cmd.Process.Pid)[1], "status", field)
-}
-
-// family returns a process and its descendants.
-func family(pid int) []int {
-	pids := []int{pid}
-	children, _ := exec.Command("pgrep", "-P", strconv.Itoa(pid)).Output()
-	for field := range strings.FieldsSeq(string(children)) {
-		child, _ := strconv.Atoi(field)
-		pids = append(pids, family(child)...)
-	}
-	return pids
-}
-
-func processMB(b *testing.B, pid int, file, field string) (mb float64) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+// memoryMB reads a field such as VmRSS of the running program.
+func memoryMB(b *testing.B, term *harness.Terminal, field string) (mb float64) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", term.Cmd.Process.Pid))
 	_, value, _ := strings.Cut(string(status), field+":")
 	if fmt.Sscan(value, &mb); mb == 0 {
 		b.Fatalf("cannot read the memory in use: %v", err)
@@ -68,18 +50,13 @@ func BenchmarkREPLLargeEdit(b *testing.B) {
 }
 
 func BenchmarkREPLLongLine(b *testing.B) {
-	cost := func(piece string) (millis float64) {
+	cost := func(piece string) float64 {
 		term := harness.NewWorld(b, harness.Always(llmtest.Reply{Pieces: append(slices.Repeat([]string{piece}, 50_000), " end")})).REPL()
 		term.Enter("go")
 		term.Await("end\n", "● your turn")
-		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", family(term.Cmd.Process.Pid)[1]))
-		for _, path := range threads {
-			var nanoseconds float64
-			times, _ := os.ReadFile(path)
-			fmt.Sscan(string(times), &nanoseconds)
-			millis += nanoseconds / 1e6
-		}
-		return millis
+		term.Send("\x04")
+		term.Wait()
+		return (term.Cmd.ProcessState.UserTime() + term.Cmd.ProcessState.SystemTime()).Seconds() * 1000
 	}
 	words := cost("one ")
 	for _, line := range [][2]string{{"dashes", "----"}, {"stars", "****"}, {"blanks", "    "}} {

@@ -91,7 +91,6 @@ func TestInteropSSHConnectionCutInATurn(t *testing.T) {
 		llmtest.Call("bash", `{"command": "echo $$ > task; exec sleep 300", "background": true}`), harness.Shell(tmuxStubborn),
 		llmtest.Text("back again"),
 	))
-	w.Config(`{"onHangup": "stop"}`)
 	term, connection := ssh(w)
 	term.Run(w.Binary + " --auto-approve")
 	harness.Contains(t, term.Run("pick a colour"), "it is teal")

@@ -16,34 +16,29 @@ import (
 
 // layers lists the packages of the binary. One may import only those of earlier rows.
 var layers = []string{
-	"agent/tool/charset agent/internal/disk agent/internal/shorten agent/internal/schema agent/internal/text",
+	"agent/tool/charset agent/internal/disk agent/internal/shorten agent/internal/text",
 	"llm/sse mcp/jsonrpc perm/shell perm/sandbox agent/term agent/diff store/jsonc agent/skill/yaml",
 	"perm llm agent/proc agent/internal/search agent/internal/tools/edit agent/tool/webtext",
 	"store/internal/chunks",
 	"store/internal/tree",
-	"store llm/route agent/skill agent/internal/call",
-	"mcp/internal/oauth",
-	"mcp",
+	"store llm/route mcp agent/skill agent/internal/call",
 	"agent/internal/confine agent/internal/gitwatch agent/internal/event agent/internal/tools agent/internal/rescue agent/update",
-	"agent/internal/hooks",
-	"agent/internal/config",
+	"agent/internal/config agent/internal/hooks",
 	"agent/internal/policy agent/internal/models",
 	"agent/internal/children agent/internal/prompt agent/internal/history",
 	"agent/internal/guard agent/internal/session",
 	"agent/internal/loop",
 	"agent agent/tool agent/tool/edit agent/tool/search",
-	"agent/repl agent/headless agent/acp agent/internal/remote",
-	"agent/internal/attach",
+	"agent/repl agent/headless agent/acp",
 	"agent/cli",
 	".",
 }
 
 // mayImport names the only packages that may use each way out of the process.
 var mayImport = map[string]string{
-	"os/exec":               "agent/proc perm/sandbox agent/internal/children agent/internal/remote",
-	"net/http":              "llm mcp mcp/internal/oauth agent/update agent/internal/guard agent/internal/models agent/internal/children agent/internal/remote agent/tool",
-	"net":                   "llm perm mcp/internal/oauth agent/internal/remote",
-	"log/syslog":            "agent/internal/policy",
+	"os/exec":               "agent/proc perm/sandbox agent/internal/children",
+	"net/http":              "llm mcp agent/update agent/internal/guard agent/internal/models agent/internal/children agent/tool",
+	"net":                   "llm perm",
 	"crypto/tls":            "llm",
 	"unsafe":                "perm/sandbox agent/proc",
 	"plugin":                "",
@@ -52,13 +47,12 @@ var mayImport = map[string]string{
 
 // mayCall does the same for the ways that need none of those imports, or only a harmless part of one.
 var mayCall = map[string]string{
-	"os.StartProcess": "", "syscall.StartProcess": "", "syscall.ForkExec": "agent/internal/attach", "unix.Exec": "", "syscall.Exec": "perm/sandbox",
-	"net.Dial": "agent/internal/remote", "net.DialTimeout": "", "net.Dialer": "llm", "net.Listen": "mcp/internal/oauth",
-	"net.ListenUnix": "agent/internal/remote", "syscall.Socket": "", "unix.Socket": "perm/sandbox",
-	"proc.Command": "store mcp agent/skill agent/internal/models", "proc.Interactive": "agent/repl",
+	"os.StartProcess": "", "syscall.StartProcess": "", "syscall.ForkExec": "", "unix.Exec": "", "syscall.Exec": "perm/sandbox",
+	"net.Dial": "", "net.DialTimeout": "", "net.Dialer": "llm", "net.Listen": "", "syscall.Socket": "", "unix.Socket": "perm/sandbox",
+	"proc.Command": "store mcp agent/skill", "proc.Interactive": "agent/repl",
 	"proc.Shell": "agent agent/internal/children agent/internal/hooks agent/repl agent/tool",
 	// Any other child's environment comes from proc.Environ, which has no key in it.
-	"os.Environ": "agent/internal/attach agent/proc agent/internal/config agent/cli perm/sandbox",
+	"os.Environ": "agent/proc agent/internal/config agent/cli perm/sandbox",
 }
 
 func TestLayers(t *testing.T) {

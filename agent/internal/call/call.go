@@ -46,7 +46,6 @@ const (
 	Skill                   // the name of a skill
 	Spawn                   // none: Tasks has the work of the sub-agents
 	AskUser                 // a question
-	LookUp                  // a query for MCP tools, which reaches nothing
 )
 
 // A Call is one use of a tool. Making it has no effect.

@@ -109,39 +109,17 @@ func removeTree(dir string) {
 }
 
 // StartServers connects to the MCP servers in the background.
-func (c *Children) StartServers(transport http.RoundTripper, front event.Front) {
+func (c *Children) StartServers(transport http.RoundTripper) {
 	if c.config.Options.Inspect || c.stopped.Load() {
 		return
 	}
-	options := c.serverOptions(transport)
-	options.Warn, options.Elicit = c.out.Notice, front.Elicit
-	if servers := c.configuredServers(); len(servers) > 0 && c.policy.Permits("mcpServers") {
+	options := mcp.Options{Dir: c.config.Project.Root, Version: c.config.Options.Version, Transport: transport, Warn: c.out.Notice}
+	if servers := c.configuredServers(); len(servers) > 0 {
 		c.hub.Store(mcp.Start(servers, options))
 	}
 	if c.stopped.Load() { // Stop came meanwhile, and may have missed this hub
 		c.Stop()
 	}
-}
-
-func (c *Children) serverOptions(transport http.RoundTripper) mcp.Options {
-	return mcp.Options{
-		Dir: c.config.Project.Root, Version: c.config.Options.Version, Transport: transport,
-		Logins: c.config.Home.Logins(), Hide: c.config.Hide, Warn: func(string) {},
-	}
-}
-
-// Login logs in to an MCP server. If the servers have not been started, it reaches only that one.
-func (c *Children) Login(ctx context.Context, transport http.RoundTripper, name string, visit mcp.Visit) error {
-	hub := c.Servers()
-	if c.config.Options.Inspect {
-		return event.Fail(event.CodeUsage, "--inspect reaches no MCP server, so it cannot log in to one")
-	} else if err := c.policy.Gate().Ceiling.Check("mcpServers"); err != nil {
-		return &event.Error{Code: event.CodeConfig, Err: err}
-	} else if hub == nil {
-		hub = mcp.New(c.configuredServers(), c.serverOptions(transport))
-		defer hub.Close()
-	}
-	return hub.Login(ctx, name, visit)
 }
 
 // Servers returns nil if there are none.
@@ -174,11 +152,6 @@ func (c *Children) configuredServers() map[string]mcp.Server {
 			named[name] = true
 		}
 	}
-	for _, server := range servers {
-		c.config.MaskValues(server.Env)
-		c.config.MaskValues(server.Headers)
-		c.config.MaskWords(append([]string{server.URL}, server.Args...)...)
-	}
 	return servers
 }
 
@@ -208,9 +181,8 @@ func (c *Children) expandServer(name string, server store.Server, environ []stri
 	}
 	expanded := mcp.Server{
 		Type: server.Type, Command: config.Expand(server.Command, getenv), Env: config.ExpandAll(server.Env, getenv),
-		URL: config.Expand(server.URL, getenv), Headers: config.ExpandAll(server.Headers, getenv), OAuth: server.OAuth,
+		URL: config.Expand(server.URL, getenv), Headers: config.ExpandAll(server.Headers, getenv),
 	}
-	expanded.OAuth.ClientID, expanded.OAuth.ClientSecret = config.Expand(server.OAuth.ClientID, getenv), config.Expand(server.OAuth.ClientSecret, getenv)
 	for _, arg := range server.Args {
 		expanded.Args = append(expanded.Args, config.Expand(arg, getenv))
 	}

@@ -119,7 +119,7 @@ func (c *Children) explain(p *proc.Process, report *call.Report) {
 		c.policy.NoticeOnce(fmt.Sprintf("read denies with wildcards bind commands only for the first %d files here", confine.MaxSearched))
 	}
 	if gate := c.policy.Gate(); isConfined {
-		run.explain(gate, report)
+		run.explain(gate.Roots, report)
 	} else if report.State == call.Ended && !report.OK && gate.Ceiling.Sandbox != "" {
 		report.Note = "[This ran in the sandbox. If it must write elsewhere or use the network, " +
 			"the user can pass --add-dir DIR or --sandbox-net.]"
@@ -131,10 +131,9 @@ func (c *Children) explain(p *proc.Process, report *call.Report) {
 const housekeeping = `~/go$ ~/.cargo$ /pkg/mod/cache/lock$ /.package-cache /.global-cache /.rustc_info.json$ /CACHEDIR.TAG$
 	.pytest_cache pytest-cache-files- /var/cache/man/ /coredump_filter$ /.mypy_cache /.ruff_cache`
 
-func (run confinedRun) explain(gate perm.Gate, report *call.Report) {
-	roots := gate.Roots
+func (run confinedRun) explain(roots perm.Roots, report *call.Report) {
 	var parts []string
-	workPermits := run.mode == perm.Look && roots.CheckWork() == nil && gate.Ceiling.Check("work") == nil
+	workPermits := run.mode == perm.Look && roots.CheckWork() == nil
 	// The status says more than "0" if an earlier command of the last pipeline failed.
 	failed, routine := report.Status != "exit status 0", strings.Fields(housekeeping)
 	if !failed || report.Status == "exit status 1" && strings.Contains(report.Script, "diff") {

@@ -1,14 +1,12 @@
 // Package config knows the settings of one run, and the keys that must stay hidden.
 //
 // A flag wins over the environment, the environment over config.json, and that over the defaults.
-// Options, Home and Project never change once the policy is loaded. The settings do, when the user
-// saves one, so Get hands out a copy. Every key that the run has been given is
-// masked in text and withheld from children.
+// Options, Home and Project never change. The settings do, when the user saves one, so Get hands
+// out a copy. Every key that the run has been given is masked in text and withheld from children.
 package config
 
 import (
 	"cmp"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,8 +33,6 @@ type Options struct {
 
 	Dir, Model                           string
 	AddDirs, Allow, Deny, Tools, Without []string
-	Policies                             []string // files, beside the system's
-	Yolo                                 bool     // the front end will turn approve-all on
 	Plan, ApproveAll                     bool
 	Sandbox, Effort                      string
 	PermissionMode                       string // look, work, or settings for the default in which commands ask
@@ -48,12 +44,6 @@ type Options struct {
 	Fork      bool                  // Start opens a copy of the session
 	KeepEmpty bool                  // keep a session that had no turn
 	Servers   map[string]mcp.Server // from an editor
-	Laptop    Laptop                // zero unless crucible ssh has started the run
-
-	AppendSystem string // ends the system message
-	MCPConfig    struct {
-		MCPServers map[string]store.Server `json:"mcpServers"` // they join those of config.json
-	}
 }
 
 // A Config is safe for concurrent use.
@@ -95,27 +85,17 @@ func New(options Options) (*Config, error) {
 // Load reads config.json, and lays the environment and the flags over it.
 func (c *Config) Load(out *event.Sink) error {
 	settings, warnings, err := c.Home.LoadConfig()
-	if err = cmp.Or(Review(out, c.Home.ConfigPath(), warnings, settings.Hooks), err); err != nil {
+	out.Warn(warnings)
+	if err != nil {
 		return &event.Error{Code: event.CodeConfig, Err: err}
 	}
 	c.Hide(settings.APIKey)
-	c.KeySource, settings.Model = c.findEndpoint(&settings), cmp.Or(c.Getenv("CRUCIBLE_MODEL"), settings.Model)
-	c.Hide(settings.APIKey)
-	if laptop := c.Options.Laptop; laptop.Relay != nil {
-		c.KeySource, settings = laptop.KeySource, Carry(laptop.Settings, settings)
-		settings.IdleTimeoutSet = laptop.IdleTimeoutSet
-	}
-	c.NoModel, settings.Model = c.Options.Model+settings.Model == "", cmp.Or(c.Options.Model, settings.Model, DefaultModel)
-	if given := c.Options.MCPConfig.MCPServers; settings.MCPServers == nil {
-		settings.MCPServers = given
-	} else {
-		maps.Copy(settings.MCPServers, given)
-	}
+	model := cmp.Or(c.Options.Model, c.Getenv("CRUCIBLE_MODEL"), settings.Model)
+	c.KeySource, c.NoModel = c.findEndpoint(&settings), model == ""
+	settings.Model = cmp.Or(model, DefaultModel)
 	settings.MaxSteps = cmp.Or(c.Options.MaxSteps, settings.MaxSteps)
 	settings.Sandbox = cmp.Or(c.Options.Sandbox, settings.Sandbox, "off")
-	if settings.BinaryDir != "" {
-		settings.BinaryDir = c.Resolve(string(c.Home), settings.BinaryDir)
-	}
+	c.Hide(settings.APIKey)
 	c.Change(func(s *store.Config) { *s = settings })
 	return c.SetEffort(cmp.Or(c.Options.Effort, settings.Effort))
 }
@@ -165,10 +145,6 @@ func (c *Config) UserAgent() string { return "crucible/" + c.Options.Version }
 // Hide keeps a key from every child and out of every result.
 func (c *Config) Hide(key string) {
 	proc.Hide(key)
-	c.mask(key)
-}
-
-func (c *Config) mask(key string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if proc.IsSecret(key) && !slices.Contains(c.keys, key) {
@@ -229,9 +205,6 @@ func (c *Config) findEndpoint(s *store.Config) (keySource string) {
 	if key := getenv("CRUCIBLE_API_KEY"); key != "" {
 		s.APIKey = key
 		return "the variable CRUCIBLE_API_KEY"
-	} else if s.APIKeyCommand != "" {
-		s.APIKey = ""
-		return "apiKeyCommand in " + c.Home.ConfigPath()
 	}
 	if s.APIKey = strings.TrimSpace(s.APIKey); s.BaseURL != "" || s.APIKey != "" || c.Options.DefaultURL != "" {
 		return c.KeyInFile()
@@ -249,9 +222,6 @@ func (c *Config) findEndpoint(s *store.Config) (keySource string) {
 	}
 	return ""
 }
-
-// KeyIsPrinted reports whether the key comes from apiKeyCommand.
-func (c *Config) KeyIsPrinted() bool { return c.Get().APIKeyCommand != "" && c.Get().APIKey == "" }
 
 // KeyInFile is the KeySource of a key from config.json.
 func (c *Config) KeyInFile() string { return "apiKey in " + c.Home.ConfigPath() }

@@ -23,7 +23,7 @@ func TestWhatIsHidden(t *testing.T) {
 		rule, _ := perm.ParseRule(text)
 		gate.Deny = append(gate.Deny, rule)
 	}
-	const always = "home home/config.json home/logins home/projects other/.env "
+	const always = "home home/config.json home/projects other/.env "
 	for mode, want := range map[perm.Mode]string{
 		perm.Look: always + "p/.env p/a/b/.env p/gen/a.key p/private shared/env user/.ssh/deploy user/vault/a.key",
 		perm.Work: always + "p/private user/.ssh/deploy user/vault/a.key",

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"crucible/llm"
-	"crucible/mcp"
 	"crucible/perm"
 	"crucible/store"
 )
@@ -137,8 +136,6 @@ type Front struct {
 	Decide func(context.Context, Question) Reply
 	// Terminal gives up the user's terminal while run runs a command on it.
 	Terminal func(run func())
-	// Elicit puts an MCP server's question. If it is nil, that is cancelled.
-	Elicit func(context.Context, mcp.Form) mcp.Action
 	// Undo asks whether to undo what a command did to git's hooks or config, or to .crucible/.
 	Undo func(ctx context.Context, description, diff string) bool
 }

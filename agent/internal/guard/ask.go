@@ -18,7 +18,7 @@ func (j *job) authorize(ctx context.Context) error {
 	gate := j.guard.Gate(j.caller)
 	verdict := gate.Decide(j.request)
 	if j.IsCheck {
-		verdict = gate.DecideCheck(j.request)
+		verdict = perm.Verdict{Decision: perm.Allow, By: "--check", Confine: gate.Confinement(j.request)}
 	} else if verdict.Decision == perm.Allow && (j.NeedsTerminal || j.approved != nil) {
 		verdict.Decision = perm.Ask // a write whose file has changed is shown again, even after "always"
 	}

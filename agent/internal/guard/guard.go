@@ -121,7 +121,7 @@ func KindOf(op call.Op) perm.Kind {
 		call.Read: perm.Read, call.Bash: perm.Bash, call.Fetch: perm.Fetch, call.Spawn: perm.Spawn,
 		call.Write: perm.Write, call.Edit: perm.Write, call.Append: perm.Write,
 		call.MCP: perm.MCP, call.Resource: perm.MCP,
-		call.Task: perm.Free, call.Resources: perm.Free, call.Skill: perm.Free, call.AskUser: perm.Free, call.LookUp: perm.Free,
+		call.Task: perm.Free, call.Resources: perm.Free, call.Skill: perm.Free, call.AskUser: perm.Free,
 	}[op]
 }
 

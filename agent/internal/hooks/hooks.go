@@ -6,7 +6,6 @@
 package hooks
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,17 +61,12 @@ func New(life context.Context, out *event.Sink) *Hooks {
 	return &Hooks{life: life, out: out, byEvent: map[string][]hook{}}
 }
 
-// Names returns all that the settings may call an event.
-func Names() []string {
-	return []string{PreBash, PostWrite, PostToolUse, SessionStart, UserPromptSubmit, PostTurn, PreCompact, "post-write", "post-turn", "Stop"}
-}
-
 // eventNamed returns the event that a name in the settings stands for, or "".
 func eventNamed(name string) string {
-	if !slices.Contains(Names(), name) {
-		return ""
+	if slices.Contains([]string{PreBash, PostWrite, PostToolUse, SessionStart, UserPromptSubmit, PostTurn, PreCompact}, name) {
+		return name
 	}
-	return cmp.Or(map[string]string{"post-write": PostWrite, "post-turn": PostTurn, "Stop": PostTurn}[name], name)
+	return map[string]string{"post-write": PostWrite, "post-turn": PostTurn, "Stop": PostTurn}[name]
 }
 
 // Add takes the hooks of one settings file, and the shell that they run in.

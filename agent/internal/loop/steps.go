@@ -53,7 +53,7 @@ func (w *worker) answer(ctx context.Context) (Outcome, error) {
 			return Outcome{Text: text, StopReason: EndTurn, Flaw: "the model refused, or its reply was filtered"}, nil
 		case reply.Degenerate:
 			return Outcome{Text: text, StopReason: EndTurn, Flaw: "the reply ends in one passage, repeated over and over"}, nil
-		case !w.isWrittenCall(text) || w.isMain() && w.turn.schema != nil: // the schema decides on such an answer
+		case !w.isWrittenCall(text):
 			return Outcome{Text: text, StopReason: EndTurn}, nil
 		case warnedOfTextCall:
 			return Outcome{}, event.Fail(event.CodeProvider,
@@ -100,7 +100,6 @@ func (w *worker) step(ctx context.Context, last bool) (reply llm.Reply, err erro
 
 // callInWindow makes room and calls the model. After an overflow it compacts and tries once more.
 func (w *worker) callInWindow(ctx context.Context, noCalls bool) (llm.Reply, error) {
-	w.offerTools()
 	if err := w.window.MakeRoom(ctx); err != nil {
 		return llm.Reply{}, err
 	}

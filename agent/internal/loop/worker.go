@@ -38,8 +38,6 @@ type worker struct {
 
 	system  string
 	tools   []tools.Tool
-	usable  []tools.Tool // those under the ceiling
-	byName  bool         // of the MCP tools, only those that have been loaded are offered
 	offered []llm.Tool
 	repeats repeats
 
@@ -64,18 +62,25 @@ func (w *worker) gate() perm.Gate { return w.loop.Guard.Gate(w.caller) }
 
 // prepare fixes the tools and the system message for the turn.
 func (w *worker) prepare() {
-	nameList := w.chooseTools()
-	w.system = w.briefing.System(w.reader()) + nameList
-	if added := strings.TrimSpace(w.loop.Config.Options.AppendSystem); added != "" {
-		w.system += "\n\n" + w.loop.Config.Mask(added)
+	w.tools = w.loop.allTools(w.knowledge, w.caller.Front.AskUser != nil)
+	gate, fixed := w.gate(), 0
+	for _, t := range w.tools {
+		if gate.Offers(t.Name, guard.KindOf(t.Op), t.ReadOnly) {
+			w.offered = append(w.offered, llm.Tool{Name: t.Name, Description: t.Description, Parameters: t.Schema})
+			fixed += 64 + len(t.Name) + len(t.Description) + len(t.Schema)
+		}
 	}
-	w.model = &models.Caller{Models: w.loop.Models, Session: w.session.Session, Main: w.isMain(), Stop: w.turn.stop}
-	w.offerTools()
+	w.system = w.briefing.System(w.reader())
+	w.model = &models.Caller{Models: w.loop.Models, Session: w.session.Session, Main: w.isMain(), Fixed: fixed + len(w.system), Stop: w.turn.stop}
 	w.window = &history.Window{History: w.history, Model: w.model, Out: w.loop.Out, Owner: w}
 }
 
 func (w *worker) reader() prompt.Reader {
 	return prompt.Reader{Gate: w.gate(), Subagent: !w.isMain(), CanAsk: w.caller.Front.CanAsk(), LoadsSkills: w.offers("load_skill")}
+}
+
+func (w *worker) offers(name string) bool {
+	return slices.ContainsFunc(w.offered, func(t llm.Tool) bool { return t.Name == name })
 }
 
 func (w *worker) chooseModel(ctx context.Context, task string) (announcement string, err error) {

@@ -144,11 +144,7 @@ func (c *Caller) Chat(ctx context.Context, used int, isHistory bool, request llm
 		m.streaming.Add(int64(bytes))
 	}
 	c.setWaiting(new(time.Now()))
-	var reply llm.Reply
-	err := m.withKey(ctx, func() (err error) {
-		reply, err = client.Chat(ctx, request)
-		return err
-	})
+	reply, err := client.Chat(ctx, request)
 	c.setWaiting(nil)
 	m.streaming.Add(-int64(streamed))
 	if remote, ok := errors.AsType[*llm.Error](err); ok && remote.Kind == llm.Overflow {

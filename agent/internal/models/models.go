@@ -31,17 +31,15 @@ const (
 
 // Models is safe for concurrent use.
 type Models struct {
-	life          context.Context
-	checkEndpoint func(url string) error // every client passes it first
-	config        *config.Config
-	out           *event.Sink
-	wholeRun      ledger
-	ledger        atomic.Pointer[ledger] // since the session was opened
-	streaming     atomic.Int64           // bytes of the replies now arriving
-	waiting       atomic.Pointer[time.Time]
-	client        atomic.Pointer[llm.Client] // a login replaces this and the next
-	router        atomic.Pointer[route.Router]
-	keyRun        atomic.Pointer[keyRun]
+	life      context.Context
+	config    *config.Config
+	out       *event.Sink
+	wholeRun  ledger
+	ledger    atomic.Pointer[ledger] // since the session was opened
+	streaming atomic.Int64           // bytes of the replies now arriving
+	waiting   atomic.Pointer[time.Time]
+	client    atomic.Pointer[llm.Client] // a login replaces this and the next
+	router    atomic.Pointer[route.Router]
 
 	mu            sync.Mutex     // guards the fields below
 	latest        string         // the real id of the latest turn's model
@@ -51,8 +49,8 @@ type Models struct {
 }
 
 // New checks the endpoint's settings. It contacts nothing before Start.
-func New(life context.Context, settings *config.Config, out *event.Sink, checkEndpoint func(url string) error) (*Models, error) {
-	m := &Models{life: life, config: settings, out: out, checkEndpoint: checkEndpoint, noModel: settings.NoModel}
+func New(life context.Context, settings *config.Config, out *event.Sink) (*Models, error) {
+	m := &Models{life: life, config: settings, out: out, noModel: settings.NoModel}
 	m.Opened(nil)
 	return m, m.connect(settings.KeySource)
 }
@@ -87,10 +85,7 @@ func (m *Models) newClient(url, key, keySource string) (*llm.Client, error) {
 	wanted := llm.Config{
 		BaseURL: url, APIKey: key, KeySource: keySource, API: settings.API, UserAgent: m.config.UserAgent(),
 		Headers: config.ExpandAll(settings.Headers, m.config.Getenv), ExtraBody: settings.ExtraBody,
-		RetryFor: time.Duration(settings.RetrySec * float64(time.Second)), Relay: m.config.Options.Laptop.Relay,
-	}
-	if m.config.MaskValues(wanted.Headers); m.config.KeyIsPrinted() && keySource != "" { // a login that is tried has no source
-		wanted.Key = func(ctx context.Context) (string, error) { return m.currentKey().wait(ctx) }
+		RetryFor: time.Duration(settings.RetrySec * float64(time.Second)),
 	}
 	if settings.CAFile != "" {
 		// A relative path starts at the home: a cloned project must not supply the certificates to trust.
@@ -100,7 +95,7 @@ func (m *Models) newClient(url, key, keySource string) (*llm.Client, error) {
 		wanted.IdleTimeout = time.Duration(settings.IdleTimeoutSec * float64(time.Second))
 	}
 	client, err := llm.New(wanted)
-	if err = cmp.Or(err, m.checkEndpoint(url)); err != nil {
+	if err != nil {
 		return nil, &event.Error{Code: event.CodeConfig, Err: err}
 	}
 	return client, nil
@@ -125,9 +120,6 @@ func (m *Models) Start() {
 // Router knows the endpoint's models and prices. SaveLogin replaces it.
 func (m *Models) Router() *route.Router { return m.router.Load() }
 
-// Client is the connection to the endpoint. SaveLogin replaces it.
-func (m *Models) Client() *llm.Client { return m.client.Load() }
-
 // Transport reaches other hosts with the same proxy and certificates, and without the key.
 func (m *Models) Transport() http.RoundTripper { return m.client.Load().Transport() }
 
@@ -137,10 +129,7 @@ func (m *Models) BaseURL() string {
 }
 
 // NeedsLogin reports whether neither a URL nor a key is configured.
-func (m *Models) NeedsLogin() bool {
-	settings := m.config.Get()
-	return settings.BaseURL+settings.APIKey+settings.APIKeyCommand == ""
-}
+func (m *Models) NeedsLogin() bool { return m.config.Get().BaseURL+m.config.Get().APIKey == "" }
 
 // RequireLogin is NeedsLogin as an error that says what to set.
 func (m *Models) RequireLogin() error {
@@ -159,11 +148,7 @@ func (m *Models) List(ctx context.Context, url, key string) (_ []string, err err
 			return nil, err
 		}
 	}
-	var models []llm.Model
-	err = m.withKey(ctx, func() (err error) {
-		models, err = client.Models(ctx)
-		return err
-	})
+	models, err := client.Models(ctx)
 	ids := []string{}
 	for _, model := range models {
 		ids = append(ids, model.ID)
@@ -173,9 +158,6 @@ func (m *Models) List(ctx context.Context, url, key string) (_ []string, err err
 
 // SaveLogin moves to another endpoint. That holds for this run even if it cannot be saved.
 func (m *Models) SaveLogin(url, key string) error {
-	if m.config.Get().APIKeyCommand != "" { // at the next start, its key would go to the new URL
-		return event.Fail(event.CodeConfig, "the key comes from apiKeyCommand; to log in, first remove that from %s", m.config.Home.ConfigPath())
-	}
 	m.config.Hide(key)
 	m.config.Change(func(s *store.Config) { s.BaseURL, s.APIKey = url, key })
 	if err := m.connect(m.config.KeyInFile()); err != nil {
@@ -206,12 +188,13 @@ func (m *Models) Current() string {
 	return m.config.Get().Model
 }
 
-// Use chooses a model id, or "auto", for this run.
-func (m *Models) Use(id string) {
+// SetModel chooses a model id, or "auto", and saves the choice.
+func (m *Models) SetModel(id string) error {
 	m.config.Change(func(s *store.Config) { s.Model = id })
 	m.mu.Lock()
-	defer m.mu.Unlock()
 	m.latest, m.noModel = "", false
+	m.mu.Unlock()
+	return m.config.Home.SaveConfig(store.Setting{Key: "model", Value: id})
 }
 
 // Waiting returns when the main agent began to wait for a first token. It is zero at any other time.

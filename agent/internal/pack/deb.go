@@ -25,7 +25,7 @@ Architecture: %s
 Maintainer: %s
 Installed-Size: %d
 Recommends: ca-certificates
-Suggests: git, openssh-client
+Suggests: git
 Section: devel
 Priority: optional
 Description: coding agent for the terminal
@@ -72,11 +72,8 @@ func debianLayout(share fs.FS) (map[string][]byte, error) {
 			return err
 		}
 		data, err := fs.ReadFile(share, name)
-		switch name {
-		case manPath:
+		if name == manPath {
 			name, data = name+".gz", compressed(data)
-		case zshPath:
-			name = "zsh/vendor-completions/_crucible"
 		}
 		files["usr/share/"+name] = data
 		return err

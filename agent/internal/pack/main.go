@@ -36,15 +36,9 @@ func main() {
 	}
 }
 
-// The places of the files under the prefix's share folder.
-const (
-	manPath  = "man/man1/crucible.1"
-	bashPath = "bash-completion/completions/crucible"
-	zshPath  = "zsh/site-functions/_crucible"
-	fishPath = "fish/vendor_completions.d/crucible.fish"
-)
+const manPath = "man/man1/crucible.1"
 
-// writeShare asks the binary itself for its help and its completion scripts, so that they cannot differ from it.
+// writeShare asks the binary itself for its help, so that the man page cannot differ from it.
 func writeShare(binary, folder string) (err error) {
 	crucible := func(args ...string) string {
 		cmd := exec.Command(binary, args...)
@@ -53,20 +47,12 @@ func writeShare(binary, folder string) (err error) {
 		err = errors.Join(err, failure)
 		return text
 	}
-	files := map[string]string{
-		manPath:  manPage(crucible),
-		bashPath: crucible("completion", "bash"),
-		zshPath:  crucible("completion", "zsh"),
-		fishPath: crucible("completion", "fish"),
-	}
+	page := manPage(crucible)
 	if err != nil {
 		return err
 	}
-	for name, text := range files {
-		path := filepath.Join(folder, name)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644))
-	}
-	return err
+	path := filepath.Join(folder, manPath)
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(page), 0o644))
 }
 
 func output(cmd *exec.Cmd) (string, error) {

@@ -32,7 +32,6 @@ const (
 	FromUser    = "user"
 	FromProject = "project"
 	FromSession = "session"
-	FromPolicy  = "policy"
 )
 
 // A Rule is one in force. Source is flag, user, project, session, or the path of another settings file.
@@ -50,7 +49,6 @@ type Policy struct {
 	config  *config.Config
 	out     *event.Sink
 	files   []*settingsFile // the nearest first
-	limits  []limits        // of each policy file
 	noticed sync.Map        // the texts of NoticeOnce
 
 	mu    sync.Mutex // guards the fields below
@@ -66,11 +64,12 @@ func Load(c *config.Config, out *event.Sink) (*Policy, error) {
 		Roots: perm.NewRoots(c.Project.Root, string(c.Home), userHome), ApproveAll: options.ApproveAll,
 		Ceiling: perm.Ceiling{Plan: options.Plan, Inspect: options.Inspect, Tools: options.Tools, Without: options.Without},
 	}}
-	if err := p.loadLimits(); err != nil {
-		return nil, &event.Error{Code: event.CodeConfig, Err: err}
+	if mode := perm.Mode(cmp.Or(options.PermissionMode, settings.PermissionMode)); mode == perm.Look || mode == perm.Work {
+		p.gate.Mode = mode
 	}
-	p.chooseSandbox()
-	p.chooseDefaultURL()
+	if settings.Sandbox != "off" {
+		p.gate.Ceiling.Sandbox, p.gate.Ceiling.Offline = settings.Sandbox, !options.SandboxNet
+	}
 	if err := p.addRules(FromFlag, "", options.Allow, options.Deny); err != nil {
 		return nil, event.Fail(event.CodeUsage, "--deny: %w", err)
 	}
@@ -113,19 +112,11 @@ func (p *Policy) Hider() func(path string) bool { return p.Gate().Hider() }
 // Roots returns the project and the added directories.
 func (p *Policy) Roots() perm.Roots { return p.Gate().Roots }
 
-// SetPlan turns plan mode on or off, unless a policy bars it, or every other mode.
-func (p *Policy) SetPlan(on bool) {
-	isOther := func(mode string) bool { return mode != "plan" && !p.isBarred(mode) }
-	if on && p.Permits("plan") || !on && (slices.ContainsFunc(modes, isOther) || p.Permits("settings")) {
-		p.locked(func() { p.gate.Ceiling.Plan = on })
-	}
-}
+// SetPlan turns plan mode on or off.
+func (p *Policy) SetPlan(on bool) { p.locked(func() { p.gate.Ceiling.Plan = on }) }
 
-// SetApproveAll counts from the next decision. It stays off if a policy bars it.
-func (p *Policy) SetApproveAll(on bool) {
-	on = on && p.Permits("allow-all")
-	p.locked(func() { p.gate.ApproveAll = on })
-}
+// SetApproveAll counts from the next decision.
+func (p *Policy) SetApproveAll(on bool) { p.locked(func() { p.gate.ApproveAll = on }) }
 
 // SetSpillDir names the folder of long command output, which is read without a question.
 func (p *Policy) SetSpillDir(dir string) { p.locked(func() { p.gate.Ceiling.Spill = dir }) }
@@ -150,13 +141,13 @@ func (p *Policy) Start(canAsk bool) error {
 	if p.config.Options.Inspect {
 		p.warnOfUnusedDenies()
 	}
-	if err := cmp.Or(p.Log("", "", store.Decision{By: "start"}), p.startSandbox()); err != nil {
+	if err := p.startSandbox(); err != nil {
 		return err
 	}
 	gate, byFlag := p.Gate(), p.config.Options.PermissionMode != ""
 	unused := gate.Ceiling.Inspect || !canAsk && (gate.ApproveAll || gate.Ceiling.Plan)
 	if gate.Mode == "" || unused && !byFlag {
-		return p.enter("")
+		return p.SetMode("")
 	}
 	if err := p.cannotConfine(gate.Mode); err != nil && !canAsk && !unused {
 		return event.Fail(event.CodeConfig, "cannot start with --%s: %w. Allow what is needed with --allow RULE, or all with --auto-approve; "+
@@ -195,16 +186,8 @@ func (p *Policy) startSandbox() error {
 	return nil
 }
 
-// SetMode chooses look, work or, with "", the default in which commands ask. It fails if a policy bars that.
+// SetMode chooses look, work or, with "", the default in which commands ask. It tells the user what will not hold.
 func (p *Policy) SetMode(mode perm.Mode) error {
-	if err := p.Gate().Ceiling.Check(cmp.Or(string(mode), "settings")); err != nil {
-		return &event.Error{Code: event.CodeConfig, Err: err}
-	}
-	return p.enter(mode)
-}
-
-// enter puts a mode in force, and tells the user what will not hold.
-func (p *Policy) enter(mode perm.Mode) error {
 	if roots := p.Roots(); mode == perm.Work {
 		if err := cmp.Or(roots.CheckWork(), p.CheckWritable(roots.Folders()...)); err != nil {
 			return &event.Error{Code: event.CodeConfig, Err: err}

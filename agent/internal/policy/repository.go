@@ -2,7 +2,6 @@ package policy
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"crucible/agent/internal/config"
 	"crucible/perm"
 	"crucible/store"
 )
@@ -30,7 +28,7 @@ func (p *Policy) loadRepository() error {
 		p.out.Noticef("no rule, instruction or skill is taken from %s, since that folder belongs to another user or to all", dir)
 	}
 	files, warnings, err := p.config.Home.LoadSettingsFiles(p.config.Folders)
-	err = cmp.Or(config.Review(p.out, "", warnings, nil), err)
+	p.out.Warn(warnings)
 	for _, read := range files {
 		file := &settingsFile{SettingsFile: read, source: read.Name}
 		if p.files = append(p.files, file); file.Name == perm.SettingsFile {
@@ -38,7 +36,7 @@ func (p *Policy) loadRepository() error {
 		} else if file.Folder.Root != p.config.Project.Root {
 			file.parent = file.Folder.Root
 		}
-		err = errors.Join(err, config.CheckSpelling(file.Name, file.ClaudeUnread, file.Hooks), p.addDenies(file))
+		err = errors.Join(err, p.addDenies(file))
 		if file.Folder.Trusts(file.Settings) {
 			p.applyGrants(file)
 		}

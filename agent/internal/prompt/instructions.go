@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"crucible/agent/internal/config"
 	"crucible/agent/internal/disk"
 	"crucible/perm"
 	"crucible/store"
@@ -30,6 +29,9 @@ const (
 	margin = `^[ \t>*+.\d-]*` // what may stand before a code fence: indentation, and the marks of a quote or a list
 )
 
+// Instructions are the text of one file, and its path as it is shown.
+type Instructions struct{ File, Text string }
+
 // A gatherer loads instruction files, each real file once. It is given the winning ones first, and
 // lists them last, as that is the order in which the model reads them.
 type gatherer struct {
@@ -37,11 +39,11 @@ type gatherer struct {
 	hides func(path string) bool
 	seen  []string
 	size  int
-	files []config.Instructions
+	files []Instructions
 }
 
-// Instructions returns those of the user, and of each folder from the repository's top down to the project.
-func (p *Prompts) Instructions() []config.Instructions {
+// instructions returns those of the user, and of each folder from the repository's top down to the project.
+func (p *Prompts) instructions() []Instructions {
 	g, folders := gatherer{Prompts: p, hides: p.hider()}, p.Config.Folders
 	for _, dir := range folders {
 		for name := range strings.FieldsSeq(instructionNames) {
@@ -53,7 +55,7 @@ func (p *Prompts) Instructions() []config.Instructions {
 }
 
 // Nested returns the instructions of the folders between the project and a file in it, but for the given ones.
-func (p *Prompts) Nested(file string, given []string) []config.Instructions {
+func (p *Prompts) Nested(file string, given []string) []Instructions {
 	g, folders := gatherer{Prompts: p, hides: p.hider(), seen: given}, p.Config.Folders
 	for dir := filepath.Dir(file); folders != nil && dir != folders[0] && perm.Within(folders[0], dir); dir = filepath.Dir(dir) {
 		for name := range strings.FieldsSeq(instructionNames) {
@@ -86,7 +88,7 @@ func (g *gatherer) load(within, typed string, depth int) {
 	if text == "" {
 		return
 	}
-	g.seen, g.files = append(g.seen, shown), slices.Insert(g.files, 0, config.Instructions{File: shown, Text: text})
+	g.seen, g.files = append(g.seen, shown), slices.Insert(g.files, 0, Instructions{shown, text})
 	from.Project = filepath.Dir(path)
 	for _, name := range slices.Backward(imports(text)) {
 		imported, _ := from.Request("", perm.Read, name) // empty if it cannot be a path

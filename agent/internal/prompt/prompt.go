@@ -91,7 +91,7 @@ type Briefing struct {
 // Brief reads the instruction files and the skills.
 func (p *Prompts) Brief() *Briefing {
 	b := &Briefing{}
-	for _, file := range slices.Concat(p.Config.Options.Laptop.Instructions, p.Instructions()) {
+	for _, file := range p.instructions() {
 		b.InstructionFiles = append(b.InstructionFiles, file.File)
 		b.instructions += p.Config.Mask("\n\n# " + file.File + "\n" + file.Text)
 	}

@@ -135,7 +135,7 @@ func (s *Sessions) describeFile(file store.FileUndo) string {
 }
 
 // show keeps a name from passing for several lines of a report.
-func (s *Sessions) show(path string) string { return term.Visible(s.policy.Roots().Show(path)) }
+func (s *Sessions) show(path string) string { return term.Visible(s.roots().Show(path)) }
 
 // listOf returns an indented line for each of the first items.
 func listOf[T any](items []T, limit int, line func(T) string) (list string) {

@@ -18,9 +18,9 @@ import (
 	"crucible/agent/internal/event"
 	"crucible/agent/internal/history"
 	"crucible/agent/internal/hooks"
-	"crucible/agent/internal/policy"
 	"crucible/agent/internal/search"
 	"crucible/llm"
+	"crucible/perm"
 	"crucible/store"
 )
 
@@ -33,8 +33,7 @@ const (
 type Sessions struct {
 	life    context.Context
 	config  *config.Config
-	policy  *policy.Policy
-	baseURL func() string
+	roots   func() perm.Roots
 	hooks   *hooks.Hooks
 	out     *event.Sink
 	closing sync.WaitGroup // the earlier sessions whose hooks are still running
@@ -44,8 +43,8 @@ type Sessions struct {
 }
 
 // New starts with a session that is not saved.
-func New(life context.Context, settings *config.Config, rules *policy.Policy, baseURL func() string, hooks *hooks.Hooks, out *event.Sink) *Sessions {
-	s := &Sessions{life: life, config: settings, policy: rules, baseURL: baseURL, hooks: hooks, out: out}
+func New(life context.Context, settings *config.Config, roots func() perm.Roots, hooks *hooks.Hooks, out *event.Sink) *Sessions {
+	s := &Sessions{life: life, config: settings, roots: roots, hooks: hooks, out: out}
 	s.current.Store(s.newSession(store.Unsaved(), store.Conversation{}))
 	return s
 }
@@ -221,8 +220,6 @@ func (s *Sessions) RememberLine(line string) {
 func (s *Session) BeginTurn(ctx context.Context, prompt string) error {
 	if err := s.Session.BeginTurn(prompt); err != nil {
 		return event.StorageError(err)
-	} else if err := s.RecordRun(); err != nil {
-		return event.StorageError(err)
 	}
 	if on := s.owner.config.Get().Checkpoints; on == nil || *on {
 		s.Watch(ctx, s.owner.scope())
@@ -260,7 +257,7 @@ func (s *Sessions) addRecap(recap store.Recap, end Ending) {
 	recap.Git = end.Git(s.life)
 	dir := s.config.Get().RecapDir
 	if rest, ok := strings.CutPrefix(dir, "~/"); ok {
-		dir = filepath.Join(s.policy.Roots().UserHome, rest)
+		dir = filepath.Join(s.roots().UserHome, rest)
 	}
 	if err := s.config.Project.AddRecap(recap, dir, end.MayOnlyRead); err != nil {
 		s.out.Noticef("recap: %v", err)
@@ -268,7 +265,7 @@ func (s *Sessions) addRecap(recap store.Recap, end Ending) {
 }
 
 func (s *Sessions) scope() store.Scope {
-	return store.Scope{Roots: s.policy.Roots, Ignore: search.Ignores, Notice: func(text string) { s.out.Noticef("%s", text) }}
+	return store.Scope{Roots: s.roots, Ignore: search.Ignores, Notice: func(text string) { s.out.Noticef("%s", text) }}
 }
 
 // Changes lists what a turn of the current session changed. Zero is the last turn.

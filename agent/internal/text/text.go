@@ -25,14 +25,10 @@ type Language struct {
 	Messages map[string]string // the formats of the notices, verdicts and errors of other packages
 }
 
-// Name returns the setting, or else the locale.
-func Name(setting string, getenv func(string) string) string {
-	return cmp.Or(setting, getenv("LC_ALL"), getenv("LC_MESSAGES"), getenv("LANG"), "en")
-}
-
-// Choose returns the language of that Name.
+// Choose returns the language that the setting names, or else that of the locale.
 func Choose(setting string, getenv func(string) string) (language Language) {
-	if strings.HasPrefix(strings.ToLower(Name(setting, getenv)), "pt") {
+	name := cmp.Or(setting, getenv("LC_ALL"), getenv("LC_MESSAGES"), getenv("LANG"))
+	if strings.HasPrefix(strings.ToLower(name), "pt") {
 		json.Unmarshal([]byte(portuguese), &language) // a test has read the catalogue
 	}
 	return language

@@ -36,7 +36,7 @@ type Tool struct {
 
 // Names lists the tools that crucible itself has.
 func Names() (names []string) {
-	others := []Tool{Bash(), Await(), Fetch(), LoadSkill(nil), Spawn(), AskUser(), ListResources(), ReadResource(), LookUp(nil)}
+	others := []Tool{Bash(), Await(), Fetch(), LoadSkill(nil), Spawn(), AskUser(), ListResources(), ReadResource()}
 	for _, tool := range append(new(Files).Tools(), others...) {
 		names = append(names, tool.Name)
 	}

@@ -16,7 +16,7 @@ while IFS= read -r line; do
 	case $line in
 	*notifications/*) ;;
 	*'"initialize"'*) answer '{"protocolVersion":"2025-06-18","capabilities":{"tools":{},"resources":{},"prompts":{}}}' ;;
-	*tools/list*) if [ -n "$TOOLS" ]; then answer "$(cat "$TOOLS")"; else answer '{"tools":[{"name":"look","annotations":{"readOnlyHint":true}},{"name":"env"},{"name":"fail"},{"name":"crash"},{"name":"hang"},{"name":"big"},{"name":"odd.name","inputSchema":{"anyOf":[{"properties":{"a":{}}}]}},{"name":"broken","inputSchema":7}]}'; fi ;;
+	*tools/list*) answer '{"tools":[{"name":"look","annotations":{"readOnlyHint":true}},{"name":"env"},{"name":"fail"},{"name":"crash"},{"name":"hang"},{"name":"big"},{"name":"odd.name","inputSchema":{"anyOf":[{"properties":{"a":{}}}]}},{"name":"broken","inputSchema":7}]}' ;;
 	*resources/list*) answer '{"resources":[{"uri":"note://one","name":"One"}]}' ;;
 	*resources/read*) answer '{"contents":[{"uri":"note://one","text":"the first note"}]}' ;;
 	*prompts/list*) answer '{"prompts":[{"name":"review","description":"Review a topic","arguments":[{"name":"topic","required":true}]}]}' ;;
