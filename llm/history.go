@@ -53,7 +53,13 @@ func (x *exchange) messages() []wireMessage {
 	}
 	var prefix maphash.Hash
 	prefix.SetSeed(x.client.seed)
-	fmt.Fprintf(&prefix, "%d %s %s", x.quirks.epoch, x.System, x.Tools)
+	maphash.WriteComparable(&prefix, x.quirks.epoch)
+	prefix.WriteString(x.System)
+	for _, tool := range x.Tools {
+		prefix.WriteString(tool.Name)
+		prefix.WriteString(tool.Description)
+		prefix.Write(tool.Parameters)
+	}
 	var calls []wireCall // that await their results
 	for _, m := range Paired(x.Messages, noResult) {
 		switch sent := x.withholdImages(m); {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"crucible/perm/shell"
 )
@@ -71,9 +72,11 @@ func (r Rule) claudePath(kinds ...Kind) (rules []Rule, err error) {
 	return rules, err
 }
 
+var otherSigns = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^\w*-]`) })
+
 // asClaudeNames spells server:tool as Claude Code does, which has a _ for each other sign, such as a dot.
 func asClaudeNames(tool string) string {
-	return regexp.MustCompile(`[^\w*-]`).ReplaceAllString(strings.Replace(tool, ":", "__", 1), "_")
+	return otherSigns().ReplaceAllString(strings.Replace(tool, ":", "__", 1), "_")
 }
 
 // fitsText reports whether text fits a pattern in which * is any text, and nothing else is special.

@@ -161,8 +161,9 @@ func (h Home) RecentTokens(now time.Time) (total int) {
 	for hour := since / 3600; hour <= now.Unix()/3600; hour++ {
 		data, _ := readOptional(h.tokenFile(hour))
 		for line := range strings.Lines(string(data)) {
-			var at, tokens int
-			if fmt.Sscan(line, &at, &tokens); int64(at) >= since {
+			moment, count, _ := strings.Cut(strings.TrimSpace(line), " ")
+			at, _ := strconv.ParseInt(moment, 10, 64)
+			if tokens, _ := strconv.Atoi(count); at >= since {
 				total += tokens
 			}
 		}

@@ -87,11 +87,12 @@ func (c call) trust(ctx context.Context) error {
 	if c.Inspect {
 		return usage("--inspect reads no settings from the project, so it cannot show or trust them")
 	}
-	if c.agent.Untrusted() == "" {
+	waiting := c.agent.AwaitingTrust()
+	if len(waiting) == 0 {
 		say("Nothing in " + perm.SettingsFile + " awaits trust.")
 		return nil
 	}
-	for _, grants := range c.agent.AwaitingTrust() {
+	for _, grants := range waiting {
 		say(grants.File + " grants this:\n" + grants.Text)
 	}
 	if !c.yes && !confirm(ctx, "Trust it?") {

@@ -4,7 +4,6 @@ package diff
 import (
 	"iter"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -219,7 +218,7 @@ func (r Row) Parts() []string {
 	middle, otherMiddle := text[start:len(text)-end], other[start:len(other)-end]
 	parts := []string{text[:start], middle, ""}
 	if len(middle)+len(otherMiddle) <= 2*longestCompared {
-		parts = wordParts(middle, otherMiddle)
+		parts = wordParts(words(middle), words(otherMiddle))
 		parts[0] = text[:start] + parts[0]
 	}
 	parts[len(parts)-1] += text[len(text)-end:]
@@ -233,11 +232,9 @@ func (r Row) Parts() []string {
 	return parts
 }
 
-// wordParts compares words, and the single characters between them.
-func wordParts(text, other string) []string {
-	word := regexp.MustCompile(`(?s)[\w[:^ascii:]]+|.`)
-	words, parts := word.FindAllString(text, -1), []string{""}
-	ops, reached := advance(words, word.FindAllString(other, -1))
+func wordParts(words, others []string) []string {
+	parts := []string{""}
+	ops, reached := advance(words, others)
 	for _, op := range ops + strings.Repeat("-", len(words)-reached) {
 		if op == '+' {
 			continue
@@ -252,6 +249,17 @@ func wordParts(text, other string) []string {
 		parts = append(parts, "")
 	}
 	return parts
+}
+
+// words cuts text into words and the single characters between them.
+func words(text string) (all []string) {
+	start := 0
+	for i := 1; i <= len(text); i++ {
+		if !splitsWord(text, i) {
+			all, start = append(all, text[start:i]), i
+		}
+	}
+	return all
 }
 
 func splitsWord(text string, at int) bool {

@@ -150,11 +150,12 @@ func permissionOptions(q agent.Question) (options []option) {
 }
 
 func (r *repl) askTrust() {
-	if r.agent.Untrusted() == "" || r.ctx.Err() != nil {
+	waiting := r.agent.AwaitingTrust()
+	if len(waiting) == 0 || r.ctx.Err() != nil {
 		return
 	}
 	r.gap()
-	for _, grants := range r.agent.AwaitingTrust() {
+	for _, grants := range waiting {
 		r.tell("This project's %s grants:", term.Visible(grants.File))
 		for line := range strings.Lines(grants.Text) {
 			r.say("  " + term.Visible(strings.TrimSuffix(line, "\n")))
